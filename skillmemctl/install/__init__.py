@@ -1,0 +1,1 @@
+"""Setting skillmem up and taking it away."""

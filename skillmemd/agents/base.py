@@ -1,0 +1,121 @@
+"""What skillmem needs to know about an agent. The defaults suit one that only reads folders."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from skillmemd.config import AgentConfig
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookEvent, Skill
+from skillmemd.paths import expand
+
+
+class SkillsDir(Struct, frozen=True):
+    path: Path
+    nested: bool = False
+    #: The plugin that brings this folder.
+    plugin: str = ""
+
+
+class Agent:
+    name: str = ""
+    title: str = ""
+    #: The agent's folder, below the user's home.
+    folder: str = ""
+    #: The environment variable that moves that folder.
+    home_variable: str = ""
+    #: What the agent lists of a dormant skill that sits in its own folder.
+    dormant_listing: Literal["unchanged", "name", "nothing"] = "unchanged"
+    #: Whether its own listing carries descriptions at all.
+    lists_descriptions: bool = True
+    #: Whether links made by the session-start hook count in the first request.
+    reloads_links: bool = False
+    #: Whether a change to its folders costs a running session context.
+    pays_for_changes: bool = False
+    #: Whether it runs hooks of ours.
+    has_hooks: bool = False
+    #: The most characters that it takes from one hook call.
+    context_limit: int = 9000
+
+    def __init__(self, user_home: Path, config: AgentConfig) -> None:
+        self.user_home = user_home
+        self.config = config
+
+    @property
+    def home(self) -> Path:
+        if self.config.home:
+            return expand(self.config.home, self.user_home)
+        return self.user_home / self.folder
+
+    def present(self) -> bool:
+        return self.home.is_dir()
+
+    def own_dirs(self) -> list[SkillsDir]:
+        """The user-level folders that it reads by itself, its own first."""
+        return [SkillsDir(self.home / "skills")]
+
+    def skill_dirs(self) -> list[SkillsDir]:
+        """Every user-level folder that it reads. Library skills are placed in the first."""
+        added = [SkillsDir(expand(text, self.user_home)) for text in self.config.skills_dirs]
+        return [*self.own_dirs(), *added]
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return []
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        """The skill folders of its installed plugins. Reads the disk."""
+        return []
+
+    def own_name(self, skill: Skill) -> str:
+        """What the agent calls this skill."""
+        return next((copy.name for copy in skill.copies if self.name in copy.agents), skill.name)
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""
+        return []
+
+    def setup_advice(self) -> str:
+        """A step that only the user may take."""
+        return ""
+
+    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+        """The entries that turn `dormant` down, and let `described` keep their descriptions."""
+        return []
+
+    def turned_off(self) -> dict[str, Entry]:
+        """By its own name for the skill, each switch now set against one. Reads the disk."""
+        return {}
+
+    def missing_way_back(self) -> str:
+        """Why a dormant skill could not be loaded now, with the cure; empty if it can."""
+        return ""
+
+    def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
+        """Read a hook call. `event` is the word that `wiring` put in the hook's command."""
+        return None
+
+    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+        """What the hook prints."""
+        return b""
+
+    def load_hint(self, skill: Skill, *, listed: bool) -> str:
+        """How the model loads this skill. `listed` says that the agent itself offers it."""
+        return f"read {skill.path}"
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        """About how many characters these skills add to a request, before any cap."""
+        return sum(len(skill.name) + len(skill.description) for skill in (*described, *dormant))
+
+    def listing_budget(self) -> int | None:
+        """The characters past which it drops descriptions or entries."""
+        return None
+
+    def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
+        """Why it would refuse a skill that we accept; `faults` are from `SkillFile`."""
+        return ""
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        """Whether this process is one of its sessions, with the project as working folder."""
+        return False

@@ -1,0 +1,82 @@
+"""Writes that a kill at any moment cannot tear, and the lock that makes one writer."""
+
+import fcntl
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from skillmemd.errors import SkillmemError
+
+TEMPORARY_SUFFIX = ".skillmem-tmp"
+
+
+def private_dir(path: Path) -> Path:
+    """Create a folder, and any missing parents, for the user alone."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def sync_dir(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        # Some network and FUSE file systems cannot sync a folder.
+        with suppress(OSError):
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomic(path: Path, data: bytes, *, mode: int = 0o600) -> bool:
+    """Replace a file's content, and say whether it differed. An existing file keeps its mode.
+
+    Dotfiles are often links, so the write goes beside the real file and is renamed onto it.
+    """
+    real = Path(os.path.realpath(path))
+    with suppress(FileNotFoundError):
+        before = real.stat()
+        mode = stat.S_IMODE(before.st_mode)
+        if before.st_size == len(data) and real.read_bytes() == data:
+            return False
+    private_dir(real.parent)
+    descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, f".{real.name[:64]}.", real.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, real)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+    sync_dir(real.parent)
+    return True
+
+
+class AlreadyRunning(SkillmemError):
+    code = "already_running"
+
+
+@contextmanager
+def daemon_lock(path: Path) -> Iterator[None]:
+    """Be the only writer of skillmem's state. The kernel frees the lock however we exit."""
+    private_dir(path.parent)
+    # The file is never deleted: two daemons could then lock two different inodes.
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunning(
+                "skillmemd is already running. `skillmemctl status` shows it, "
+                "and `skillmemctl stop` ends it."
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)

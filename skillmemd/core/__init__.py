@@ -1,0 +1,1 @@
+"""Pure rules, with time passed in."""

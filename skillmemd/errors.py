@@ -1,0 +1,58 @@
+"""Errors that are the user's to fix. Any other exception is a bug and keeps its traceback."""
+
+from collections.abc import Collection
+
+
+class SkillmemError(Exception):
+    """A refusal whose message names the cause and the next step."""
+
+    code = "refused"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        if code is not None:
+            self.code = code
+
+
+class BadRequest(SkillmemError):
+    code = "bad_request"
+
+
+class DaemonDown(SkillmemError):
+    code = "daemon_down"
+
+
+class NewerFormat(SkillmemError):
+    code = "newer_format"
+
+    def __init__(self, path: object, found: object, supported: int) -> None:
+        super().__init__(
+            f"{path} has format version {found}, and this skillmem reads up to {supported}. "
+            "The file was left untouched. Upgrade skillmem."
+        )
+
+
+class MissingExtra(SkillmemError):
+    code = "missing_extra"
+
+    def __init__(self, extra: str) -> None:
+        import shlex
+        import sys
+
+        super().__init__(
+            f"This needs skillmem's extra '{extra}'. In a clone of skillmem, run "
+            f"`{shlex.quote(sys.executable)} -m pip install '.[{extra}]'` (or "
+            f"`pipx install --force '.[{extra}]'`, or `uv tool install --force '.[{extra}]'`), "
+            "then `skillmemctl stop` and `skillmemctl start`."
+        )
+
+
+class UnknownSkill(SkillmemError):
+    code = "unknown_skill"
+
+    def __init__(self, name: str, *, known: Collection[str]) -> None:
+        import difflib
+
+        close = difflib.get_close_matches(name[:200], known, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else "`skillmemctl skills` lists them."
+        super().__init__(f"No skill is named {name[:200]!r}. {advice}")

@@ -1,0 +1,1 @@
+"""Changes to agents' folders and settings, and the manifest that undoes them."""

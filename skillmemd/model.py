@@ -1,0 +1,202 @@
+"""The values that the parts of skillmem pass to each other. Times are seconds since 1970."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+UNKNOWN_AGENT = "unknown"
+
+
+class Affinity(Struct, frozen=True):
+    project_types: tuple[str, ...] = ()
+    frameworks: tuple[str, ...] = ()
+    task_signals: tuple[str, ...] = ()
+
+
+Origin = Literal["library", "path", "agent", "project", "plugin"]
+
+
+class Root(Struct, frozen=True):
+    """A folder of skills."""
+
+    path: Path
+    origin: Origin
+    #: The present agents that read this folder themselves.
+    agents: tuple[str, ...] = ()
+    #: Those of them that also find skills in its subfolders.
+    nested_for: tuple[str, ...] = ()
+    #: `plugin:` or `project/`, put before each folder name to make the ref.
+    prefix: str = ""
+    #: The identity of the project whose own folder this is.
+    owner: str = ""
+
+
+class Copy(Struct, frozen=True):
+    """One place where a skill is met."""
+
+    #: The skill's folder as an agent sees it, perhaps a link.
+    folder: str
+    #: Its SKILL.md with every link resolved.
+    real: str
+    root: Root
+    name: str
+    digest: str
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        """The agents that find the skill here."""
+        direct = os.path.dirname(self.folder) == str(self.root.path)
+        return self.root.agents if direct else self.root.nested_for
+
+
+class Skill(Struct, frozen=True):
+    """A catalog entry. The body stays on disk: 10,000 of them would not fit our memory."""
+
+    ref: str
+    name: str
+    description: str
+    #: SKILL.md of the first copy.
+    path: str
+    origin: Origin = "agent"
+    triggers: str = ""
+    model_invocable: bool = True
+    affinity: Affinity | None = None
+    digest: str = ""
+    owner: str = ""
+    #: Every place it was found, without the links and copies that we made.
+    copies: tuple[Copy, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """What its uses and ratings are filed under; the ref, but for a project's own skill."""
+        return f"{self.ref}@{self.owner}" if self.owner else self.ref
+
+    @property
+    def competes(self) -> bool:
+        """Whether it needs a slot to be described. Project and plugin skills always are."""
+        return self.origin not in ("project", "plugin")
+
+
+def skill_key(skill_ref: str, owner: str) -> str:
+    """`Skill.key` for a logged ref. Other tools log `source/name` for what we call `name`."""
+    return f"{skill_ref}@{owner}" if owner else skill_ref.rpartition("/")[2]
+
+
+class Project(Struct, frozen=True):
+    """A project and its profile."""
+
+    #: The top of this checkout or worktree.
+    root: str
+    #: Its git remote without credentials, else the main worktree's root. Worktrees share it.
+    id: str
+    #: The main worktree's root.
+    main_root: str
+    project_type: str | None = None
+    frameworks: tuple[str, ...] = ()
+    task_signals: tuple[str, ...] = ()
+    build_system: str | None = None
+    languages: dict[str, float] = {}
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """Every value under which its uses may be filed (`EventContext.project_key`)."""
+        return frozenset((self.id, self.root, self.main_root))
+
+
+#: `suggest` records that a skill was offered for a prompt, and is no use.
+EventKind = Literal["access", "invoke", "complete", "error", "feedback", "suggest"]
+
+
+class EventContext(Struct, frozen=True, omit_defaults=True, gc=False):
+    project_root: str = ""
+    project_id: str = ""
+    project_type: str = ""
+    task_type: str = ""
+    working_dir: str = ""
+
+    @property
+    def project_key(self) -> str:
+        return self.project_id or self.project_root
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """A line of events.jsonl. docs/formats.md lists the keys of `fields`."""
+
+    id: str
+    timestamp: datetime
+    skill_ref: str
+    agent: str = UNKNOWN_AGENT
+    kind: str
+    scope: str = "global"
+    context: EventContext = EventContext()
+    fields: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return skill_key(self.skill_ref, self.fields.get("owner", ""))
+
+
+class Signal(Struct, frozen=True, kw_only=True):
+    """A line of feedback.jsonl. `rating` runs from -1 to 1."""
+
+    id: str
+    timestamp: datetime
+    skill_ref: str
+    agent: str = ""
+    kind: Literal["explicit", "implicit"]
+    rating: float
+    reason: str = ""
+    fields: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return skill_key(self.skill_ref, self.fields.get("owner", ""))
+
+
+class Mention(Struct, frozen=True):
+    """A skill's use as an agent tells it: by the agent's own name for it, or by a path."""
+
+    name: str = ""
+    path: str = ""
+    trigger: Literal["model", "slash"] = "model"
+
+
+HookKind = Literal["session_start", "prompt", "before_tool", "after_tool", "stop", "session_end"]
+
+
+class HookEvent(Struct, frozen=True, kw_only=True):
+    """A hook call, freed of its agent's dialect. Its texts are never stored or logged."""
+
+    #: Who really ran the hook; agents run each other's.
+    agent: str
+    kind: HookKind
+    session: str = ""
+    cwd: str = ""
+    #: At session start: `startup`, `resume`, `clear` or `compact`.
+    source: str = "startup"
+    uses: tuple[Mention, ...] = ()
+    #: Whether the agent shows the model what we answer to this call.
+    takes_context: bool = False
+    prompt: str = ""
+    tool: str = ""
+    tool_input: str = ""
+    tool_output: str = ""
+
+
+class Problem(Struct, frozen=True):
+    path: str
+    message: str
+
+
+def utc(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def new_id(seconds: float) -> str:
+    """A ULID: 48 bits of milliseconds, then 80 random bits, in Crockford's base 32."""
+    number = max(int(seconds * 1000), 0) << 80 | int.from_bytes(os.urandom(10))
+    digits = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+    return "".join(digits[number >> shift & 31] for shift in range(125, -1, -5))

@@ -1,0 +1,1 @@
+"""Sources of evidence: files, transcripts, processes and sessions."""

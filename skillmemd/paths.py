@@ -1,0 +1,84 @@
+"""Where skillmem keeps things."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+SOCKET_NAME = "daemon.sock"
+
+
+class Paths(NamedTuple):
+    home: Path
+    config: Path
+    data: Path
+    runtime: Path
+    #: The variables that led here, for programs that do not inherit our environment.
+    environment: Mapping[str, str]
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> "Paths":
+        home = Path(environ.get("HOME") or Path.home())
+        if own := environ.get("SKILLMEM_HOME"):
+            root = expand(own, home).absolute()
+            return cls(home, root / "config.toml", root, root, {"SKILLMEM_HOME": str(root)})
+        # The XDG specification says to ignore a relative path.
+        names = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR")
+        xdg = {name: environ[name] for name in names if environ.get(name, "").startswith("/")}
+        config = Path(xdg.get("XDG_CONFIG_HOME", home / ".config"), "skillmem")
+        data = Path(xdg.get("XDG_DATA_HOME", home / ".local/share"), "skillmem")
+        runtime = Path(xdg["XDG_RUNTIME_DIR"], "skillmem") if "XDG_RUNTIME_DIR" in xdg else data
+        return cls(home, config / "config.toml", data, runtime, xdg)
+
+    @property
+    def socket(self) -> Path:
+        """The socket, or a link to it: a hook's environment may lack XDG_RUNTIME_DIR."""
+        return self.data / SOCKET_NAME
+
+    @property
+    def lock(self) -> Path:
+        return self.data / "daemon.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.data / "daemon.log"
+
+    @property
+    def library(self) -> Path:
+        return self.data / "library"
+
+    @property
+    def memory(self) -> Path:
+        """Usage, feedback and what derives from them."""
+        return self.data / "memory"
+
+    @property
+    def state(self) -> Path:
+        """Primary data that outlives a purge: the manifest, pins, first-seen dates."""
+        return self.data / "state"
+
+    @property
+    def cache(self) -> Path:
+        """Derived from skills alone, and rebuilt when missing."""
+        return self.data / "cache"
+
+    @property
+    def bin(self) -> Path:
+        """The hook and its interpreter, at paths that an upgrade does not change."""
+        return self.data / "bin"
+
+    @property
+    def notebooks(self) -> Path:
+        """The projects in which this user ran `memory init`; absent until the first."""
+        return self.state / "notebooks.json"
+
+
+def expand(text: str, home: Path) -> Path:
+    """Turn a path as a person typed it into a real one. WSL mounts drive C: at /mnt/c."""
+    text = text.strip()
+    if len(text) > 2 and text[0].isalpha() and text[1] == ":" and text[2] in "/\\":
+        return Path("/mnt", text[0].lower(), text[3:].replace("\\", "/"))
+    for prefix in ("~", "$HOME", "${HOME}"):
+        if text == prefix or text.startswith(prefix + "/"):
+            return home / text[len(prefix) :].lstrip("/")
+    return Path(text)

@@ -1,0 +1,1 @@
+"""Finding the skill that a prompt needs."""

@@ -1,0 +1,1 @@
+"""Control tokens: the vault and what feeds it."""
