@@ -6,10 +6,17 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from skillmemd.agents.payloads import dig
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.errors import SkillmemError
 from skillmemd.model import HookEvent, Skill
 from skillmemd.paths import expand
+
+#: The name of our MCP server, hook file or plugin in an agent's settings.
+OUR_NAME = "skillmem"
+#: The MCP tools that only read skills, which the user may let us approve in advance.
+READING_TOOLS = ("search_skills", "load_skill")
 
 
 class SkillsDir(Struct, frozen=True):
@@ -76,6 +83,15 @@ class Agent:
         """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""
         return []
 
+    def mcp_command(self, launch: Launch) -> dict[str, Any]:
+        """Our server, in the shape that most agents' settings share."""
+        program, *arguments = launch.mcp
+        return {
+            "command": program,
+            "args": [*arguments, "--agent", self.name],
+            "env": dict(launch.environment),
+        }
+
     def setup_advice(self) -> str:
         """A step that only the user may take."""
         return ""
@@ -119,3 +135,16 @@ class Agent:
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         """Whether this process is one of its sessions, with the project as working folder."""
         return False
+
+
+def setting(file: Path, *keys: str) -> Any:
+    """One value of another program's settings; None if it is not there or cannot be read.
+
+    A file that does not parse is reported by the injector, which has to write to it.
+    """
+    from skillmemd.inject.settings import read_settings
+
+    try:
+        return dig(read_settings(file), *keys)
+    except (SkillmemError, OSError):
+        return None

@@ -1,0 +1,163 @@
+"""Claude Code."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.payloads import as_list, as_table, file_read, named, text_at, typed_slash
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookEvent, HookKind, Mention, Skill
+
+_FRACTION = "skillListingBudgetFraction"
+#: The default share of the context window that the listing may take, in percent.
+_DEFAULT_PERCENT = 1
+#: What one percent holds with a 200k window, the smallest in use.
+_CHARACTERS_PER_PERCENT = 8000
+#: The skills that come with Claude Code take about 6,500 characters; the rest is headroom.
+_BUNDLED = 7500
+#: It cuts a longer description.
+_LONGEST_DESCRIPTION = 1536
+
+
+class Claude(SharedHooksAgent):
+    name = "claude"
+    title = "Claude Code"
+    folder = ".claude"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    dormant_listing = "name"
+    reloads_links = True
+    events: ClassVar[Mapping[str, HookKind]] = {
+        "SessionStart": "session_start",
+        "UserPromptSubmit": "prompt",
+        "UserPromptExpansion": "before_tool",
+        "PreToolUse": "before_tool",
+        "PostToolUse": "after_tool",
+        "Stop": "stop",
+        "SessionEnd": "session_end",
+    }
+
+    @property
+    def settings_file(self) -> Path:
+        return self.home / "settings.json"
+
+    @property
+    def state_file(self) -> Path:
+        """Holds its MCP servers and its own count of skill uses."""
+        return (self.home if self.config.home else self.user_home) / ".claude.json"
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / ".claude/skills")]
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        enabled = as_table(setting(self.settings_file, "enabledPlugins"))
+        installed = as_table(setting(self.home / "plugins/installed_plugins.json", "plugins"))
+        found = []
+        for plugin, installs in installed.items():
+            # The first format of that file held one install, the second a list of them.
+            for install in as_list(installs) or [installs]:
+                folder = text_at(install, "installPath")
+                for_user = text_at(install, "scope") in ("", "user", "managed")
+                if enabled.get(plugin) and for_user and os.path.isabs(folder):
+                    found += _plugin_skills(Path(folder), plugin.partition("@")[0])
+        return found
+
+    def own_name(self, skill: Skill) -> str:
+        return skill.ref.rpartition("/")[2]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        matchers = dict.fromkeys(self.events, "")
+        if not capture:
+            del matchers["PreToolUse"]
+            matchers["PostToolUse"] = "Skill|Read"
+        wants: list[Entry | OwnedFile] = [
+            self.hook_entry(self.settings_file, launch, event, matcher)
+            for event, matcher in matchers.items()
+        ]
+        server = {"type": "stdio", **self.mcp_command(launch)}
+        wants.append(Entry(self.state_file, ("mcpServers", OUR_NAME), server))
+        if self.config.approve_mcp:
+            wants += [
+                Entry(self.settings_file, ("permissions", "allow"), _mcp_tool(tool), item=True)
+                for tool in READING_TOOLS
+            ]
+        return wants
+
+    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+        entries = [self._override(self.own_name(skill), "name-only") for skill in dormant]
+        # Whole percents, so that a change of members seldom changes this value too.
+        needed = _BUNDLED + self.listing_size(described, dormant)
+        percent = min(math.ceil(needed / _CHARACTERS_PER_PERCENT), 100)
+        if described and percent > _DEFAULT_PERCENT:
+            entries.append(Entry(self.settings_file, (_FRACTION,), percent / 100))
+        return entries
+
+    def turned_off(self) -> dict[str, Entry]:
+        overrides = as_table(setting(self.settings_file, "skillOverrides"))
+        return {
+            name: self._override(name, value)
+            for name, value in overrides.items()
+            if value in ("name-only", "user-invocable-only", "off")
+        }
+
+    def _override(self, name: str, value: str) -> Entry:
+        return Entry(self.settings_file, ("skillOverrides", name), value)
+
+    def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
+        # Cursor loads this file too, and has told us the same through its own hooks.
+        if "cursor_version" in payload:
+            return None
+        return super().parse_hook(event, payload)
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        match event, text_at(payload, "tool_name"):
+            case "UserPromptSubmit", _:
+                return typed_slash(text_at(payload, "prompt"))
+            case "UserPromptExpansion", _:
+                return typed_slash("/" + text_at(payload, "command_name"))
+            case "PostToolUse", "Skill":
+                return named(text_at(payload, "tool_input", "skill"))
+            case "PostToolUse", "Read":
+                path = text_at(payload, "tool_input", "file_path")
+                return file_read(path, text_at(payload, "cwd"), self.user_home)
+        return ()
+
+    def load_hint(self, skill: Skill, *, listed: bool) -> str:
+        if listed:
+            return "use the Skill tool"
+        return f"call {_mcp_tool('load_skill')}, or read {skill.path}"
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        names = sum(len(f"- {self.own_name(skill)}\n") for skill in (*described, *dormant))
+        texts = (f": {skill.description} {skill.triggers}".rstrip() for skill in described)
+        return names + sum(min(len(text), _LONGEST_DESCRIPTION) for text in texts)
+
+    def listing_budget(self) -> int | None:
+        fraction = setting(self.settings_file, _FRACTION)
+        valid = isinstance(fraction, int | float) and 0 < fraction <= 1
+        percent = fraction * 100 if valid else _DEFAULT_PERCENT
+        return max(round(percent * _CHARACTERS_PER_PERCENT) - _BUNDLED, 0)
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        return name in ("claude", "claude.exe") and "mcp" not in command[1:2]
+
+
+def _mcp_tool(tool: str) -> str:
+    return f"mcp__{OUR_NAME}__{tool}"
+
+
+def _plugin_skills(folder: Path, name: str) -> list[SkillsDir]:
+    manifest = setting(folder / ".claude-plugin/plugin.json")
+    declared = as_table(manifest).get("skills")
+    paths = dict.fromkeys([folder / "skills"])
+    for relative in as_list(declared) or [declared]:
+        if isinstance(relative, str) and "\0" not in relative:
+            path = Path(os.path.normpath(folder / relative))
+            # An entry names either a folder of skills or one skill.
+            path = path.parent if os.path.isfile(path / "SKILL.md") else path
+            if path.is_relative_to(folder):
+                paths[path] = None
+    return [SkillsDir(path, plugin=text_at(manifest, "name") or name) for path in paths]

@@ -1,0 +1,20 @@
+"""An agent that the user added in config.toml: folders of skills, and nothing else."""
+
+from pathlib import Path
+
+from skillmemd.agents.base import Agent, SkillsDir
+from skillmemd.config import AgentConfig
+
+
+class Custom(Agent):
+    def __init__(self, name: str, user_home: Path, config: AgentConfig) -> None:
+        super().__init__(user_home, config)
+        self.name = self.title = name
+
+    @property
+    def home(self) -> Path:
+        """The folder that holds its first folder of skills, unless the config names another."""
+        return super().home if self.config.home else self.skill_dirs()[0].path.parent
+
+    def own_dirs(self) -> list[SkillsDir]:
+        return []

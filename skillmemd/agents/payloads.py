@@ -1,0 +1,109 @@
+"""Picking values out of what agents write, none of which is sure to have the expected shape."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skillmemd.model import Mention
+from skillmemd.paths import expand
+
+SKILL_FILE = "SKILL.md"
+_NAME = r"\w[\w:.-]{0,199}"
+_SLASH = re.compile(rf"\s*/({_NAME})(?:\s|$)")
+_DOLLAR = re.compile(rf"(?<![\w$])\$({_NAME})")
+_PAGERS = frozenset(("cat", "sed", "head", "tail", "nl", "less", "more", "bat"))
+_LONGEST_COMMAND = 8192
+#: A command or prompt that takes in more skills than this is a survey of them.
+_MOST_AT_ONCE = 5
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def text_at(value: Any, *keys: str) -> str:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_table(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def as_text(value: Any) -> str:
+    """A tool's input or output as text, whatever its shape."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def named(name: str) -> tuple[Mention, ...]:
+    """The use made by a call of the agent's skill tool."""
+    return (Mention(name=name.strip().removeprefix("/")),) if name.strip() else ()
+
+
+def typed_slash(prompt: str) -> tuple[Mention, ...]:
+    """The `/name` that opens a prompt. The catalog tells a skill from a built-in command."""
+    match = _SLASH.match(prompt)
+    return (Mention(name=match[1], trigger="slash"),) if match else ()
+
+
+def typed_dollars(prompt: str) -> tuple[Mention, ...]:
+    """Each `$name` in a prompt."""
+    names = dict.fromkeys(name.rstrip(".:") for name in _DOLLAR.findall(prompt))
+    if len(names) > _MOST_AT_ONCE:
+        return ()
+    return tuple(Mention(name=name, trigger="slash") for name in names)
+
+
+def file_read(path: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
+    """The use made by reading this file, if it is a skill's."""
+    if os.path.basename(path).lower() != SKILL_FILE.lower() or "\0" in path + cwd:
+        return ()
+    return (Mention(path=os.path.normpath(os.path.join(cwd, expand(path, user_home)))),)
+
+
+def shell_reads(command: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
+    """The skills that a shell command prints. Searching, listing or editing one is no use."""
+    if SKILL_FILE not in command or len(command) > _LONGEST_COMMAND:
+        return ()
+    found: dict[Mention, None] = {}
+    for program, *arguments in _simple_commands(command):
+        program = os.path.basename(program)
+        if program == "cd" and arguments:
+            cwd = os.path.join(cwd, expand(arguments[-1], user_home))
+        elif program in _PAGERS and not any(map(_writes, arguments)):
+            for argument in arguments:
+                if "*" not in argument:
+                    found.update(dict.fromkeys(file_read(argument, cwd, user_home)))
+    return tuple(found) if len(found) <= _MOST_AT_ONCE else ()
+
+
+def _writes(argument: str) -> bool:
+    return argument.startswith((">", "<<", "-i", "--in-place"))
+
+
+def _simple_commands(command: str) -> list[list[str]]:
+    quiet = re.sub(r"\s2>\s*(&1|/dev/null)", " ", command)
+    words = shlex.shlex(quiet, posix=True, punctuation_chars="();<>|&\n")
+    words.whitespace, words.whitespace_split, words.commenters = " \t\r", True, ""
+    commands: list[list[str]] = [[]]
+    try:
+        for word in words:
+            if word and not word.strip("();|&\n"):
+                commands.append([])
+            else:
+                commands[-1].append(word)
+    except ValueError:
+        return []
+    return [words for words in commands if words]

@@ -1,0 +1,55 @@
+"""The hook dialect that Claude Code began, and Codex and Gemini CLI share."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import Agent
+from skillmemd.agents.payloads import as_text, text_at
+from skillmemd.core.wants import Entry, Launch
+from skillmemd.model import HookEvent, HookKind, Mention
+
+
+class SharedHooksAgent(Agent):
+    has_hooks = True
+    #: The agent's own name for each event that we listen to.
+    events: ClassVar[Mapping[str, HookKind]] = {}
+
+    def hook_entry(self, file: Path, launch: Launch, event: str, matcher: str = "") -> Entry:
+        hooks = [{"type": "command", "command": launch.hook_command(self.name, event)}]
+        group = {"matcher": matcher, "hooks": hooks} if matcher else {"hooks": hooks}
+        return Entry(file, ("hooks", event), group, item=True)
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        """The skills that this hook call shows being used."""
+        return ()
+
+    def prompt_in(self, payload: Mapping[str, Any]) -> str:
+        return text_at(payload, "prompt")
+
+    def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
+        kind = self.events.get(event)
+        if kind is None:
+            return None
+        return HookEvent(
+            agent=self.name,
+            kind=kind,
+            session=text_at(payload, "session_id"),
+            cwd=text_at(payload, "cwd"),
+            source=text_at(payload, "source") or "startup",
+            uses=self.uses_in(event, payload),
+            takes_context=kind in ("session_start", "prompt"),
+            prompt=self.prompt_in(payload) if kind == "prompt" else "",
+            tool=text_at(payload, "tool_name"),
+            tool_input=as_text(payload.get("tool_input")),
+            tool_output=as_text(payload.get("tool_response")),
+        )
+
+    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+        output: dict[str, object] = {"additionalContext": context} if context else {}
+        if links_changed and self.reloads_links and self.events.get(event) == "session_start":
+            output["reloadSkills"] = True
+        if not output:
+            return b""
+        return json.dumps({"hookSpecificOutput": {"hookEventName": event, **output}}).encode()
