@@ -1,0 +1,74 @@
+"""The files in `paths.bin`, through which agents, shells and the service start skillmem.
+
+Their paths outlive an upgrade, so no agent's settings have to change with one. That matters most
+in Codex, where any edit to a hook's command revokes the user's trust in it.
+"""
+
+import os
+import shlex
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from skillmemd.atomic import private_dir, write_atomic
+from skillmemd.errors import SkillmemError
+from skillmemd.paths import Paths
+
+_ENTRY_POINTS = {"skillmemctl": "skillmemctl.cli", "skillmemd": "skillmemd.app"}
+
+
+def program(name: str) -> list[str]:
+    """The arguments that run one of our two programs from this installation."""
+    code = f"import sys; sys.argv[0] = {name!r}; from {_ENTRY_POINTS[name]} import main; "
+    # Agents start us inside a repository, whose files and PYTHONPATH must not supply modules.
+    return [sys.executable, "-E", "-P", "-c", code + "sys.exit(main())"]
+
+
+def launchers_current(paths: Paths) -> bool:
+    try:
+        return os.readlink(paths.bin / "python") == _interpreter() and all(
+            (paths.bin / name).read_bytes() == content for name, content in _contents().items()
+        )
+    except OSError:
+        return False
+
+
+def install_launchers(paths: Paths) -> None:
+    """Write or refresh them. A hook that runs meanwhile finds the old file or the new one."""
+    if launchers_current(paths):
+        return
+    try:
+        private_dir(paths.bin)
+        for name, content in _contents().items():
+            write_atomic(paths.bin / name, content, mode=0o700)
+        link = paths.bin / f".python.{os.getpid()}"
+        link.unlink(missing_ok=True)
+        link.symlink_to(_interpreter())
+        link.replace(paths.bin / "python")
+    except OSError as error:
+        raise SkillmemError(
+            f"Cannot write to {paths.bin}: {error.strerror}. Fix that, then try again."
+        ) from None
+
+
+def remove_launchers(paths: Paths) -> None:
+    for name in ("python", "hook.py", *_ENTRY_POINTS):
+        (paths.bin / name).unlink(missing_ok=True)
+    if paths.bin.is_dir() and not any(paths.bin.iterdir()):
+        paths.bin.rmdir()
+
+
+def _contents() -> dict[str, bytes]:
+    scripts = {
+        name: os.fsencode(f'#!/bin/sh\nexec {shlex.join(program(name))} "$@"\n')
+        for name in _ENTRY_POINTS
+    }
+    return {"hook.py": files("skillmemctl").joinpath("hook.py").read_bytes(), **scripts}
+
+
+def _interpreter() -> str:
+    # A virtual environment's own link follows upgrades of Python. A copied interpreter, once
+    # linked from elsewhere, would no longer find its standard library.
+    if Path(sys.executable).is_symlink():
+        return sys.executable
+    return str(getattr(sys, "_base_executable", sys.executable))
