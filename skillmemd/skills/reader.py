@@ -1,0 +1,135 @@
+"""Reading one SKILL.md, as leniently as its meaning allows."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from skillmemd.errors import SkillmemError
+from skillmemd.model import Affinity
+from skillmemd.skills.files import read_quietly
+from skillmemd.skills.frontmatter import BadFrontMatter, parse_front_matter
+from skillmemd.text import decode_text, one_line, plain, sniff_encoding
+
+MAX_BYTES = 2 * 1024 * 1024
+#: The catalog keeps every description in memory. The Agent Skills format allows 1,024.
+MAX_DESCRIPTION = 8192
+MAX_NAME = 256
+_MAX_AFFINITIES = 64
+
+_PROSE = ("name", "description", "when-to-use")
+_STRUCTURED = ("triggers", "context", "disable-model-invocation")
+
+
+class SkillFile(Struct, frozen=True):
+    name: str
+    description: str
+    #: What `when_to_use` and `triggers` say.
+    triggers: str
+    body: str
+    model_invocable: bool
+    affinity: Affinity | None
+    #: Of the decoded text, so copies that differ only in line endings or encoding are equal.
+    digest: str
+    #: What a strict agent may refuse: `no-front-matter`, `late-front-matter`, `invalid-yaml`,
+    #: `duplicate-keys`, `not-text`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
+    #: `lowercase-file`.
+    faults: tuple[str, ...] = ()
+
+
+class UnreadableSkill(SkillmemError):
+    code = "unreadable_skill"
+
+
+def read_skill(path: str | os.PathLike[str]) -> SkillFile:
+    """Read a skill's file. With no declared name, it has that of the folder in `path`."""
+    try:
+        data = read_quietly(path, MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadableSkill(
+            f"Cannot read {path}: {error.strerror}. Make it a readable file, or remove it."
+        ) from None
+    return parse_skill(data, os.fspath(path))
+
+
+def parse_skill(data: bytes, path: str) -> SkillFile:
+    if len(data) > MAX_BYTES:
+        raise UnreadableSkill(
+            f"{path} is larger than {MAX_BYTES >> 20} MB. Move reference material into files "
+            "beside it."
+        )
+    # DOS editors end a file with Ctrl-Z, and a crash can pad one with zeros.
+    text = decode_text(data).rstrip("\x1a\0")
+    if not text.strip():
+        raise UnreadableSkill(f"{path} is empty. Write the skill, or remove its folder.")
+    if "\0" in text:
+        raise UnreadableSkill(f"{path} is not text: it has zero bytes in it. Save it as UTF-8.")
+    try:
+        fields, body, faults = parse_front_matter(text, prose=_PROSE, structured=_STRUCTURED)
+    except BadFrontMatter as error:
+        raise UnreadableSkill(f"The front matter of {path} {error}") from None
+    folder, file_name = os.path.split(os.path.abspath(path))
+    name = one_line(fields.get("name", ""), MAX_NAME)
+    description = one_line(fields.get("description", ""), MAX_DESCRIPTION)
+    mark, encoding = sniff_encoding(data)
+    checks = {
+        "no-name": not name,
+        "no-description": not description,
+        "bom": bool(mark) and encoding == "utf-8",
+        "encoding": encoding != "utf-8",
+        "lowercase-file": file_name != "SKILL.md",
+    }
+    triggers = [fields.get("when-to-use", ""), *_texts(fields.get("triggers"))]
+    manual = next(_texts(fields.get("disable-model-invocation")), "")
+    return SkillFile(
+        name=name or plain(os.path.basename(folder)),
+        description=description or one_line(_first_paragraph(body), MAX_DESCRIPTION),
+        triggers=one_line("; ".join(filter(None, triggers)), MAX_DESCRIPTION),
+        body=body,
+        model_invocable=manual.strip().lower() not in ("true", "yes", "on", "1"),
+        affinity=_affinity(fields.get("context")),
+        digest=hashlib.sha256(text.rstrip().encode()).hexdigest()[:32],
+        faults=(*faults, *(fault for fault, found in checks.items() if found)),
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The texts in a value that should be a list of them, but may be one."""
+    items = value[:_MAX_AFFINITIES] if isinstance(value, list) else [value]
+    return (item[:MAX_DESCRIPTION] for item in items if isinstance(item, str))
+
+
+def _affinity(context: Any) -> Affinity | None:
+    if not isinstance(context, dict):
+        return None
+
+    def names(key: str) -> tuple[str, ...]:
+        parts = (part for text in _texts(context.get(key)) for part in text.split(","))
+        cleaned = filter(None, (one_line(part, MAX_NAME).lower() for part in parts))
+        return tuple(dict.fromkeys(cleaned))[:_MAX_AFFINITIES]
+
+    affinity = Affinity(names("project-types"), names("frameworks"), names("task-signals"))
+    return affinity if affinity != Affinity() else None
+
+
+def _first_paragraph(body: str) -> str:
+    """The first paragraph that is no heading, comment, rule or code."""
+    paragraph: list[str] = []
+    skip_until = ""
+    for line in map(str.strip, body.split("\n")):
+        if skip_until:
+            skip_until = "" if skip_until in line else skip_until
+        elif re.fullmatch("=+|-+", line):
+            paragraph = []
+        elif line and not re.match(r"#{1,6}(\s|$)|```|~~~|<!--", line):
+            paragraph.append(line)
+        elif paragraph:
+            break
+        elif line.startswith(("```", "~~~")):
+            skip_until = line[:3]
+        elif line.startswith("<!--") and "-->" not in line:
+            skip_until = "-->"
+    return " ".join(paragraph)
