@@ -1,0 +1,239 @@
+"""Bringing our entries in settings files, and our own files, to the wanted state."""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from skillmemd.atomic import write_atomic
+from skillmemd.core.entries import (
+    Claim,
+    Contents,
+    EntryPlan,
+    Keys,
+    Purpose,
+    identity,
+    lookup,
+    plan_entries,
+    was_undone,
+)
+from skillmemd.core.plan import Action, Change
+from skillmemd.core.wants import Entry, OwnedFile
+from skillmemd.errors import SkillmemError
+from skillmemd.inject.manifest import Edit, OwnedRecord, Run, SettingsRecord
+from skillmemd.inject.settings import (
+    Settings,
+    SettingsError,
+    read_bytes,
+    replace_if_unchanged,
+    temporary_beside,
+)
+from skillmemd.paths import Paths
+
+_ATTEMPTS = 8
+
+
+def set_entries(
+    run: Run,
+    purpose: Purpose,
+    wanted: Mapping[str, Sequence[Entry]],
+    skipped: Collection[str] = (),
+) -> None:
+    """Make `wanted`, by agent, our only entries of this purpose. `skipped` agents keep theirs."""
+    by_file: dict[str, list[Claim]] = defaultdict(list)
+    for agent, entries in wanted.items():
+        for entry in entries:
+            by_file[str(entry.file)].append(Claim.of(entry, agent, purpose))
+    for file in sorted(by_file.keys() | run.manifest.settings.keys()):
+        record = run.manifest.settings.get(file, SettingsRecord())
+        known = [*record.claims, *(record.last_edit.withdrawn if record.last_edit else ())]
+        concerned = any(c.purpose == purpose and c.agent not in skipped for c in known)
+        if not (by_file[file] or concerned or (record.containers and not record.claims)):
+            continue
+        try:
+            # Agents write these files too. Each attempt starts from what is there now.
+            for _ in range(_ATTEMPTS):
+                if _edit(run, Path(file), purpose, by_file[file], skipped):
+                    break
+            else:
+                raise SettingsError(f"Another program keeps rewriting {file}. Try again later.")
+        except (OSError, SkillmemError) as error:
+            run.fail(file, error)
+
+
+def current_record(record: SettingsRecord, data: Mapping[str, Any]) -> SettingsRecord:
+    """The record, with what an older copy of the file has brought back."""
+    edit = record.last_edit
+    if edit is None or not was_undone(data, edit.withdrawn, edit.added):
+        return record
+    return replace(
+        record,
+        claims=_merged(record.claims, edit.withdrawn),
+        containers=sorted({*record.containers, *edit.containers}),
+        last_edit=None,
+    )
+
+
+def _edit(
+    run: Run, path: Path, purpose: Purpose, wanted: list[Claim], skipped: Collection[str]
+) -> bool:
+    old = read_bytes(path)
+    settings = Settings(path, old)
+    record = current_record(run.manifest.settings.get(str(path), SettingsRecord()), settings.data)
+    claims, untouched = [], []
+    for claim in record.claims:
+        if claim.purpose == purpose and claim.agent not in skipped:
+            claims.append(claim)
+        else:
+            untouched.append(claim)
+    plan = plan_entries(settings.data, claims, wanted, untouched)
+    notes = _overruled_wiring(settings, claims, plan) if purpose == "wiring" else []
+    during = _splice(settings, record, plan, exists=old is not None)
+    new = settings.encode() if settings.text or not during.created else None
+    if old is None and not plan.add:
+        new = None
+    if not run.dry:
+        with suppress(OSError):
+            temporary_beside(Path(os.path.realpath(path))).unlink()
+        if new != old:
+            run.manifest.settings[str(path)] = during
+            run.save()
+            _back_up(run.paths, path, None if during.created else old)
+            run.make_folder(path.parent)
+            if not replace_if_unchanged(path, old, new):
+                run.manifest.settings[str(path)] = record
+                return False
+    edited = plan.add or plan.remove
+    after = SettingsRecord(
+        claims=plan.claims,
+        containers=[keys for keys in during.containers if lookup(settings.data, keys) is not None],
+        created=during.created and new is not None,
+        seeded=during.seeded and bool(settings.data),
+        last_edit=Edit(plan.remove, plan.add, record.containers) if edited else record.last_edit,
+    )
+    if not plan.remove and plan.add:
+        after.last_edit = None
+    run.manifest.settings[str(path)] = after
+    if after == SettingsRecord():
+        del run.manifest.settings[str(path)]
+    run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]
+    run.outcome.changes += [_change("add", path, claim) for claim in plan.add]
+    for keys in notes:
+        run.note(path, f"{path} has your own value for {'.'.join(keys)}, which was left as it is.")
+    return True
+
+
+def _splice(
+    settings: Settings, record: SettingsRecord, plan: EntryPlan, *, exists: bool
+) -> SettingsRecord:
+    """Edit the text. Returns a record that is true both before and after it is written."""
+    containers = set(record.containers)
+    contents = Contents(settings.data)
+    gone: dict[Keys, set[str | int]] = defaultdict(set)
+    for claim in plan.remove:
+        if (place := contents.place_of(claim)) is not None:
+            gone[claim.container].add(place)
+    for keys, places in gone.items():
+        settings.remove(keys, places)
+    seeded = (bool(plan.add) and settings.seed()) or record.seeded
+    new: dict[Keys, Any] = {}
+    for claim in plan.add:
+        if claim.item:
+            new.setdefault(claim.container, []).append(claim.value)
+        else:
+            new.setdefault(claim.container, {})[claim.keys[-1]] = claim.value
+    for keys, members in new.items():
+        parents = (keys[:length] for length in range(1, len(keys) + 1))
+        containers.update(path for path in parents if lookup(settings.data, path) is None)
+        settings.add(keys, members)
+    for keys in sorted(containers, reverse=True):
+        settings.prune(keys)
+    if seeded and not settings.data:
+        settings.unseed()
+    return SettingsRecord(
+        claims=_merged(record.claims, plan.add),
+        containers=sorted(containers),
+        created=record.created or not exists,
+        seeded=seeded,
+        last_edit=record.last_edit,
+    )
+
+
+def _overruled_wiring(settings: Settings, claims: list[Claim], plan: EntryPlan) -> list[Keys]:
+    contents, ours = Contents(settings.data), frozenset(map(identity, claims))
+    edited = [c for c in claims if not contents.holds(c) and contents.is_taken(c, ours)]
+    return sorted({claim.keys for claim in (*edited, *plan.overruled)})
+
+
+def _merged(first: Sequence[Claim], second: Sequence[Claim]) -> list[Claim]:
+    return list({(c.agent, identity(c)): c for c in (*first, *second)}.values())
+
+
+def _change(action: Action, path: Path, claim: Claim) -> Change:
+    value = json.dumps(claim.value, ensure_ascii=False)
+    detail = f"{'.'.join(claim.keys)}{'[]' * claim.item} = {value}"
+    return Change(action, str(path), claim.agent, detail)
+
+
+def backup_path(paths: Paths, file: Path) -> Path:
+    return paths.state / "backups" / f"{digest(os.fsencode(file))[:8]}-{file.name}"
+
+
+def _back_up(paths: Paths, file: Path, content: bytes | None) -> None:
+    # Only the first backup shows the file as it was before us.
+    if content is not None and not (backup := backup_path(paths, file)).exists():
+        write_atomic(backup, content)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def set_files(
+    run: Run, wanted: Mapping[str, Sequence[OwnedFile]], skipped: Collection[str] = ()
+) -> None:
+    """Make `wanted`, by agent, the only files of ours. One that the user changed stays."""
+    files = {str(file.path): (agent, file) for agent, own in wanted.items() for file in own}
+    for path in sorted(files.keys() | run.manifest.files.keys()):
+        record = run.manifest.files.get(path)
+        try:
+            if path in files:
+                agent, file = files[path]
+                _set_file(run, Path(path), agent, file.text.encode())
+            elif record and record.agent not in skipped:
+                _set_file(run, Path(path), record.agent, None)
+        except (OSError, SkillmemError) as error:
+            run.fail(path, error)
+
+
+def _set_file(run: Run, path: Path, agent: str, new: bytes | None) -> None:
+    records = run.manifest.files
+    old, record = read_bytes(path), records.get(str(path), OwnedRecord(agent, ()))
+    if old is not None and digest(old) not in record.digests:
+        if old != new:
+            run.note(path, f"{path} is not as skillmem wrote it, so it was left as it is.")
+        if new is None:
+            records.pop(str(path), None)
+        return
+    digests = () if new is None else (digest(new),)
+    if not run.dry:
+        with suppress(OSError):
+            temporary_beside(path).unlink()
+        if old != new:
+            records[str(path)] = OwnedRecord(agent, tuple(sorted({*record.digests, *digests})))
+            run.save()
+            run.make_folder(path.parent)
+            if not replace_if_unchanged(path, old, new):
+                raise SettingsError(f"Another program is rewriting {path}. Try again later.")
+    if old != new:
+        run.outcome.changes.append(Change("delete" if new is None else "write", str(path), agent))
+    if new is None:
+        records.pop(str(path), None)
+    else:
+        records[str(path)] = OwnedRecord(agent, digests)

@@ -1,0 +1,114 @@
+"""Bringing our links and copies in agents' folders to the wanted state."""
+
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
+from skillmemd.inject import trees
+from skillmemd.inject.manifest import Run
+from skillmemd.inject.settings import temporary_beside
+from skillmemd.paths import Paths
+
+
+def trash_folder(paths: Paths) -> Path:
+    return paths.data / "trash"
+
+
+def look_at(path: str, *, digest: bool) -> Found | None:
+    if os.path.islink(path):
+        return Found("link", os.readlink(path))
+    if os.path.isdir(path):
+        # A copy that we cannot read counts as edited, and so stays.
+        with suppress(OSError):
+            return Found("folder", trees.tree_digest(Path(path)) if digest else "")
+        return Found("folder")
+    return Found("other") if os.path.lexists(path) else None
+
+
+def set_placements(
+    run: Run, wanted: Mapping[str, Placement], untouched: Collection[str] = ()
+) -> None:
+    """Make `wanted`, by path, our only links and copies. `untouched` paths stay as they are."""
+    placed = run.manifest.placements
+    copies = {path for both in (wanted, placed) for path in both if both[path].digest}
+    found = {path: look_at(path, digest=path in copies) for path in {*wanted, *placed}}
+    plan = plan_placements(wanted, placed, found, untouched)
+    for path in plan.edited:
+        run.note(
+            path,
+            f"The copy {path} has been edited, so it is neither refreshed nor withdrawn. "
+            f"Carry the edit over to {placed[path].source}, then delete the copy.",
+        )
+    for path in plan.occupied:
+        run.note(path, f"{path} is not skillmem's, so the library's skill was not placed there.")
+    if not run.dry:
+        for path in copies & placed.keys():
+            with suppress(OSError):
+                trees.clear_temporary(Path(path))
+    # Withdrawing comes first and is saved apart: one path cannot be recorded as two things.
+    after, placing = dict(plan.placements), set(plan.place)
+    withdrawn = set()
+    for path in plan.withdraw:
+        try:
+            _withdraw(run, Path(path), placed[path], refreshing=path in placing)
+            withdrawn.add(path)
+        except OSError as error:
+            run.fail(path, error)
+            after[path] = placed[path]
+            placing.discard(path)
+    run.manifest.placements = after
+    if placing:
+        run.save()
+    for path in sorted(placing):
+        try:
+            _place(run, Path(path), after[path], refreshing=path in withdrawn)
+        except OSError as error:
+            run.fail(os.path.dirname(path), error)
+            del after[path]
+
+
+def with_digest(placement: Placement) -> Placement:
+    """The placement as a copy of its source's present content."""
+    return replace(placement, digest=trees.tree_digest(Path(placement.source), source=True))
+
+
+def _withdraw(run: Run, path: Path, placement: Placement, *, refreshing: bool) -> None:
+    if not placement.digest:
+        if not run.dry:
+            path.unlink()
+        run.outcome.changes.append(Change("unlink", str(path), placement.agent, placement.ref))
+        return
+    # Named by content, so a skill that comes and goes is in the trash once.
+    trashed = trash_folder(run.paths) / placement.digest[:12] / path.name
+    if not run.dry:
+        trees.move(path, trashed)
+    if not refreshing:
+        run.outcome.changes.append(Change("trash", str(path), placement.agent, str(trashed)))
+
+
+def _place(run: Run, path: Path, placement: Placement, *, refreshing: bool) -> None:
+    action: Action = "link" if not placement.digest else "refresh" if refreshing else "copy"
+    if not run.dry:
+        run.make_folder(path.parent)
+        if placement.digest:
+            _copy(Path(placement.source), path, placement.digest)
+        else:
+            path.symlink_to(placement.source, target_is_directory=True)
+    run.outcome.changes.append(Change(action, str(path), placement.agent, placement.ref))
+
+
+def _copy(source: Path, path: Path, digest: str) -> None:
+    temporary = temporary_beside(path)
+    trees.clear_temporary(path)
+    try:
+        trees.copy_for_agent(source, temporary)
+        # Otherwise the copy would pass for one that the user edited, and never be refreshed.
+        if trees.tree_digest(temporary) != digest:
+            raise OSError(0, f"{source} changed while it was being copied")
+        temporary.rename(path)
+    finally:
+        trees.clear_temporary(path)

@@ -1,0 +1,168 @@
+"""The record of all that we put into other programs' folders and settings.
+
+It is saved before each change, naming both the old and the new, so that whatever a kill leaves
+on disk is known to be ours.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from skillmemd.atomic import write_atomic
+from skillmemd.core.entries import Claim, Keys
+from skillmemd.core.plan import Outcome, Placement
+from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.model import Problem
+from skillmemd.paths import Paths
+
+FORMAT_VERSION = 1
+
+
+class Edit(Struct, frozen=True):
+    """Our latest change to a file, kept to recognise an older copy saved over it."""
+
+    withdrawn: list[Claim]
+    added: list[Claim]
+    containers: list[Keys]
+
+
+class SettingsRecord(Struct, omit_defaults=True):
+    claims: list[Claim] = []
+    #: The objects and lists that we made to hold them.
+    containers: list[Keys] = []
+    #: There was no file before us.
+    created: bool = False
+    #: There were no outer braces before us.
+    seeded: bool = False
+    last_edit: Edit | None = None
+
+
+class OwnedRecord(Struct, frozen=True):
+    agent: str
+    digests: tuple[str, ...]
+
+
+class Move(Struct, frozen=True):
+    origin: str
+    kept_at: str
+
+
+class Adoption(Struct):
+    #: The first is the one in the library; the rest are equal copies that other agents had.
+    moves: list[Move]
+    state: Literal["arriving", "held", "leaving"] = "arriving"
+
+
+class Steady(Struct, frozen=True):
+    """The one set for settings files that must not follow the project."""
+
+    members: list[str]
+    #: A digest of what it was chosen from.
+    basis: str
+
+
+class Manifest(Struct):
+    version: int = FORMAT_VERSION
+    #: Whether library skills have been placed. Until then, "all visible" places nothing.
+    placing: bool = False
+    #: The agents that the user had us wire, each with a digest of its wiring, or "" for none.
+    wired: dict[str, str] = {}
+    settings: dict[str, SettingsRecord] = {}
+    files: dict[str, OwnedRecord] = {}
+    placements: dict[str, Placement] = {}
+    #: The folders that we made.
+    folders: list[str] = []
+    adoptions: dict[str, Adoption] = {}
+    steady: Steady | None = None
+
+
+class _Versioned(Struct):
+    version: int
+
+
+class DamagedManifest(SkillmemError):
+    code = "damaged_manifest"
+
+
+def manifest_path(paths: Paths) -> Path:
+    return paths.state / "manifest.json"
+
+
+def load_manifest(paths: Paths) -> Manifest:
+    path = manifest_path(paths)
+    try:
+        data = path.read_bytes()
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if version > FORMAT_VERSION:
+            raise NewerFormat(path, version, FORMAT_VERSION)
+        return msgspec.json.decode(data, type=Manifest)
+    except FileNotFoundError:
+        return Manifest()
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise DamagedManifest(
+            f"Injection has stopped, because the manifest {path} is damaged ({error}) and "
+            "skillmem cannot tell its own entries from yours. Repair the file; or move it away "
+            "and run `skillmemctl setup`, which offers to take the entries over."
+        ) from None
+
+
+class Run:
+    """One pass over the agents' files: the manifest as it changes, and what came of it."""
+
+    def __init__(self, paths: Paths, *, dry: bool = False) -> None:
+        self.paths = paths
+        self.dry = dry
+        self.manifest = load_manifest(paths)
+        self.outcome = Outcome()
+        self._saved = msgspec.json.encode(self.manifest)
+
+    def save(self) -> None:
+        data = msgspec.json.encode(self.manifest)
+        if self.dry or data == self._saved:
+            return
+        path = manifest_path(self.paths)
+        try:
+            write_atomic(path, msgspec.json.format(data, indent=1) + b"\n")
+        except OSError as error:
+            raise SkillmemError(
+                f"Cannot write {path}: {error.strerror}. Nothing more is changed until it can be "
+                "recorded. Free some space or make the folder writable.",
+                code="cannot_write",
+            ) from None
+        self._saved = data
+
+    def fail(self, path: object, error: OSError | SkillmemError) -> None:
+        message = str(error)
+        if isinstance(error, OSError):
+            message = (
+                f"Cannot change {path}: {error.strerror or error}. "
+                "Make it writable or free some space, then try again."
+            )
+        self.outcome.problems.append(Problem(str(path), message))
+
+    def note(self, path: object, message: str) -> None:
+        self.outcome.notes.append(Problem(str(path), message))
+
+    def make_folder(self, folder: Path) -> None:
+        missing = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+        if missing:
+            self.manifest.folders = sorted({*self.manifest.folders, *map(str, missing)})
+            self.save()
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def finish(self) -> Outcome:
+        """Remove the folders of ours that are empty again, and save."""
+        if not self.dry:
+            for folder in sorted(self.manifest.folders, reverse=True):
+                with suppress(OSError):
+                    os.rmdir(folder)
+            self.manifest.folders = list(filter(os.path.isdir, self.manifest.folders))
+        try:
+            self.save()
+        except SkillmemError as error:
+            self.fail(manifest_path(self.paths), error)
+        return self.outcome
