@@ -1,0 +1,252 @@
+"""The event log, the feedback log and their running totals, as the event loop sees them."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+
+from skillmemd.core.uses import Totals
+from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.model import Event, Signal, utc
+from skillmemd.paths import Paths
+from skillmemd.store import query
+from skillmemd.store.checkpoint import Checkpoint, Source, pack, write_checkpoint
+from skillmemd.store.feed import Feed
+from skillmemd.store.lines import EVENTS, SIGNALS, Codec, Record, encode
+from skillmemd.store.loading import Loaded, MemoryFolder
+from skillmemd.store.log import Log
+from skillmemd.store.query import Filter
+
+#: More events than this in one go would keep a hook waiting for the loop.
+_SLICE = 1000
+
+_Result = TypeVar("_Result")
+
+
+class _Batch:
+    """Events that reach the disk with one sync."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.data = bytearray()
+        self.error: SkillmemError | None = None
+
+
+class Ledger:
+    def __init__(self, paths: Paths) -> None:
+        self._folder = MemoryFolder(paths.memory)
+        #: Replaced by a purge and after an edit of the log, so do not hold on to it.
+        self.totals = Totals()
+        #: By `Skill.key`, oldest first.
+        self.signals: dict[str, list[Signal]] = {}
+        self.feed = Feed()
+        self._notes: list[str] = []
+        self._failures: dict[str, str] = {}
+        self._checkpointed: Source | None = None
+        self._batch = _Batch()
+        # Long jobs exclude each other with the first lock, and hold the second only briefly.
+        self._upkeep = anyio.Lock()
+        self._writing = anyio.Lock()
+
+    def open(self) -> None:
+        """Read what is stored. This blocks."""
+        with self._explained("read"):
+            self._folder.refuse_newer()
+            self._folder.clear_up()
+            self._adopt(self._folder.load())
+
+    @property
+    def problems(self) -> list[str]:
+        archive = self._folder.archive
+        damaged = [
+            f"{archive.folder / name} is damaged, and was read only as far as the damage. "
+            "Put back a copy of it from a backup."
+            for name in sorted(archive.damaged)
+        ]
+        return [*self._failures.values(), *self._notes, *damaged]
+
+    async def record(self, events: Sequence[Event]) -> None:
+        """Append events. They are on the disk, and in the totals, when this returns."""
+        for start in range(0, len(events), _SLICE):
+            some = events[start : start + _SLICE]
+            batch, data = self._batch, _lines(some, EVENTS)
+            batch.events += some
+            batch.data += data
+            # A caller that gives up must not leave the log ahead of the totals.
+            with anyio.CancelScope(shield=True):
+                async with self._writing:
+                    if batch is self._batch:
+                        self._batch = _Batch()
+                        await self._write(batch)
+            if batch.error:
+                raise batch.error
+
+    async def record_new(self, events: Sequence[Event]) -> int:
+        """Append those whose id and kind are not stored yet, and say how many they were."""
+        if not events:
+            return 0
+        async with self._upkeep:
+            fresh = await self._run("read", query.unrecorded, self._folder.archive, events)
+            await self.record(fresh)
+        return len(fresh)
+
+    async def record_signals(self, signals: Sequence[Signal]) -> list[Signal]:
+        """Append those whose id is not stored yet, and return them."""
+        with anyio.CancelScope(shield=True):
+            async with self._writing:
+                keys = {signal.key for signal in signals}
+                known = {(key, old.id) for key in keys for old in self.signals.get(key, ())}
+                offered = {(signal.key, signal.id): signal for signal in signals}
+                fresh = [signal for name, signal in offered.items() if name not in known]
+                if fresh:
+                    await self._append(self._folder.feedback, _lines(fresh, SIGNALS))
+                    self._file(fresh)
+        return fresh
+
+    async def events(
+        self,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        key: str | None = None,
+        agent: str | None = None,
+        kind: str | None = None,
+        limit: int | None = None,
+    ) -> list[Event]:
+        """The matching events of log and archive, oldest first; with `limit`, the newest."""
+        lines = await self.events_as_json(Filter(since, until, key, agent, kind), limit)
+        return await run_sync(lambda: [msgspec.json.decode(line, type=Event) for line in lines])
+
+    async def events_as_json(self, wanted: Filter, limit: int | None) -> list[bytes]:
+        return await self._run("read", query.select, self._folder.archive, wanted, limit)
+
+    def scan(self) -> Iterator[Event]:
+        """Every event of archive and log, not in order of time. This blocks; any thread may."""
+        with self._explained("read"):
+            yield from itertools.chain.from_iterable(query.batches(self._folder.archive))
+
+    async def checkpoint(self) -> None:
+        """Take in edits made behind our back, and save the totals if they have changed."""
+        async with self._upkeep:
+            await self._checkpoint()
+
+    async def archive(self, before: float, *, dry_run: bool = False) -> int:
+        """Move older events from the log to the archive, and say how many. Appends go on."""
+        archive, log, cutoff = self._folder.archive, self._folder.events, utc(max(before, 0))
+        async with self._upkeep:
+            count = await self._run("read", archive.count_older, cutoff)
+            if dry_run or not count:
+                return count
+            async with self._writing:
+                await self._take_in_edits()
+                size = log.extent.size
+            await self._run("write to", archive.recover)
+            try:
+                count = await self._run("write to", archive.stage, cutoff, size)
+                async with self._writing:
+                    if await self._run("read", log.changed_by_others):
+                        raise SkillmemError(f"Another program changed {log.path}. Try again.")
+                    await self._run("write to", archive.commit, size)
+            finally:
+                with anyio.CancelScope(shield=True), suppress(OSError):
+                    await run_sync(archive.recover)
+            await self._checkpoint()
+        return count
+
+    async def erase(self, delete_files: Callable[[], _Result]) -> _Result:
+        """Delete files while nothing writes them, and start again from what is left."""
+        with anyio.CancelScope(shield=True):
+            async with self._upkeep, self._writing:
+                try:
+                    return await run_sync(delete_files)
+                finally:
+                    self.feed.forget()
+                    self._notes = []
+                    await run_sync(self._folder.clear_up)
+                    self._adopt(await self._run("read", self._folder.load))
+
+    async def _write(self, batch: _Batch) -> None:
+        try:
+            await self._append(self._folder.events, bytes(batch.data))
+        except SkillmemError as error:
+            batch.error = error
+            return
+        for event in batch.events:
+            self.totals.add(event)
+        self.feed.publish(batch.events)
+
+    async def _append(self, log: Log[Any], data: bytes) -> None:
+        try:
+            await self._run("write to", log.append, data)
+        except SkillmemError as error:
+            self._failures[log.path.name] = f"{log.path.name} is not being added to. {error}"
+            raise
+        self._failures.pop(log.path.name, None)
+
+    async def _checkpoint(self) -> None:
+        folder = self._folder
+        try:
+            async with self._writing:
+                await self._take_in_edits()
+                source = await self._run("read", folder.source)
+                # With damage left in the log, the next start must come across it again.
+                if source == self._checkpointed or folder.events.needs_repair:
+                    return
+                totals, damaged = self.totals, folder.archive.damaged
+                packed = pack(Checkpoint(source, totals.usage, totals.accounts, set(damaged)))
+            await self._run("write to", write_checkpoint, folder.checkpoint, packed)
+        except SkillmemError as error:
+            self._failures["checkpoint"] = f"The totals were not saved; no event is lost. {error}"
+        else:
+            self._checkpointed = source
+            self._failures.pop("checkpoint", None)
+
+    async def _take_in_edits(self) -> None:
+        logs: tuple[Log[Any], ...] = (self._folder.events, self._folder.feedback)
+        if await self._run("read", lambda: any(log.changed_by_others() for log in logs)):
+            with anyio.CancelScope(shield=True):
+                self._adopt(await self._run("read", self._folder.load))
+
+    def _adopt(self, loaded: Loaded) -> None:
+        self.totals, self._checkpointed = loaded.totals, loaded.checkpointed
+        self._notes = loaded.notes or self._notes
+        self.signals = {}
+        self._file(loaded.signals)
+
+    def _file(self, signals: Sequence[Signal]) -> None:
+        for signal in signals:
+            self.signals.setdefault(signal.key, []).append(signal)
+        for key in {signal.key for signal in signals}:
+            self.signals[key].sort(key=lambda signal: signal.timestamp)
+
+    async def _run(self, verb: str, work: Callable[..., _Result], *arguments: object) -> _Result:
+        with self._explained(verb):
+            return await run_sync(work, *arguments)
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SkillmemError(
+                f"Cannot {verb} {error.filename or self._folder.path}: {error.strerror}. "
+                "Check the free space and the permissions there, then try again.",
+                code="storage",
+            ) from None
+
+
+def _lines(records: Sequence[Record], codec: Codec[Record]) -> bytes:
+    """Records as lines. One that the next start would take for damage is refused now."""
+    try:
+        lines = [encode(record) for record in records]
+        data = b"\n".join(lines) + b"\n"
+        if codec.parse_regular(data) is None:
+            for line in lines:
+                codec.parse(line)
+    except ValueError as error:
+        raise BadRequest(f"This cannot be logged: {error}. Correct it and try again.") from None
+    return data

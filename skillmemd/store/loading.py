@@ -1,0 +1,120 @@
+"""From the files in memory/ to totals and signals. Everything here blocks."""
+
+import itertools
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillmemd.atomic import TEMPORARY_SUFFIX, write_atomic
+from skillmemd.core.uses import Totals
+from skillmemd.errors import NewerFormat
+from skillmemd.model import Event, Signal
+from skillmemd.store.archive import Archive
+from skillmemd.store.checkpoint import Source, read_checkpoint
+from skillmemd.store.lines import EVENTS, SIGNALS
+from skillmemd.store.log import Log
+from skillmemd.text import decode_text
+
+FORMAT_VERSION = 1
+#: Up to here, adding events one by one is quicker than loading numpy to count them.
+_FEW_EVENTS = 10_000
+_SHORT_TAIL_BYTES = 16 << 20
+
+
+class Loaded(NamedTuple):
+    totals: Totals
+    signals: list[Signal]
+    #: What the checkpoint on disk stands for, if it is still of use.
+    checkpointed: Source | None
+    notes: list[str]
+
+
+class MemoryFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.events = Log(path / "events.jsonl", EVENTS)
+        self.feedback = Log(path / "feedback.jsonl", SIGNALS)
+        self.archive = Archive(path / "archive", self.events)
+        self.checkpoint = path / "checkpoint.bin"
+        #: The spec's lines have no place for a version, so this file holds it for them.
+        self.marker = path / "format.toml"
+
+    def refuse_newer(self) -> None:
+        try:
+            version = tomllib.loads(decode_text(self.marker.read_bytes())).get("version")
+        except (FileNotFoundError, tomllib.TOMLDecodeError):
+            return
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise NewerFormat(self.marker, version, FORMAT_VERSION)
+
+    def clear_up(self) -> None:
+        """Deal with what a kill left behind. On a disk that refuses, reading still works."""
+        with suppress(OSError):
+            self.archive.recover()
+            for leftover in self.path.glob("*" + TEMPORARY_SUFFIX):
+                leftover.unlink()
+            write_atomic(self.marker, f"version = {FORMAT_VERSION}\n".encode())
+
+    def load(self) -> Loaded:
+        saved = read_checkpoint(self.checkpoint)
+        if saved and self._can_resume(saved.source):
+            totals, source = Totals(saved.usage, saved.accounts), saved.source
+            self.archive.damaged = saved.damaged_archives
+            for event in itertools.chain.from_iterable(self.events.read(source.log.size)):
+                totals.add(event)
+        else:
+            del saved
+            self.archive.damaged = set()
+            totals, source = _count(self._whole_history()), None
+        signals = list(itertools.chain.from_iterable(self.feedback.read()))
+        logs: tuple[Log[Any], ...] = (self.events, self.feedback)
+        notes = [note for log in logs if log.needs_repair and (note := _repair(log))]
+        return Loaded(totals, signals, source, notes)
+
+    def source(self) -> Source:
+        return Source.of(self.events.path, self.events.extent, self.archive.sizes())
+
+    def _can_resume(self, source: Source) -> bool:
+        return source.leads_to(self.events.path, self.archive.sizes()) and (
+            not self.events.path.exists()
+            or self.events.path.stat().st_size - source.log.size <= _SHORT_TAIL_BYTES
+        )
+
+    def _whole_history(self) -> Iterator[list[Event]]:
+        for _, path in self.archive.files():
+            with path.open("rb") as file:
+                for block in self.archive.read(file):
+                    yield EVENTS.parse_block(block)[0]
+        yield from self.events.read()
+
+
+def _count(batches: Iterator[list[Event]]) -> Totals:
+    first: list[Event] = []
+    for events in batches:
+        first += events
+        if len(first) > _FEW_EVENTS:
+            from skillmemd.core.recount import recount
+
+            return recount(itertools.chain([first], batches))
+    totals = Totals()
+    for event in first:
+        totals.add(event)
+    return totals
+
+
+def _repair(log: Log[Any]) -> str | None:
+    try:
+        count = log.repair()
+    except OSError as error:
+        return (
+            f"{log.path} has damaged lines, which are skipped. They could not be moved aside "
+            f"({error.strerror}); the next start tries again."
+        )
+    if not count:
+        return None
+    return (
+        f"{count} damaged {'line' if count == 1 else 'lines'} of {log.path} went to {log.aside}. "
+        "All the others were read. A line that you mend there can be imported."
+    )

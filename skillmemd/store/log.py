@@ -1,0 +1,121 @@
+"""One append-only file of JSON lines. Everything here blocks."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, NamedTuple
+
+from skillmemd.atomic import TEMPORARY_SUFFIX, private_dir, sync_dir
+from skillmemd.store.lines import Codec, Record, blocks, wide_encoding
+
+
+class Extent(NamedTuple):
+    """Tells whether a file is still as we left it."""
+
+    size: int = 0
+    modified_ns: int = 0
+
+    @classmethod
+    def of(cls, file: Path | int) -> "Extent":
+        try:
+            status = os.stat(file)
+        except FileNotFoundError:
+            return cls()
+        return cls(status.st_size, status.st_mtime_ns) if status.st_size else cls()
+
+
+def open_private(path: Path, mode: str) -> io.BufferedWriter:
+    """Open for writing (`w`) or appending (`a`), for the user alone."""
+    private_dir(path.parent)
+    return io.BufferedWriter(
+        io.FileIO(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+    )
+
+
+def flush_to_disk(file: io.BufferedWriter) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+class Log(Generic[Record]):
+    def __init__(self, path: Path, codec: Codec[Record]) -> None:
+        self.path = path
+        self.aside = path.with_suffix(".damaged")
+        self._codec: Codec[Record] = codec
+        #: The file as it was when we had last read or written all of it.
+        self.extent = Extent()
+        #: Whether the last reading met anything that `repair` would put right.
+        self.needs_repair = False
+
+    def changed_by_others(self) -> bool:
+        return Extent.of(self.path) != self.extent
+
+    def read(self, offset: int = 0) -> Iterator[list[Record]]:
+        self.needs_repair = False
+        extent = Extent.of(self.path)
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            self.needs_repair = wide_encoding(file.read(4)) is not None
+            file.seek(offset)
+            for block in blocks(file):
+                records, damaged = self._codec.parse_block(block)
+                self.needs_repair |= bool(damaged)
+                yield records
+        self.extent = extent
+
+    def append(self, data: bytes) -> None:
+        """Put whole lines on the disk, or raise OSError and leave the file as it was."""
+        private_dir(self.path.parent)
+        descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            before = Extent.of(descriptor)
+            if before.size and os.pread(descriptor, 1, before.size - 1) != b"\n":
+                data = b"\n" + data
+            try:
+                while data:
+                    data = data[os.write(descriptor, data) :]
+                os.fsync(descriptor)
+                if not before.size:
+                    sync_dir(self.path.parent)
+            except OSError:
+                with suppress(OSError):
+                    os.ftruncate(descriptor, before.size)
+                raise
+            finally:
+                # After somebody else's edit the extent stays behind, so that it is noticed.
+                if before == self.extent:
+                    self.extent = Extent.of(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def repair(self) -> int:
+        """Move the damaged lines to the file beside the log, and say how many there were."""
+        real = Path(os.path.realpath(self.path))
+        repaired = real.with_name(real.name + TEMPORARY_SUFFIX)
+        count = 0
+        try:
+            with (
+                real.open("rb") as source,
+                open_private(repaired, "w") as good,
+                open_private(self.aside, "a") as bad,
+            ):
+                for block in blocks(source):
+                    if block.endswith(b"\n") and self._codec.parse_regular(block) is not None:
+                        good.write(block)
+                        continue
+                    for line in block.splitlines():
+                        _, sound, debris = self._codec.salvage(line)
+                        good.write(sound and sound + b"\n")
+                        bad.write(debris and debris + b"\n")
+                        count += bool(debris)
+                flush_to_disk(bad)
+                flush_to_disk(good)
+            os.replace(repaired, real)
+        finally:
+            repaired.unlink(missing_ok=True)
+        if not self.aside.stat().st_size:
+            self.aside.unlink()
+        sync_dir(real.parent)
+        self.extent, self.needs_repair = Extent.of(real), False
+        return count
