@@ -19,7 +19,8 @@ from msgspec import Struct, field
 from skillmemd.model import Event
 
 if TYPE_CHECKING:
-    Floats, Integers = array[float], array[int]
+    Floats = array[float]
+    Integers = array[int]
 else:
     Floats = Integers = array
 

@@ -157,12 +157,12 @@ class Ledger:
             await self._checkpoint()
         return count
 
-    async def erase(self, delete_files: Callable[[], _Result]) -> _Result:
+    async def erase(self, delete_files: Callable[[], object]) -> None:
         """Delete files while nothing writes them, and start again from what is left."""
         with anyio.CancelScope(shield=True):
             async with self._upkeep, self._writing:
                 try:
-                    return await run_sync(delete_files)
+                    await self._run("delete", delete_files)
                 finally:
                     self.feed.forget()
                     self._notes = []
