@@ -1,12 +1,13 @@
 """What skillmem needs to know about an agent. The defaults suit one that only reads folders."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from skillmemd.agents.payloads import dig
+from skillmemd.agents.payloads import as_list, as_table, dig
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
@@ -43,6 +44,8 @@ class Agent:
     pays_for_changes: bool = False
     #: Whether it runs hooks of ours.
     has_hooks: bool = False
+    #: Whether those hooks see every use, so that a bare read of its folders is somebody else's.
+    hooks_see_uses: bool = False
     #: The most characters that it takes from one hook call.
     context_limit: int = 9000
 
@@ -68,6 +71,11 @@ class Agent:
         added = [SkillsDir(expand(text, self.user_home)) for text in self.config.skills_dirs]
         return [*self.own_dirs(), *added]
 
+    @property
+    def shared_skills(self) -> Path:
+        """The folder that most agents read beside their own."""
+        return self.user_home / ".agents/skills"
+
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         return []
 
@@ -92,6 +100,17 @@ class Agent:
             "env": dict(launch.environment),
         }
 
+    def mcp_server_fault(self, file: Path, *keys: str) -> str:
+        """Why our server in the table at `keys` would not start, and the cure; else empty."""
+        server = as_table(setting(file, *keys, OUR_NAME))
+        command = server.get("command")
+        program = next(iter(as_list(command)), command)
+        if not isinstance(program, str) or not shutil.which(program):
+            return f"{file} does not start skillmem's MCP server. Run `skillmemctl setup`."
+        if server.get("enabled") is False or server.get("disabled") is True:
+            return f"skillmem's MCP server is turned off in {file}. Turn it on there."
+        return ""
+
     def setup_advice(self) -> str:
         """A step that only the user may take."""
         return ""
@@ -109,7 +128,10 @@ class Agent:
         return ""
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
-        """Read a hook call. `event` is the word that `wiring` put in the hook's command."""
+        """Read a hook call. `event` is the word that `wiring` put in the hook's command.
+
+        Agents run each other's hooks: the one named in the result is the one to reply.
+        """
         return None
 
     def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:

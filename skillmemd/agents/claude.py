@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
 from skillmemd.agents.payloads import as_list, as_table, file_read, named, text_at, typed_slash
 from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.agents.vscode import VSCode
+from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Skill
 
@@ -107,9 +109,12 @@ class Claude(SharedHooksAgent):
         return Entry(self.settings_file, ("skillOverrides", name), value)
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
-        # Cursor loads this file too, and has told us the same through its own hooks.
-        if "cursor_version" in payload:
+        # Editors load this file too. Most have told us the same through hooks of their own.
+        if "cursor_version" in payload or "workspace_roots" in payload:
             return None
+        if "timestamp" in payload and "/projects/" not in text_at(payload, "transcript_path"):
+            editor = VSCode(self.user_home, AgentConfig())
+            return None if editor.runs_copilot_hooks() else editor.parse_hook(event, payload)
         return super().parse_hook(event, payload)
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:

@@ -18,3 +18,9 @@ class Custom(Agent):
 
     def own_dirs(self) -> list[SkillsDir]:
         return []
+
+    def setup_advice(self) -> str:
+        return (
+            f"Give {self.name} the MCP server `skillmemctl mcp --agent {self.name}`, "
+            "so that it can find the library's skills that are outside the working set."
+        )

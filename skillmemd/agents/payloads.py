@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,12 @@ def dig(value: Any, *keys: str) -> Any:
 def text_at(value: Any, *keys: str) -> str:
     found = dig(value, *keys)
     return found if isinstance(found, str) else ""
+
+
+def first_text(value: Any) -> str:
+    """The first item of a list of strings, such as an editor's open folders."""
+    first = next(iter(as_list(value)), None)
+    return first if isinstance(first, str) else ""
 
 
 def as_list(value: Any) -> list[Any]:
@@ -107,3 +113,9 @@ def _simple_commands(command: str) -> list[list[str]]:
     except ValueError:
         return []
     return [words for words in commands if words]
+
+
+def runs_script(command: Sequence[str], script: str) -> bool:
+    """Whether a process is Node.js running the program of this name."""
+    words = [os.path.basename(word) for word in command if not word.startswith("-")]
+    return words[:1] == [script] or words[:2] in (["node", script], ["node", f"{script}.js"])

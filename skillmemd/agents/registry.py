@@ -2,12 +2,34 @@
 
 from pathlib import Path
 
+from skillmemd.agents.antigravity import Antigravity
 from skillmemd.agents.base import Agent
 from skillmemd.agents.claude import Claude
+from skillmemd.agents.codex import Codex
+from skillmemd.agents.copilot import Copilot
+from skillmemd.agents.cursor import Cursor
 from skillmemd.agents.custom import Custom
+from skillmemd.agents.gemini import Gemini
+from skillmemd.agents.kiro import Kiro
+from skillmemd.agents.openclaw import OpenClaw
+from skillmemd.agents.opencode import OpenCode
+from skillmemd.agents.trae import Trae
+from skillmemd.agents.vscode import VSCode
 from skillmemd.config import Config
 
-BUILT_IN: tuple[type[Agent], ...] = (Claude,)
+BUILT_IN: tuple[type[Agent], ...] = (
+    Claude,
+    Codex,
+    Gemini,
+    OpenCode,
+    Copilot,
+    OpenClaw,
+    Cursor,
+    VSCode,
+    Kiro,
+    Trae,
+    Antigravity,
+)
 
 
 def known_agents(config: Config, user_home: Path) -> dict[str, Agent]:

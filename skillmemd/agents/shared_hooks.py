@@ -1,4 +1,4 @@
-"""The hook dialect that Claude Code began, and Codex and Gemini CLI share."""
+"""The hook dialect that Claude Code began, and that most other agents and our plugins speak."""
 
 import json
 from collections.abc import Mapping
@@ -13,6 +13,9 @@ from skillmemd.model import HookEvent, HookKind, Mention
 
 class SharedHooksAgent(Agent):
     has_hooks = True
+    hooks_see_uses = True
+    #: Whether it takes the hook's output as context, with no JSON around it.
+    plain_replies = False
     #: The agent's own name for each event that we listen to.
     events: ClassVar[Mapping[str, HookKind]] = {}
 
@@ -47,6 +50,8 @@ class SharedHooksAgent(Agent):
         )
 
     def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+        if self.plain_replies:
+            return context.encode(errors="replace")
         output: dict[str, object] = {"additionalContext": context} if context else {}
         if links_changed and self.reloads_links and self.events.get(event) == "session_start":
             output["reloadSkills"] = True

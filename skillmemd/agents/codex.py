@@ -1,0 +1,105 @@
+"""Codex. It has no skill tool: the model prints SKILL.md in the shell, or the user types $name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.payloads import as_list, as_table, shell_reads, text_at, typed_dollars
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookKind, Mention, Skill
+
+
+class Codex(SharedHooksAgent):
+    name = "codex"
+    title = "Codex"
+    folder = ".codex"
+    home_variable = "CODEX_HOME"
+    lists_descriptions = False
+    pays_for_changes = True
+    events: ClassVar[Mapping[str, HookKind]] = {
+        "SessionStart": "session_start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before_tool",
+        "PostToolUse": "after_tool",
+        "Stop": "stop",
+        "SessionEnd": "session_end",
+    }
+
+    @property
+    def hooks_file(self) -> Path:
+        return self.home / "hooks.json"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.home / "config.toml"
+
+    def own_dirs(self) -> list[SkillsDir]:
+        return [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / name / "skills", nested=True) for name in (".agents", ".codex")]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        # Any edit of a hook revokes the user's trust in it, so `capture` only adds one.
+        events = [event for event in self.events if capture or event != "PreToolUse"]
+        server = self.mcp_command(launch)
+        if self.config.approve_mcp:
+            server["tools"] = {tool: {"approval_mode": "approve"} for tool in READING_TOOLS}
+        return [
+            *(self.hook_entry(self.hooks_file, launch, event) for event in events),
+            Entry(self.settings_file, ("mcp_servers", OUR_NAME), server),
+        ]
+
+    def setup_advice(self) -> str:
+        if self._hooks_trusted():
+            return ""
+        return (
+            "Codex runs no hook until you trust it. Start `codex` and accept skillmem's hooks "
+            'under "Hooks need review" (or type /hooks).'
+        )
+
+    def _hooks_trusted(self) -> bool:
+        reviewed = as_table(setting(self.settings_file, "hooks", "state"))
+        installed = as_table(setting(self.hooks_file, "hooks"))
+        keys = [
+            f"{self.hooks_file}:{re.sub('(?<=[a-z])(?=[A-Z])', '_', event).lower()}:{place}:0"
+            for event in self.events
+            for place, group in enumerate(as_list(installed.get(event)))
+            if f" {self.name} {event} " in str(group)
+        ]
+        return bool(keys) and all(text_at(reviewed, key, "trusted_hash") for key in keys)
+
+    def turned_off(self) -> dict[str, Entry]:
+        off = {}
+        for rule in as_list(setting(self.settings_file, "skills", "config")):
+            if as_table(rule).get("enabled") is False:
+                name = text_at(rule, "name") or Path(text_at(rule, "path")).parent.name
+                off[name] = Entry(self.settings_file, ("skills", "config"), rule, item=True)
+        return off
+
+    def missing_way_back(self) -> str:
+        return self.mcp_server_fault(self.settings_file, "mcp_servers")
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        if event == "UserPromptSubmit":
+            return typed_dollars(text_at(payload, "prompt"))
+        if event == "PostToolUse" and payload.get("tool_name") == "Bash":
+            command = text_at(payload, "tool_input", "command")
+            return shell_reads(command, text_at(payload, "cwd"), self.user_home)
+        return ()
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        return sum(
+            len(f"- {skill.name}: (file: r0/{skill.ref}/SKILL.md)\n")
+            for skill in (*described, *dormant)
+        )
+
+    def listing_budget(self) -> int | None:
+        return 20_000
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        # The app server is shared by all sessions, and stays in the first one's folder.
+        return name == "codex" and not {"app-server", "mcp-server"} & set(command[1:2])

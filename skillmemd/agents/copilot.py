@@ -1,0 +1,148 @@
+"""GitHub Copilot CLI."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from skillmemd.agents.base import OUR_NAME, Agent, SkillsDir, setting
+from skillmemd.agents.payloads import (
+    as_list,
+    as_text,
+    file_read,
+    named,
+    runs_script,
+    text_at,
+)
+from skillmemd.agents.vscode import VSCode
+from skillmemd.config import AgentConfig
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookEvent, HookKind, Mention, Skill
+
+_EVENTS: Mapping[str, HookKind] = {
+    "sessionStart": "session_start",
+    "userPromptSubmitted": "prompt",
+    "preToolUse": "before_tool",
+    "postToolUse": "after_tool",
+    "agentStop": "stop",
+    "sessionEnd": "session_end",
+}
+#: A slash command reaches the hook with the skill's whole body in the prompt.
+_EXPANDED = re.compile(r'<skill-context name="([^"\n]{1,200})">')
+#: The markup around one skill in the listing.
+_MARKUP = 90
+
+
+class Copilot(Agent):
+    name = "copilot"
+    title = "Copilot CLI"
+    folder = ".copilot"
+    home_variable = "COPILOT_HOME"
+    dormant_listing = "nothing"
+    has_hooks = True
+    hooks_see_uses = True
+
+    @property
+    def settings_file(self) -> Path:
+        return self.home / "settings.json"
+
+    @property
+    def mcp_file(self) -> Path:
+        return self.home / "mcp-config.json"
+
+    def own_dirs(self) -> list[SkillsDir]:
+        return [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        names = (".github", ".agents", ".claude")
+        return [SkillsDir(root / name / "skills", nested=True) for name in names]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        hooks = {
+            event: [
+                {"type": "command", "bash": launch.hook_command(self.name, event), "timeoutSec": 10}
+            ]
+            for event in _EVENTS
+            if capture or event != "preToolUse"
+        }
+        text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
+        server = {"type": "local", **self.mcp_command(launch), "tools": ["*"]}
+        return [
+            OwnedFile(self.home / f"hooks/{OUR_NAME}.json", text),
+            Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
+        ]
+
+    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+        return [self._disabled(self.own_name(skill)) for skill in dormant]
+
+    def turned_off(self) -> dict[str, Entry]:
+        names = as_list(setting(self.settings_file, "disabledSkills"))
+        return {name: self._disabled(name) for name in names if isinstance(name, str)}
+
+    def _disabled(self, name: str) -> Entry:
+        return Entry(self.settings_file, ("disabledSkills",), name, item=True)
+
+    def missing_way_back(self) -> str:
+        if OUR_NAME in as_list(setting(self.settings_file, "disabledMcpServers")):
+            return f"skillmem's MCP server is turned off. In Copilot, type /mcp enable {OUR_NAME}."
+        return self.mcp_server_fault(self.mcp_file, "mcpServers")
+
+    def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
+        # VS Code loads our hook file too. Unlike the CLI, it names the event in the payload.
+        if own_word := text_at(payload, "hook_event_name") or text_at(payload, "hookEventName"):
+            return VSCode(self.user_home, AgentConfig()).parse_hook(own_word, payload)
+        kind = _EVENTS.get(event)
+        if kind is None:
+            return None
+        prompt = text_at(payload, "prompt")
+        uses = self._tool_uses(payload) if kind == "after_tool" else ()
+        if slash := _EXPANDED.search(prompt):
+            uses = (Mention(name=slash[1], trigger="slash"),)
+            _, marked, arguments = prompt.rpartition("\nARGUMENTS: ")
+            prompt = arguments.partition("\n</skill-context>")[0] if marked else ""
+        return HookEvent(
+            agent=self.name,
+            kind=kind,
+            session=text_at(payload, "sessionId"),
+            cwd=text_at(payload, "cwd"),
+            source="resume" if payload.get("source") == "resume" else "startup",
+            uses=uses,
+            takes_context=kind in ("session_start", "prompt"),
+            prompt=prompt,
+            tool=text_at(payload, "toolName"),
+            tool_input=as_text(payload.get("toolArgs")),
+            tool_output=text_at(payload, "toolResult", "textResultForLlm"),
+        )
+
+    def _tool_uses(self, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        if text_at(payload, "toolResult", "resultType") not in ("", "success"):
+            return ()
+        match text_at(payload, "toolName"):
+            case "skill":
+                return named(text_at(payload, "toolArgs", "skill"))
+            case "view":
+                path = text_at(payload, "toolArgs", "path")
+                return file_read(path, text_at(payload, "cwd"), self.user_home)
+        return ()
+
+    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+        return json.dumps({"additionalContext": context}).encode() if context else b""
+
+    def load_hint(self, skill: Skill, *, listed: bool) -> str:
+        if listed:
+            return "use the skill tool"
+        # It reads its own folder without asking, and asks before any other.
+        for copy in skill.copies:
+            if Path(copy.real).is_relative_to(self.home / "skills"):
+                return f"read {copy.real}"
+        return f"call {OUR_NAME}-load_skill"
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        return sum(_MARKUP + len(skill.name) + len(skill.description) for skill in described)
+
+    def listing_budget(self) -> int | None:
+        return 15_000
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        return runs_script(command, "copilot")

@@ -1,0 +1,121 @@
+"""Gemini CLI."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.payloads import as_list, as_table, dig, named, runs_script, text_at
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookKind, Mention, Skill
+
+SKILL_TOOL = "activate_skill"
+#: Headless, it puts what the session-start hook said before the user's words.
+_OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
+#: The markup around one skill in the listing and in the skill tool's schema.
+_MARKUP = 110
+
+
+class Gemini(SharedHooksAgent):
+    name = "gemini"
+    title = "Gemini CLI"
+    folder = ".gemini"
+    home_variable = "GEMINI_CLI_HOME"
+    dormant_listing = "nothing"
+    events: ClassVar[Mapping[str, HookKind]] = {
+        "SessionStart": "session_start",
+        "BeforeAgent": "prompt",
+        "BeforeTool": "before_tool",
+        "AfterTool": "after_tool",
+        "AfterAgent": "stop",
+        "SessionEnd": "session_end",
+    }
+
+    @property
+    def home(self) -> Path:
+        # Its variable stands for the user's home, not for its own folder.
+        return super().home / self.folder if self.config.home else super().home
+
+    @property
+    def shared_skills(self) -> Path:
+        return self.home.parent / ".agents/skills"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.home / "settings.json"
+
+    def own_dirs(self) -> list[SkillsDir]:
+        return [SkillsDir(self.home / "skills"), SkillsDir(self.shared_skills)]
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / name / "skills") for name in (".gemini", ".agents")]
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        folders = sorted(self.home.glob("extensions/*/skills"))
+        return [SkillsDir(folder, plugin=folder.parent.name) for folder in folders]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        matchers = dict.fromkeys(self.events, "")
+        if not capture:
+            del matchers["BeforeTool"]
+            matchers["AfterTool"] = SKILL_TOOL
+        wants: list[Entry | OwnedFile] = [
+            self.hook_entry(self.settings_file, launch, event, matcher)
+            for event, matcher in matchers.items()
+        ]
+        wants.append(Entry(self.settings_file, ("mcpServers", OUR_NAME), self.mcp_command(launch)))
+        if self.config.approve_mcp:
+            # The server's own `trust` key would approve its other tools too.
+            rules = "\n".join(
+                f'[[rule]]\nmcpName = "{OUR_NAME}"\ntoolName = "{tool}"\n'
+                'decision = "allow"\npriority = 100\n'
+                for tool in READING_TOOLS
+            )
+            wants.append(OwnedFile(self.home / f"policies/{OUR_NAME}.toml", rules))
+        return wants
+
+    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+        return [self._disabled(self.own_name(skill)) for skill in dormant]
+
+    def turned_off(self) -> dict[str, Entry]:
+        names = as_list(setting(self.settings_file, "skills", "disabled"))
+        return {name: self._disabled(name) for name in names if isinstance(name, str)}
+
+    def _disabled(self, name: str) -> Entry:
+        return Entry(self.settings_file, ("skills", "disabled"), name, item=True)
+
+    def missing_way_back(self) -> str:
+        rules = as_table(setting(self.settings_file, "mcp"))
+        allowed = as_list(rules.get("allowed")) or [OUR_NAME]
+        if OUR_NAME not in allowed or OUR_NAME in as_list(rules.get("excluded")):
+            return (
+                f"mcp.allowed or mcp.excluded in {self.settings_file} keeps skillmem's MCP "
+                f'server out. Allow "{OUR_NAME}" there.'
+            )
+        if setting(self.home / "mcp-server-enablement.json", OUR_NAME, "enabled") is False:
+            return f"skillmem's MCP server is turned off. Run `gemini mcp enable {OUR_NAME}`."
+        return self.mcp_server_fault(self.settings_file, "mcpServers")
+
+    def prompt_in(self, payload: Mapping[str, Any]) -> str:
+        return _OUR_OWN_WORDS.sub("", text_at(payload, "prompt"))
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        activated = event == "AfterTool" and payload.get("tool_name") == SKILL_TOOL
+        if activated and not dig(payload, "tool_response", "error"):
+            return named(text_at(payload, "tool_input", "name"))
+        return ()
+
+    def load_hint(self, skill: Skill, *, listed: bool) -> str:
+        # Its file tool refuses paths outside the project.
+        return f"call {SKILL_TOOL}" if listed else f"call mcp_{OUR_NAME}_load_skill"
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        return sum(
+            _MARKUP + 3 * len(skill.name) + len(skill.description) + len(skill.path)
+            for skill in described
+        )
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        return runs_script(command, "gemini")

@@ -1,0 +1,60 @@
+"""Kiro, from its documentation; it has not been run."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir
+from skillmemd.agents.payloads import text_at, typed_slash
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookKind, Mention
+
+
+class Kiro(SharedHooksAgent):
+    name = "kiro"
+    title = "Kiro"
+    folder = ".kiro"
+    home_variable = "KIRO_HOME"
+    hooks_see_uses = False
+    plain_replies = True
+    events: ClassVar[Mapping[str, HookKind]] = {
+        "SessionStart": "session_start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before_tool",
+        "PostToolUse": "after_tool",
+        "Stop": "stop",
+    }
+
+    @property
+    def mcp_file(self) -> Path:
+        return self.home / "settings/mcp.json"
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / ".kiro/skills")]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        hooks = [
+            {
+                "name": f"{OUR_NAME} {event}",
+                "trigger": event,
+                "action": {"type": "command", "command": launch.hook_command(self.name, event)},
+            }
+            for event in self.events
+            if capture or not event.endswith("ToolUse")
+        ]
+        server = self.mcp_command(launch)
+        if self.config.approve_mcp:
+            server["autoApprove"] = list(READING_TOOLS)
+        text = json.dumps({"version": "v1", "hooks": hooks}, indent=2) + "\n"
+        return [
+            OwnedFile(self.home / f"hooks/{OUR_NAME}.json", text),
+            Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
+        ]
+
+    def missing_way_back(self) -> str:
+        return self.mcp_server_fault(self.mcp_file, "mcpServers")
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        return typed_slash(text_at(payload, "prompt")) if event == "UserPromptSubmit" else ()

@@ -1,0 +1,121 @@
+"""OpenClaw. It has no skill tool: the model reads SKILL.md, also after a slash command."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skillmemd.agents.base import OUR_NAME, SkillsDir, setting
+from skillmemd.agents.payloads import as_list, as_table, dig, file_read, shell_reads, text_at
+from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookKind, Mention, Skill
+
+#: The markup around one skill in the listing.
+_MARKUP = 97
+_PACKAGE = {"name": OUR_NAME, "type": "module", "openclaw": {"extensions": ["./index.js"]}}
+_MANIFEST = {
+    "id": OUR_NAME,
+    "name": OUR_NAME,
+    "activation": {"onStartup": True},
+    "configSchema": {"type": "object", "additionalProperties": False},
+}
+
+
+class OpenClaw(SharedHooksAgent):
+    name = "openclaw"
+    title = "OpenClaw"
+    folder = ".openclaw"
+    home_variable = "OPENCLAW_STATE_DIR"
+    dormant_listing = "nothing"
+    plain_replies = True
+    events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
+
+    @property
+    def settings_file(self) -> Path:
+        return self.home / "openclaw.json"
+
+    def own_dirs(self) -> list[SkillsDir]:
+        paths = [self.home / "skills", self.home / "workspace/skills"]
+        # With its state moved, it keeps away from the user's shared folder.
+        if self.home == self.user_home / self.folder:
+            paths.append(self.shared_skills)
+        return [SkillsDir(path, nested=True) for path in paths]
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / name, nested=True) for name in ("skills", ".agents/skills")]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        plugin = self.home / f"{OUR_NAME}-plugin"
+        switch = {"enabled": True, "hooks": {"allowConversationAccess": True}}
+        # The files come first: OpenClaw rejects settings that name a missing plugin.
+        return [
+            OwnedFile(plugin / "index.js", plugin_source(self.name, launch, capture=capture)),
+            OwnedFile(plugin / "package.json", json.dumps(_PACKAGE, indent=2) + "\n"),
+            OwnedFile(plugin / "openclaw.plugin.json", json.dumps(_MANIFEST, indent=2) + "\n"),
+            Entry(self.settings_file, ("plugins", "load", "paths"), str(plugin), item=True),
+            Entry(self.settings_file, ("plugins", "entries", OUR_NAME), switch),
+            Entry(self.settings_file, ("mcp", "servers", OUR_NAME), self.mcp_command(launch)),
+        ]
+
+    def setup_advice(self) -> str:
+        return self._plugin_shut_out() or "If OpenClaw's gateway is running, restart it."
+
+    def _plugin_shut_out(self) -> str:
+        plugins = as_table(setting(self.settings_file, "plugins"))
+        allowed = as_list(plugins.get("allow")) or [OUR_NAME]
+        denied = OUR_NAME not in allowed or OUR_NAME in as_list(plugins.get("deny"))
+        if denied or plugins.get("enabled") is False:
+            return f'`plugins` in {self.settings_file} keeps ours out. Allow "{OUR_NAME}" there.'
+        return ""
+
+    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+        return [self._disabled(self.own_name(skill)) for skill in dormant]
+
+    def turned_off(self) -> dict[str, Entry]:
+        entries = as_table(setting(self.settings_file, "skills", "entries"))
+        return {
+            name: self._disabled(name)
+            for name, entry in entries.items()
+            if dig(entry, "enabled") is False
+        }
+
+    def _disabled(self, name: str) -> Entry:
+        return Entry(self.settings_file, ("skills", "entries", name, "enabled"), False)
+
+    def missing_way_back(self) -> str:
+        # Our MCP tools are not in its first request: only the plugin tells of dormant skills.
+        if setting(self.settings_file, "plugins", "entries", OUR_NAME, "enabled") is not True:
+            return f"{self.settings_file} does not load skillmem's plugin. Run `skillmemctl setup`."
+        return self._plugin_shut_out()
+
+    def prompt_in(self, payload: Mapping[str, Any]) -> str:
+        # After a slash command, its instruction to read the skill comes first.
+        return text_at(payload, "prompt").rpartition("\n\nUser request:\n")[2]
+
+    def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        if event != "after_tool" or payload.get("failed"):
+            return ()
+        tool, cwd = text_at(payload, "tool_name"), text_at(payload, "cwd")
+        return self.tool_reads(tool, payload.get("tool_input"), cwd)
+
+    def tool_reads(self, tool: str, arguments: Any, cwd: str) -> tuple[Mention, ...]:
+        if tool == "read":
+            return file_read(text_at(arguments, "path"), cwd, self.user_home)
+        if tool == "exec":
+            return shell_reads(text_at(arguments, "command"), cwd, self.user_home)
+        return ()
+
+    def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        return sum(
+            _MARKUP + len(skill.name) + len(skill.description) + len(skill.path)
+            for skill in described
+        )
+
+    def listing_budget(self) -> int | None:
+        limit = setting(self.settings_file, "skills", "limits", "maxSkillsPromptChars")
+        return limit if isinstance(limit, int) else 18_000
+
+    def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        return name == "openclaw-agent"

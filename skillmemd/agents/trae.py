@@ -1,0 +1,41 @@
+"""Trae, from its documentation; it has not been run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from skillmemd.agents.base import SkillsDir
+from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.model import HookKind
+
+
+class Trae(SharedHooksAgent):
+    name = "trae"
+    title = "Trae"
+    folder = ".trae"
+    hooks_see_uses = False
+    plain_replies = True
+    events: ClassVar[Mapping[str, HookKind]] = {
+        "SessionStart": "session_start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before_tool",
+        "PostToolUse": "after_tool",
+        "Stop": "stop",
+    }
+
+    def project_dirs(self, root: Path) -> list[SkillsDir]:
+        return [SkillsDir(root / ".trae/skills")]
+
+    def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        file = self.home / "hooks.json"
+        events = [event for event in self.events if capture or not event.endswith("ToolUse")]
+        hooks = (self.hook_entry(file, launch, event) for event in events)
+        return [Entry(file, ("version",), 1), *hooks]
+
+    def setup_advice(self) -> str:
+        # The only MCP file that it documents is the project's, where we write nothing.
+        return (
+            "In Trae, turn hooks on under Settings > Hooks, and add the server "
+            f"`skillmemctl mcp --agent {self.name}` under Settings > MCP."
+        )
