@@ -1,0 +1,29 @@
+"""`shell-init`: tell the daemon when the shell changes folder."""
+
+import shlex
+from importlib.resources import files
+
+import click
+
+from skillmemd.paths import Paths
+
+
+@click.command("shell-init")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def shell_init(shell: str) -> None:
+    """Print the shell code that makes the working set follow `cd`.
+
+    \b
+    ~/.bashrc                    eval "$(skillmemctl shell-init bash)"
+    ~/.zshrc                     eval "$(skillmemctl shell-init zsh)"
+    ~/.config/fish/config.fish   skillmemctl shell-init fish | source
+    """
+    folder = Paths.from_environment().bin
+    hook = (str(folder / "python"), "-S", "-I", str(folder / "hook.py"), "shell", "cd")
+    quote = _fish_quote if shell == "fish" else shlex.quote
+    script = files("skillmemctl.install").joinpath(f"shells/init.{shell}").read_text("utf-8")
+    click.echo(script.replace("@HOOK@", " ".join(map(quote, hook))), nl=False)
+
+
+def _fish_quote(word: str) -> str:
+    return "'" + word.replace("\\", "\\\\").replace("'", "\\'") + "'"
