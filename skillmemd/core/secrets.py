@@ -55,7 +55,7 @@ RULES = (
     Rule("url_password", re.compile(r"://[^\s/:@]{0,200}:(?![$<{])([^\s/]{1,200})@")),
     _key("bearer", r"(?i:bearer) +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{15,}[\w=]=*)"),
     _key(
-        "basic_auth", r"(?i:authorization)[\"']?: *[\"']?(?i:basic|token|bearer) +([\w.+/=-]{8,})"
+        "basic_auth", r"(?i:authorization)[\"']?: *[\"']?(?i:basic|token|bearer) +([\w.+/=-]{7,}[\w=])"
     ),
 )
 
