@@ -18,6 +18,9 @@ class Change(Struct, frozen=True):
     agent: str = ""
     detail: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.action} {self.path}" + (f": {self.detail}" if self.detail else "")
+
 
 class Outcome(Struct):
     changes: list[Change] = []
@@ -25,6 +28,8 @@ class Outcome(Struct):
     problems: list[Problem] = []
     #: What was left alone because the user had changed it.
     notes: list[Problem] = []
+    #: The library skills whose link or copy the user had deleted.
+    deleted: list[str] = []
 
 
 class Folder(Struct, frozen=True):

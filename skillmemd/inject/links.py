@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
+from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.manifest import Run
 from skillmemd.inject.settings import temporary_beside
@@ -37,6 +38,13 @@ def set_placements(
     copies = {path for both in (wanted, placed) for path in both if both[path].digest}
     found = {path: look_at(path, digest=path in copies) for path in {*wanted, *placed}}
     plan = plan_placements(wanted, placed, found, untouched)
+    # A link that is recorded and absent may also be one that a kill kept us from making.
+    if not run.manifest.unfinished:
+        run.outcome.deleted += [
+            placement.ref
+            for path, placement in placed.items()
+            if found[path] is None and os.path.isdir(os.path.dirname(path))
+        ]
     for path in plan.edited:
         run.note(
             path,
@@ -49,6 +57,11 @@ def set_placements(
         for path in copies & placed.keys():
             with suppress(OSError):
                 trees.clear_temporary(Path(path))
+    if plan.withdraw:
+        run.manifest.unfinished = True
+        # Withdrawing needs no record, and may be what frees a full disk.
+        with suppress(SkillmemError):
+            run.save()
     # Withdrawing comes first and is saved apart: one path cannot be recorded as two things.
     after, placing = dict(plan.placements), set(plan.place)
     withdrawn = set()
@@ -62,6 +75,7 @@ def set_placements(
             placing.discard(path)
     run.manifest.placements = after
     if placing:
+        run.manifest.unfinished = True
         run.save()
     for path in sorted(placing):
         try:
@@ -69,6 +83,7 @@ def set_placements(
         except OSError as error:
             run.fail(os.path.dirname(path), error)
             del after[path]
+    run.manifest.unfinished = False
 
 
 def with_digest(placement: Placement) -> Placement:

@@ -74,6 +74,8 @@ class Manifest(Struct):
     settings: dict[str, SettingsRecord] = {}
     files: dict[str, OwnedRecord] = {}
     placements: dict[str, Placement] = {}
+    #: Links or copies were being changed when this was saved.
+    unfinished: bool = False
     #: The folders that we made.
     folders: list[str] = []
     adoptions: dict[str, Adoption] = {}

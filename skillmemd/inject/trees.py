@@ -30,7 +30,7 @@ def tree_digest(folder: Path, *, source: bool = False) -> str:
     """A digest of names and content. With `source`, that which `copy_for_agent` would give."""
     total = hashlib.sha256()
     for path in _copied(folder) if source else walk(folder):
-        if path.is_file():
+        if path.is_file() and (source or not path.is_symlink()):
             status = path.stat()
             content = _file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns)
         elif path.is_symlink():
@@ -104,7 +104,7 @@ def move(source: Path, target: Path) -> None:
     if not os.path.lexists(source):
         return
     if os.path.lexists(target):
-        linked = source.is_symlink() or target.is_symlink()
+        linked = source.is_symlink() or target.is_symlink() or overlap(source, target)
         if linked or not target.is_dir() or tree_digest(source) != tree_digest(target):
             raise FileExistsError(errno.EEXIST, "Something else is there", str(target))
         discard(source)

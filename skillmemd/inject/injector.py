@@ -1,0 +1,124 @@
+"""Every change that skillmem makes to agents' folders and settings starts here.
+
+All of it blocks. The caller must be the only writer: the daemon, or a client with its lock.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from skillmemd.agents.base import Agent
+from skillmemd.core.plan import Outcome
+from skillmemd.core.wants import Launch
+from skillmemd.errors import SkillmemError
+from skillmemd.inject import adopting, wiring
+from skillmemd.inject.arranging import Wish, arrange
+from skillmemd.inject.editing import set_entries, set_files
+from skillmemd.inject.links import set_placements
+from skillmemd.inject.manifest import Run, Steady, load_manifest
+from skillmemd.inject.views import Agents, View, take_views
+from skillmemd.model import Skill
+from skillmemd.paths import Paths
+
+
+class Injector:
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+
+    def wire(
+        self,
+        agents: Agents | Iterable[Agent],
+        launch: Launch,
+        *,
+        capture: bool = False,
+        dry_run: bool = False,
+        take_over: bool = False,
+    ) -> Outcome:
+        """Give these agents, and no others, our hooks and MCP server."""
+        run = Run(self.paths, dry=dry_run)
+        if take_over:
+            wiring.take_over(run, _by_name(agents), launch)
+        wiring.set_wiring(run, _by_name(agents), launch, capture=capture)
+        return run.finish()
+
+    def foreign(self, agents: Agents | Iterable[Agent], launch: Launch) -> list[str]:
+        """The files that another machine's skillmem has wired. Changes nothing."""
+        return wiring.foreign_files(load_manifest(self.paths), _by_name(agents), launch)
+
+    def catch_up(self, agents: Agents, launch: Launch, *, capture: bool) -> Outcome:
+        """Finish interrupted moves, and keep the wiring in step with the config."""
+        run = Run(self.paths)
+        adopting.finish_moves(run)
+        wiring.keep_in_step(run, agents, launch, capture=capture)
+        return run.finish()
+
+    def views(self, agents: Agents, skills: Sequence[Skill]) -> dict[str, View]:
+        return take_views(agents, skills, load_manifest(self.paths))
+
+    def apply(
+        self,
+        agents: Agents,
+        skills: Sequence[Skill],
+        wish: Wish,
+        *,
+        steady: Steady | None = None,
+        asked: bool = False,
+        dry_run: bool = False,
+    ) -> Outcome:
+        """Make `wish` true. Library skills are placed once a set was wished or the user `asked`."""
+        run = Run(self.paths, dry=dry_run)
+        run.manifest.placing |= asked or wish.visible is not None
+        run.manifest.steady = steady
+        arrange(run, agents, skills, wish)
+        return run.finish()
+
+    def adopt(self, chosen: Sequence[Skill], catalog: Sequence[Skill]) -> Outcome:
+        run = Run(self.paths)
+        adopting.adopt(run, chosen, catalog)
+        return run.finish()
+
+    def release(self, refs: Sequence[str]) -> Outcome:
+        run = Run(self.paths)
+        adopting.release(run, refs)
+        return run.finish()
+
+    def restore(self) -> Outcome:
+        """Make every skill visible again, with no daemon to say what skills there are."""
+        run = Run(self.paths)
+        adopting.finish_moves(run)
+        set_entries(run, "hiding", {})
+        return run.finish()
+
+    def uninstall(self) -> Outcome:
+        """Take out all that we put in, and give adopted skills back."""
+        run = Run(self.paths)
+        manifest = run.manifest
+        manifest.placing, manifest.wired, manifest.steady = False, {}, None
+        # Hiding goes first: if we are stopped, no skill is left hidden without its way back.
+        set_entries(run, "hiding", {})
+        adopting.release(run, list(manifest.adoptions))
+        set_placements(run, {})
+        set_entries(run, "wiring", {})
+        set_files(run, {})
+        return run.finish()
+
+    def placed(self) -> frozenset[str]:
+        """The folders of our links and copies."""
+        try:
+            placements = load_manifest(self.paths).placements
+        except SkillmemError:
+            return frozenset()
+        # Where an installer has since put its own link or folder, the skill is that one.
+        return frozenset(
+            path
+            for path, placement in placements.items()
+            if not os.path.lexists(path)
+            or _link_target(path) == (None if placement.digest else placement.source)
+        )
+
+
+def _link_target(path: str) -> str | None:
+    return os.readlink(path) if os.path.islink(path) else None
+
+
+def _by_name(agents: Agents | Iterable[Agent]) -> Agents:
+    return agents if isinstance(agents, Mapping) else {agent.name: agent for agent in agents}
