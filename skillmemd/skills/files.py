@@ -17,6 +17,8 @@ class OwnReads:
         self._unclaimed: dict[str, int] = {}
         self._order: deque[tuple[float, str]] = deque()
         self._latest: dict[str, float] = {}
+        #: The access time that a read of ours gave a file, where we could not avoid that.
+        self.left_at: dict[str, int] = {}
 
     def note(self, real: str) -> None:
         with self._lock:
@@ -59,7 +61,10 @@ def read_quietly(path: str | os.PathLike[str], limit: int) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise OSError(0, "not a regular file", real)
         with open(descriptor, "rb", closefd=False) as file:
-            return file.read(min(limit, status.st_size + 1))
+            data = file.read(min(limit, status.st_size + 1))
+        if (accessed := os.fstat(descriptor).st_atime_ns) != status.st_atime_ns:
+            OWN_READS.left_at[real] = accessed
+        return data
     finally:
         OWN_READS.note(real)
         os.close(descriptor)

@@ -1,0 +1,45 @@
+"""What the user decided, and the dates that no log could give back."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from skillmemd.atomic import write_atomic
+from skillmemd.errors import SkillmemError
+from skillmemd.paths import Paths
+from skillmemd.store.documents import encode_document, read_document
+
+FORMAT_VERSION = 1
+
+
+class Choices(Struct, frozen=True):
+    """Skills are named by `Skill.key`."""
+
+    version: int = FORMAT_VERSION
+    #: Oldest first.
+    pins: tuple[str, ...] = ()
+    blocks: frozenset[str] = frozenset()
+    first_seen: dict[str, float] = {}
+    #: When observing was first turned on. A skill first seen after this gets a trial.
+    setup_at: float | None = None
+    purged_at: float | None = None
+    #: When each agent's hooks last reached us.
+    heard: dict[str, float] = {}
+
+
+def choices_path(paths: Paths) -> Path:
+    return paths.state / "choices.json"
+
+
+def load_choices(paths: Paths) -> Choices:
+    return read_document(choices_path(paths), Choices, FORMAT_VERSION) or Choices()
+
+
+def save_choices(paths: Paths, choices: Choices) -> None:
+    try:
+        write_atomic(choices_path(paths), encode_document(choices))
+    except OSError as error:
+        raise SkillmemError(
+            f"Cannot write {choices_path(paths)}: {error.strerror}. Free some space or make the "
+            "folder writable, then try again."
+        ) from None

@@ -1,0 +1,39 @@
+"""Small JSON files that carry a format version."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from skillmemd.errors import NewerFormat, SkillmemError
+
+_Document = TypeVar("_Document", bound=msgspec.Struct)
+
+
+class DamagedFile(SkillmemError):
+    code = "damaged"
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_document(path: Path, kind: type[_Document], supported: int) -> _Document | None:
+    """The stored value, or None where there is no file."""
+    try:
+        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if version > supported:
+            raise NewerFormat(path, version, supported)
+        return msgspec.json.decode(data, type=kind)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise DamagedFile(
+            f"Cannot read {path}: {error}. It was left as it is. Repair it, or move it away "
+            "to start afresh."
+        ) from None
+
+
+def encode_document(document: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document, order="deterministic")) + b"\n"
