@@ -1,0 +1,46 @@
+"""Profiles of the folders asked about lately, so that git runs only after a change."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from skillmemd.context.profile import detect_project
+from skillmemd.context.root import find_root
+from skillmemd.model import Project
+
+_KEPT = 256
+# A change deep in the tree, or to a worktree's branch, does not show in the stamp.
+_FRESH_FOR_S = 30.0
+
+
+class ProfileCache:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._known: dict[str, tuple[object, float, Project | None]] = {}
+
+    def project_at(self, folder: str, *, fresh: bool) -> Project | None:
+        """Blocks."""
+        root = find_root(Path(folder), self._home)
+        if root is None:
+            return None
+        stamp, now = _stamp(root), time.monotonic()
+        known = self._known.get(folder)
+        if known and not fresh and known[0] == stamp and now - known[1] < _FRESH_FOR_S:
+            return known[2]
+        project = detect_project(Path(folder), self._home)
+        if len(self._known) >= _KEPT:
+            self._known = {}
+        self._known[folder] = (stamp, now, project)
+        return project
+
+
+def _stamp(root: Path) -> object:
+    times = []
+    for name in (".git/HEAD", ".git/logs/HEAD", ".git/config"):
+        with suppress(OSError):
+            times.append((root / name).stat().st_mtime_ns)
+    with suppress(OSError), os.scandir(root) as entries:
+        for _, entry in zip(range(200), entries, strict=False):
+            times.append(entry.stat(follow_symlinks=False).st_mtime_ns)
+    return root, tuple(times)

@@ -1,0 +1,95 @@
+"""The agent sessions that are open now."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+import psutil
+from msgspec import Struct
+
+from skillmemd.agents.base import Agent
+from skillmemd.model import Project
+
+#: Starts the ids that we make up. An agent's own id for the same session will differ.
+LOCAL_PREFIX = "local-"
+#: Past this many, the longest silent session is taken as ended.
+MAX_SESSIONS = 256
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ash"})
+
+
+class Session(Struct, kw_only=True):
+    agent: str
+    id: str
+    source: Literal["hook", "wrap", "process"] = "hook"
+    project: Project | None = None
+    cwd: str = ""
+    started_at: float = 0.0
+    last_seen: float = 0.0
+    #: The process id and its start time, since ids are used again.
+    process: tuple[int, float] | None = None
+    #: Its working set, fixed when it started.
+    members: list[str] = []
+    #: The skills that its agent describes by itself, and those that it offers and can load.
+    described: set[str] = set()
+    listed: set[str] = set()
+    #: Whether its history holds our opening text.
+    briefed: bool = False
+    #: The skills suggested in its history, and the characters that this took.
+    suggested: set[str] = set()
+    spent: int = 0
+
+    def forget_history(self) -> None:
+        self.briefed, self.suggested, self.spent = False, set(), 0
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._open: dict[tuple[str, str], Session] = {}
+
+    def __iter__(self) -> Iterator[Session]:
+        """Oldest first."""
+        return iter(list(self._open.values()))
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def get(self, agent: str, session_id: str) -> Session | None:
+        return self._open.get((agent, session_id))
+
+    def add(self, session: Session) -> None:
+        self._open[session.agent, session.id] = session
+        if len(self._open) > MAX_SESSIONS:
+            self.remove(min(self, key=lambda other: other.last_seen))
+
+    def remove(self, session: Session) -> None:
+        self._open.pop((session.agent, session.id), None)
+
+
+def has_ended(session: Session, *, now: float, idle_s: float) -> bool:
+    if session.process:
+        if identify(session.process[0]) != session.process:
+            return True
+        # Without hooks, a working session is as silent as a forgotten one.
+        if session.source != "hook":
+            return False
+    return now - session.last_seen > idle_s
+
+
+def identify(pid: int) -> tuple[int, float] | None:
+    """A value for `Session.process`, or None if no such process runs."""
+    with suppress(psutil.Error, ValueError):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return pid, process.create_time()
+    return None
+
+
+def calling_agent(hook_pid: int, agent: Agent) -> tuple[int, float] | None:
+    """The agent process that ran this hook, looking no further than the shell between them."""
+    with suppress(psutil.Error, ValueError):
+        parent = psutil.Process(hook_pid).parent()
+        if parent and parent.name() in _SHELLS:
+            parent = parent.parent()
+        if parent and agent.owns_process(parent.name(), parent.cmdline()):
+            return identify(parent.pid)
+    return None
