@@ -1,0 +1,3 @@
+from skillmemd.app import main
+
+main()

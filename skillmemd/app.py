@@ -1,0 +1,136 @@
+"""skillmemd: wiring and lifetime."""
+
+import gc
+import logging
+import logging.handlers
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import anyio
+import click
+import structlog
+
+from skillmemd import __version__
+from skillmemd.atomic import daemon_lock, private_dir
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.lifetime import POLL_S, run_timers, running_engine
+from skillmemd.engine.state import Engine, describe_os_error
+from skillmemd.errors import SkillmemError
+from skillmemd.handlers.hooks import features
+from skillmemd.handlers.registry import load_families
+from skillmemd.notify import notify, watchdog_interval
+from skillmemd.paths import Paths
+from skillmemd.server import Server, listening
+
+#: The log file is cut at this size, and one older file is kept.
+LOG_BYTES = 2**20
+
+log = structlog.get_logger()
+
+
+@click.command()
+@click.option(
+    "--log-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Log to this size-capped file instead of standard error.",
+)
+@click.version_option(__version__, prog_name="skillmemd")
+def main(log_file: Path | None) -> None:
+    """Run skillmem's daemon in the foreground. SIGTERM stops it; SIGHUP reloads its config."""
+    os.umask(0o077)
+    # A reload asked for during start-up is met by start-up itself.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # numpy would start a thread for each core, for sums that take microseconds.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    paths = Paths.from_environment()
+    try:
+        with daemon_lock(paths.lock):
+            os.chmod(paths.data, 0o700)
+            _start_logging(log_file.absolute() if log_file else None)
+            # The folder that we were started in may be unmounted or deleted later.
+            os.chdir("/")
+            load_families()
+            with listening(paths) as listener:
+                anyio.run(_run, paths, listener)
+    except* SkillmemError as errors:
+        _refuse(str(_first(errors)), log_file)
+    except* OSError as errors:
+        error = _first(errors)
+        _refuse(describe_os_error(error) if isinstance(error, OSError) else str(error), log_file)
+
+
+async def _run(paths: Paths, listener: socket.socket) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async with running_engine(paths) as engine, anyio.create_task_group() as tasks:
+
+            async def obey_signals() -> None:
+                async for number in signals:
+                    if number == signal.SIGHUP:
+                        engine.spawn(lambda: engine.part(Configuring).follow(force=True))
+                    else:
+                        engine.stopping.set()
+
+            tasks.start_soon(obey_signals)
+            tasks.start_soon(run_timers, engine)
+            tasks.start_soon(_keep_alive, engine)
+            tasks.start_soon(Server(engine).serve, listener)
+            # What start-up made stays for good. Collections that skip it do not delay a hook.
+            gc.freeze()
+            for warning in engine.part(Configuring).warnings:
+                log.warning("config", message=warning)
+            log.info("started", version=__version__, skills=len(engine.catalog.skills))
+            notify("READY=1")
+            await engine.stopping.wait()
+            notify("STOPPING=1")
+            tasks.cancel_scope.cancel()
+    log.info("stopped")
+
+
+async def _keep_alive(engine: Engine) -> None:
+    """Tell systemd that the loop turns, and start a feature that was turned on."""
+
+    async def start_features() -> None:
+        features(engine)
+
+    interval = watchdog_interval()
+    while True:
+        await engine.attempt(start_features)
+        if interval:
+            notify("WATCHDOG=1")
+        await anyio.sleep(min(interval or 5 * POLL_S, 5 * POLL_S))
+
+
+def _start_logging(file: Path | None) -> None:
+    handler: logging.Handler = logging.StreamHandler()
+    if file:
+        private_dir(file.parent)
+        handler = logging.handlers.RotatingFileHandler(
+            file, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace"
+        )
+    # A full disk must not turn each log line into a traceback.
+    logging.raiseExceptions = False
+    logging.basicConfig(format="%(message)s", level=logging.WARNING, handlers=[handler])
+    logging.getLogger("skillmemd").setLevel(logging.INFO)
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"]),
+        ],
+        logger_factory=lambda *_: logging.getLogger("skillmemd"),
+    )
+
+
+def _first(errors: BaseException) -> BaseException:
+    while isinstance(errors, BaseExceptionGroup):
+        errors = errors.exceptions[0]
+    return errors
+
+
+def _refuse(message: str, log_file: Path | None) -> None:
+    if log_file and logging.getLogger().handlers:
+        log.error("refused", message=message)
+    sys.exit(f"skillmemd: {message}")

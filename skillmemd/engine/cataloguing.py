@@ -1,0 +1,183 @@
+"""Keeping the catalog in step with the skill folders."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec.structs import replace
+
+from skillmemd.agents.base import Agent
+from skillmemd.config import Config
+from skillmemd.engine.part import Part
+from skillmemd.errors import SkillmemError
+from skillmemd.inject.injector import Injector
+from skillmemd.model import Project, Root
+from skillmemd.observe.watcher import Notice, Watcher, reports_reads
+from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
+from skillmemd.skills.scanner import Scanner
+from skillmemd.store.choices import Choices
+
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+
+_KNOWN_PROJECTS = 64
+# An installer or editor makes several changes in a row; one scan follows them all.
+_SETTLE_S = 0.1
+
+
+class Cataloguing(Part):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        #: Told of each file event, on the event loop.
+        self.on_notice: Callable[[Notice], None] = lambda notice: None
+        self._loop = asyncio.get_running_loop()
+        self._scanner = Scanner()
+        self._watcher = Watcher(self._from_watcher)
+        self._lock = anyio.Lock()
+        self._dirty = True
+        self._refresh_waiting = False
+        self._user_roots: list[Root] = []
+        self._identities: object = None
+        #: By project root, least recently seen first: the project and its skill folders.
+        self._projects: dict[str, tuple[Project, list[Root]]] = {}
+        engine.on_project = self._include
+
+    @property
+    def sees_reads(self) -> bool:
+        return self._wants_reads(self.engine.config) and "watcher" not in self.engine.troubles
+
+    async def settle(self) -> None:
+        """Return once the catalog covers every change that we have been told of."""
+        if self._dirty or self._lock.locked() or self._identities != _identify(self._user_roots):
+            await self.refresh(only_if_stale=True)
+
+    async def refresh(self, *, afresh: bool = True, only_if_stale: bool = False) -> None:
+        engine = self.engine
+        async with self._lock:
+            if (
+                only_if_stale
+                and not self._dirty
+                and self._identities == _identify(self._user_roots)
+            ):
+                return
+            afresh, self._dirty = afresh or self._dirty, False
+            agents = list(engine.agents.values())
+            self._user_roots = user_roots(engine.paths, engine.config, agents)
+            self._identities = _identify(self._user_roots)
+            owned = [root for _, roots in self._projects.values() for root in roots]
+            before = engine.catalog
+            catalog, trouble, same = await anyio.to_thread.run_sync(
+                self._scan, [*self._user_roots, *owned], agents, engine.config, before, afresh
+            )
+            engine.catalog = catalog
+            engine.trouble("watcher", trouble)
+            await engine.attempt(self._note_arrivals)
+        if engine.started and not same:
+            await engine.tell_parts("catalog_changed")
+
+    async def config_changed(self, before: Config) -> None:
+        agents = list(self.engine.agents.values())
+        self._projects = {
+            root: (project, _existing(project_roots(project, agents)))
+            for root, (project, _) in self._projects.items()
+        }
+        await self.refresh()
+
+    async def poll(self) -> None:
+        # A folder that does not exist yet cannot be watched.
+        if not self._watcher.healthy() or "watcher" in self.engine.troubles:
+            self._dirty = True
+        await self.settle()
+
+    async def tick(self) -> None:
+        await self.refresh()
+
+    async def close(self) -> None:
+        async with self._lock:
+            await anyio.to_thread.run_sync(self._watcher.close)
+
+    def _scan(
+        self,
+        roots: list[Root],
+        agents: Sequence[Agent],
+        config: Config,
+        before: Catalog,
+        afresh: bool,
+    ) -> tuple[Catalog, str, bool]:
+        roots = list(dict.fromkeys([*roots, *plugin_roots(agents)]))
+        placed: frozenset[str] = frozenset()
+        # The injector reports a damaged manifest itself.
+        with suppress(SkillmemError):
+            placed = Injector(self.engine.paths).placed()
+        folders = {os.path.realpath(root.path) for root in _existing(roots)}
+        self._scanner.find(roots, placed, afresh=afresh)
+        # Watching starts before we read, or the watcher would wait for reads that it never saw.
+        files = self._scanner.real_files()
+        trouble = self._watcher.watch(folders, files, reads=self._wants_reads(config))
+        catalog = self._scanner.build()
+        return catalog, trouble, catalog.same_as(before)
+
+    @staticmethod
+    def _wants_reads(config: Config) -> bool:
+        return config.memory.enabled and config.observe.files and reports_reads()
+
+    async def _include(self, project: Project) -> None:
+        roots = _existing(project_roots(project, list(self.engine.agents.values())))
+        _, known = self._projects.pop(project.root, (project, []))
+        if roots:
+            self._projects[project.root] = (project, roots)
+            if len(self._projects) > _KNOWN_PROJECTS:
+                del self._projects[next(iter(self._projects))]
+        if roots != known:
+            await self.refresh(afresh=False)
+
+    async def _note_arrivals(self) -> None:
+        engine, now = self.engine, self.engine.now()
+        enabled = engine.config.memory.enabled
+
+        def note(choices: Choices) -> Choices:
+            arrivals = {key: now for key in engine.catalog.skills if key not in choices.first_seen}
+            setup_at = now if choices.setup_at is None and enabled else choices.setup_at
+            return replace(choices, first_seen=choices.first_seen | arrivals, setup_at=setup_at)
+
+        await engine.choose(note)
+
+    def _from_watcher(self, notice: Notice) -> None:
+        # Raised once the loop has closed, and an exception would kill the watcher's thread.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._noticed, notice)
+
+    def _noticed(self, notice: Notice) -> None:
+        if self.engine.stopping.is_set():
+            return
+        self.on_notice(notice)
+        if notice.kind != "read":
+            self._dirty = True
+            if not self._refresh_waiting:
+                self._refresh_waiting = True
+                self.engine.spawn(self._refresh_soon)
+
+    async def _refresh_soon(self) -> None:
+        await anyio.sleep(_SETTLE_S)
+        self._refresh_waiting = False
+        await self.settle()
+
+
+def _existing(roots: Iterable[Root]) -> list[Root]:
+    return [root for root in roots if os.path.isdir(root.path)]
+
+
+def _identify(roots: Iterable[Root]) -> list[tuple[int, ...]]:
+    """Differs once a folder has appeared, gone, been replaced, or gained or lost an entry."""
+    identities: list[tuple[int, ...]] = []
+    for root in roots:
+        try:
+            status = os.stat(root.path)
+            identities.append((status.st_ino, status.st_ctime_ns))
+        except OSError:
+            identities.append(())
+    return identities

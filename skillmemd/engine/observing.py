@@ -1,0 +1,143 @@
+"""Turning reads of SKILL.md into events."""
+
+import os
+import time
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import anyio
+
+from skillmemd.core.sweeps import HOLD_S, Reads
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.part import Part
+from skillmemd.model import UNKNOWN_AGENT, Event
+from skillmemd.observe.access_times import reads_since_last_look
+from skillmemd.observe.sessions import Session
+from skillmemd.observe.watcher import Notice
+
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+
+NOT_AN_AGENT = "every agent that reads this folder reports by hook, so a person or program looked"
+
+
+class Observing(Part):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        self._reads = Reads(self._whole_folder)
+        self._waiting = False
+        self._comparing = anyio.Lock()
+        self._record = engine.paths.memory / "access-times.json"
+        engine.part(Cataloguing).on_notice = self._noticed
+
+    async def start(self) -> None:
+        if not self._record.exists():
+            self.engine.spawn(self.compare_access_times)
+
+    async def tick(self) -> None:
+        config = self.engine.config
+        if config.memory.observe_on_sync and config.observe.files:
+            await self.compare_access_times()
+
+    async def purge(self) -> None:
+        self._record.unlink(missing_ok=True)
+
+    async def drain(self) -> None:
+        """Wait until a read made before this call has been logged."""
+        if self._reads.due is not None:
+            await anyio.sleep(HOLD_S)
+            await self._log_lone_reads()
+
+    async def compare_access_times(self) -> int:
+        """Stand in for a watcher that reports no reads. Returns the events recorded."""
+        engine = self.engine
+        if not engine.config.memory.enabled or engine.part(Cataloguing).sees_reads:
+            # Else a later comparison would report what was read in between.
+            self._record.unlink(missing_ok=True)
+            return 0
+        async with self._comparing:
+            files = list(engine.catalog.files)
+            found = await anyio.to_thread.run_sync(reads_since_last_look, files, self._record)
+        reads = Reads(self._whole_folder)
+        for file, at in found:
+            reads.read(file, at)
+        lone = reads.settle(float("inf"))
+        events = [event for file, at in lone if (event := self._event(file, at, "atime"))]
+        await engine.record(events)
+        return len(events)
+
+    def _noticed(self, notice: Notice) -> None:
+        if notice.kind == "read":
+            self._reads.read(notice.path, notice.at)
+        elif notice.kind == "wrote":
+            self._reads.wrote(notice.path, notice.at)
+        elif notice.kind == "lost":
+            self._reads.lost()
+        if self._reads.due is not None and not self._waiting:
+            self._waiting = True
+            self.engine.spawn(self._wait_for_lone_reads)
+
+    async def _wait_for_lone_reads(self) -> None:
+        try:
+            while (due := self._reads.due) is not None:
+                await anyio.sleep(max(due - time.monotonic(), 0) + 0.01)
+                await self._log_lone_reads()
+        finally:
+            self._waiting = False
+
+    async def _log_lone_reads(self) -> None:
+        now = time.monotonic()
+        offset = self.engine.now() - now
+        events = [self._event(file, at + offset, "watcher") for file, at in self._reads.settle(now)]
+        await self.engine.record([event for event in events if event])
+
+    def _event(self, file: str, at: float, method: str) -> Event | None:
+        engine = self.engine
+        if file not in engine.catalog.files:
+            return None
+        skill, readers = engine.catalog.files[file]
+        session = self._likely_session(readers, at)
+        if readers and all(
+            map(self._reports_uses, (*readers, *([session.agent] if session else [])))
+        ):
+            return engine.new_event(
+                skill, "access", method=method, at=at, counted="false", why=NOT_AN_AGENT
+            )
+        return engine.new_event(
+            skill,
+            "access",
+            method=method,
+            at=at,
+            agent=session.agent if session else UNKNOWN_AGENT,
+            session=session.id if session else "",
+            project=session.project if session else engine.project,
+        )
+
+    def _reports_uses(self, name: str) -> bool:
+        agent = self.engine.agents.get(name)
+        return bool(agent and agent.hooks_see_uses and name in self.engine.choices.heard)
+
+    def _likely_session(self, readers: Collection[str], at: float) -> Session | None:
+        """The one session without hooks that could have made this read."""
+        could = [
+            session
+            for session in self.engine.sessions
+            if session.source != "hook"
+            and session.started_at <= at
+            and (not readers or session.agent in (*readers, UNKNOWN_AGENT))
+        ]
+        could = [session for session in could if session.source == "wrap"] or could
+        return could[0] if len(could) == 1 else None
+
+    def _whole_folder(self, files: Collection[str]) -> bool:
+        """Whether these files are all the skills of some folder of skills."""
+        catalog = self.engine.catalog
+        skills = [skill for file in files if (skill := catalog.at(file))]
+        folders = {os.path.dirname(copy.folder) for skill in skills for copy in skill.copies}
+        keys = {skill.key for skill in skills}
+        for skill in catalog.skills.values():
+            if skill.key not in keys:
+                folders -= {os.path.dirname(copy.folder) for copy in skill.copies}
+                if not folders:
+                    return False
+        return bool(folders)

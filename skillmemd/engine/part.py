@@ -1,0 +1,44 @@
+"""A piece of the engine with state of its own."""
+
+from typing import TYPE_CHECKING
+
+from skillmemd.config import Config
+
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+    from skillmemd.observe.sessions import Session
+
+
+class Part:
+    """Override what you need. A callback that fails is shown in `status`, and stops no other."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self.engine = engine
+
+    async def start(self) -> None:
+        """The log is open and the catalog read. Clients wait for this, so spawn slow work."""
+
+    async def config_changed(self, before: Config) -> None:
+        """`engine.config` was replaced, or `engine.agents` changed."""
+
+    async def catalog_changed(self) -> None:
+        """`engine.catalog` was replaced. Must not wait for another refresh of it."""
+
+    async def session_ended(self, session: "Session") -> None:
+        """It has left `engine.sessions`."""
+
+    async def poll(self) -> None:
+        """Runs every two seconds for ever, so it must cost next to nothing."""
+
+    async def tick(self) -> None:
+        """Runs every `rescore_interval`, and soon after a sleep or a jump of the clock."""
+
+    async def purge(self) -> None:
+        """Forget all that derives from usage and feedback."""
+
+    async def close(self) -> None:
+        """The daemon is stopping."""
+
+    def status(self) -> dict[str, object]:
+        """Fields to add to `status`."""
+        return {}

@@ -1,0 +1,184 @@
+"""The daemon's state. Only the event loop's thread reads or changes it."""
+
+import os
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from skillmemd.agents.base import Agent
+from skillmemd.config import Config
+from skillmemd.context.cache import ProfileCache
+from skillmemd.engine.part import Part
+from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.model import UNKNOWN_AGENT, Event, EventContext, Project, Skill, new_id, utc
+from skillmemd.observe.sessions import Sessions
+from skillmemd.paths import Paths, expand
+from skillmemd.skills.catalog import Catalog
+from skillmemd.store.choices import Choices, save_choices
+from skillmemd.store.ledger import Ledger
+
+log = structlog.get_logger()
+
+_Part = TypeVar("_Part", bound=Part)
+
+
+class Engine:
+    def __init__(
+        self, paths: Paths, config: Config, tasks: TaskGroup, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.paths = paths
+        self.config = config
+        self.now = clock
+        #: The agents that are present and enabled.
+        self.agents: dict[str, Agent] = {}
+        self.catalog = Catalog()
+        self.ledger = Ledger(paths)
+        self.choices = Choices()
+        self.sessions = Sessions()
+        #: The project that the user last turned to.
+        self.project: Project | None = None
+        #: The skills that the user turned off in an agent's own settings.
+        self.user_hidden: frozenset[str] = frozenset()
+        #: What is wrong now, for `status`. Whoever sets a key clears it.
+        self.troubles: dict[str, str] = {}
+        self.started = False
+        self.stopping = anyio.Event()
+        #: Awaited with each project that is looked up, so that its own skills are known.
+        self.on_project: Callable[[Project], Awaitable[None]] | None = None
+        self._tasks = tasks
+        self._parts: dict[type[Part], Part] = {}
+        self._profiles = ProfileCache(paths.home)
+        self._choosing = anyio.Lock()
+
+    @property
+    def parts(self) -> list[Part]:
+        return list(self._parts.values())
+
+    def part(self, kind: type[_Part]) -> _Part:
+        """The one instance of a part, made on first use."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+            if self.started:
+                self.spawn(self._parts[kind].start)
+        return cast(_Part, self._parts[kind])
+
+    def spawn(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
+        """Run `work` in the background. A failure is reported and does not end the daemon."""
+        self._tasks.start_soon(self.attempt, work, *args)
+
+    async def attempt(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
+        """Run `work`, keeping a failure in `status` until the same work succeeds."""
+        name = getattr(work, "__qualname__", "work")
+        try:
+            await work(*args)
+        except SkillmemError as error:
+            self.trouble(name, str(error))
+        except OSError as error:
+            self.trouble(name, describe_os_error(error))
+        except Exception as error:
+            self.troubles[name] = report_bug(name, error)
+        else:
+            self.troubles.pop(name, None)
+
+    async def tell_parts(self, callback: str, *args: object) -> None:
+        """Run one of `Part`'s callbacks on every part, in order."""
+        for part in self.parts:
+            if getattr(type(part), callback) is not getattr(Part, callback):
+                await self.attempt(getattr(part, callback), *args)
+
+    def trouble(self, key: str, message: str) -> None:
+        """Show a message in `status`; an empty one clears it."""
+        if not message:
+            self.troubles.pop(key, None)
+        elif self.troubles.get(key) != message:
+            self.troubles[key] = message
+            log.warning("trouble", message=message)
+
+    async def choose(self, change: Callable[[Choices], Choices]) -> None:
+        """Replace `choices` by `change(choices)`, once that is on disk."""
+        async with self._choosing:
+            if (changed := change(self.choices)) != self.choices:
+                await anyio.to_thread.run_sync(save_choices, self.paths, changed)
+                self.choices = changed
+
+    async def project_at(self, folder: str | None, *, fresh: bool = False) -> Project | None:
+        """The project that holds this folder. Its own skills are in the catalog on return."""
+        if not folder:
+            return None
+        path = str(expand(folder, self.paths.home)) if folder.startswith("~") else folder
+        if not os.path.isabs(path) or "\0" in path or len(path) > 4096:
+            raise BadRequest(f"{folder[:200]!r} is no absolute path. Give the folder in full.")
+        project = await anyio.to_thread.run_sync(
+            lambda: self._profiles.project_at(path, fresh=fresh)
+        )
+        if project and self.on_project:
+            await self.on_project(project)
+        return project
+
+    def new_event(
+        self,
+        skill: Skill,
+        kind: str,
+        *,
+        method: str,
+        agent: str = UNKNOWN_AGENT,
+        session: str = "",
+        project: Project | None = None,
+        at: float | None = None,
+        **fields: Any,
+    ) -> Event:
+        at = self.now() if at is None else at
+        fields |= {"method": method, "session": session[:200], "owner": skill.owner}
+        context = EventContext()
+        if project:
+            context = EventContext(
+                project_root=project.root,
+                project_id=project.id,
+                project_type=project.project_type or "",
+                task_type=next(iter(project.task_signals), ""),
+            )
+        return Event(
+            id=new_id(at),
+            timestamp=utc(at),
+            skill_ref=skill.ref,
+            agent=agent[:100] or UNKNOWN_AGENT,
+            kind=kind,
+            scope="project" if skill.owner else "global",
+            context=context,
+            fields={name: str(value) for name, value in fields.items() if value},
+        )
+
+    def require_enabled(self) -> None:
+        if not self.config.memory.enabled:
+            raise SkillmemError(
+                "skillmem is disabled, so it records nothing. Run `skillmemctl enable`.",
+                code="disabled",
+            )
+
+    async def record(self, events: Sequence[Event]) -> None:
+        """Durable on return. Nothing is recorded while skillmem is disabled."""
+        if not events or not self.config.memory.enabled:
+            return
+        try:
+            await self.ledger.record(events)
+        except SkillmemError as error:
+            self.trouble("log", str(error))
+            raise
+        self.trouble("log", "")
+
+
+def describe_os_error(error: OSError) -> str:
+    where = f" at {error.filename}" if error.filename else ""
+    return f"{error.strerror or error}{where}. Check the disk's free space and permissions."
+
+
+def report_bug(work: str, error: BaseException) -> str:
+    """Log where it happened. Its message is left out, since that could quote a prompt."""
+    kind = type(error).__name__
+    log.error("bug", work=work, error=kind, at="".join(traceback.format_tb(error.__traceback__)))
+    return f"A bug in skillmem ({kind} in {work}). Please report it with the daemon's log."

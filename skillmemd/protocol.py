@@ -1,0 +1,67 @@
+"""The socket's framing: one JSON object a line, or the hook's cheaper call."""
+
+import re
+
+import msgspec
+
+from skillmemd import __version__
+from skillmemd.errors import BadRequest
+
+#: The most bytes in one request or hook call.
+REQUEST_LIMIT = 16 * 2**20
+#: Starts a hook call: `AGENT EVENT`, a newline, then the agent's payload until end of input.
+HOOK_MARK = b"\0"
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    op: str
+    #: The client's version, where it wants to hear of a different daemon.
+    client: str = ""
+
+
+def open_envelope(line: bytes) -> Envelope:
+    try:
+        return msgspec.json.decode(line, type=Envelope)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise BadRequest(
+            f'A request is one JSON object a line, such as {{"op": "status"}}: {error}.'
+        ) from None
+
+
+def success(result: object, client: str = "") -> bytes:
+    return _line({"ok": True, "result": result}, client)
+
+
+def failure(code: str, message: str, client: str = "") -> bytes:
+    # A path that is not UTF-8 reaches a message as lone surrogates, which JSON cannot carry.
+    message = message.encode(errors="replace").decode()
+    return _line({"ok": False, "error": {"code": code, "message": message}}, client)
+
+
+def _line(reply: dict[str, object], client: str) -> bytes:
+    if client and client != __version__:
+        reply["version"] = __version__
+    return msgspec.json.encode(reply, enc_hook=str) + b"\n"
+
+
+def split_hook_call(call: bytes) -> tuple[str, str, bytes]:
+    """The agent, the event and the payload."""
+    header, _, payload = call.removeprefix(HOOK_MARK).partition(b"\n")
+    agent, _, event = header[:200].decode(errors="replace").partition(" ")
+    return agent, event, payload
+
+
+def decode_payload(payload: bytes) -> dict[str, object]:
+    """An agent's JSON; empty where it is junk."""
+    # JavaScript escapes half an emoji as a lone surrogate when it cuts a string.
+    for attempt in (lambda: payload, lambda: _repaired(payload)):
+        try:
+            return msgspec.json.decode(attempt(), type=dict[str, object])
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            continue
+    return {}
+
+
+def _repaired(payload: bytes) -> bytes:
+    text = payload.decode("utf-8-sig", "replace")
+    return re.sub(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", r"\\ufffd", text).encode()

@@ -1,0 +1,197 @@
+"""The Unix socket: who may connect, and how bytes become requests."""
+
+import errno
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+from skillmemd import protocol
+from skillmemd.atomic import private_dir
+from skillmemd.engine.state import Engine, describe_os_error, report_bug
+from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.handlers.hooks import answer_hook
+from skillmemd.handlers.registry import dispatch
+from skillmemd.paths import SOCKET_NAME, Paths
+
+#: A client that stalls in the middle of a request or a reply is dropped after this long.
+STALL_S = 10.0
+#: Past this many connections, the one that has waited longest for its client is dropped.
+MAX_CONNECTIONS = 200
+#: The most bytes of unfinished requests that we hold, over all connections.
+MAX_BUFFERED = 3 * protocol.REQUEST_LIMIT
+_SMALL_REQUEST = 2**16
+
+
+@contextmanager
+def listening(paths: Paths) -> Iterator[socket.socket]:
+    """Bind the socket. The caller holds the daemon's lock, and has started no thread yet."""
+    try:
+        folder = private_dir(paths.runtime)
+    except OSError:
+        # XDG_RUNTIME_DIR outlives its folder after `su`, and in containers.
+        folder = paths.data
+    path = folder / SOCKET_NAME
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            for stale in (path, paths.socket):
+                stale.unlink(missing_ok=True)
+            # Bound by a short relative name, since a socket's path is limited to 103 bytes.
+            with chdir(folder):
+                listener.bind(SOCKET_NAME)
+            os.chmod(path, 0o600)
+            if path != paths.socket:
+                paths.socket.symlink_to(path)
+        except OSError as error:
+            raise SkillmemError(
+                f"Cannot create the socket {path}: {error.strerror}. Make its folder writable, "
+                "or set SKILLMEM_HOME to one that is."
+            ) from None
+        listener.listen(1024)
+        listener.setblocking(False)
+        try:
+            yield listener
+        finally:
+            for own in (path, paths.socket):
+                with suppress(OSError):
+                    Path(own).unlink()
+
+
+class Server:
+    """Works on bare sockets: a hook's whole budget is a few turns of the event loop."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._connections = 0
+        self._buffered = 0
+        #: The connections that wait for their client, longest first.
+        self._waiting: dict[socket.socket, anyio.CancelScope] = {}
+
+    async def serve(self, listener: socket.socket) -> None:
+        async with anyio.create_task_group() as connections:
+            while True:
+                await anyio.wait_readable(listener)
+                try:
+                    client, _ = listener.accept()
+                except (BlockingIOError, ConnectionAbortedError):
+                    continue
+                except OSError as error:
+                    if error.errno not in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS):
+                        raise
+                    self._drop_longest_waiting()
+                    await anyio.sleep(0.1)
+                    continue
+                if self._connections >= MAX_CONNECTIONS:
+                    self._drop_longest_waiting()
+                connections.start_soon(self._connection, client)
+
+    def _drop_longest_waiting(self) -> None:
+        if self._waiting:
+            self._waiting.pop(next(iter(self._waiting))).cancel()
+
+    async def _connection(self, client: socket.socket) -> None:
+        self._connections += 1
+        with client, suppress(OSError):
+            client.setblocking(False)
+            uid, pid = peer_of(client)
+            if uid == os.geteuid():
+                try:
+                    await self._converse(client, pid)
+                except BadRequest as error:
+                    await self._send(client, protocol.failure(error.code, str(error)))
+        self._connections -= 1
+
+    async def _converse(self, client: socket.socket, pid: int) -> None:
+        buffer = bytearray()
+        while request := await self._next_request(client, buffer):
+            if request.startswith(protocol.HOOK_MARK):
+                await self._send(client, await self._hook(request, pid))
+                return
+            if request.strip():
+                await self._send(client, await self._operation(request))
+
+    async def _next_request(self, client: socket.socket, buffer: bytearray) -> bytes:
+        """One line, or a whole hook call; empty at the end of input."""
+        searched = held = 0
+        try:
+            while True:
+                if not buffer.startswith(protocol.HOOK_MARK):
+                    if (end := buffer.find(b"\n", searched) + 1) > 0:
+                        break
+                    searched = len(buffer)
+                data = await self._receive(client, STALL_S if buffer else float("inf"))
+                if not data:
+                    end = len(buffer)
+                    break
+                buffer += data
+                held, self._buffered = held + len(data), self._buffered + len(data)
+                if len(buffer) > protocol.REQUEST_LIMIT:
+                    limit = protocol.REQUEST_LIMIT // 2**20
+                    raise BadRequest(f"A request is limited to {limit} MiB.", code="too_large")
+                if self._buffered > MAX_BUFFERED and held > _SMALL_REQUEST:
+                    raise BadRequest("Too many large requests at once. Try again.", code="busy")
+        finally:
+            self._buffered -= held
+        request = bytes(buffer[:end])
+        del buffer[:end]
+        return request
+
+    async def _receive(self, client: socket.socket, patience: float) -> bytes:
+        while True:
+            with suppress(BlockingIOError):
+                return client.recv(2**16)
+            with anyio.move_on_after(patience) as scope:
+                self._waiting[client] = scope
+                try:
+                    await anyio.wait_readable(client)
+                finally:
+                    self._waiting.pop(client, None)
+            if scope.cancelled_caught:
+                raise TimeoutError
+
+    async def _send(self, client: socket.socket, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[client.send(rest) :]
+            except BlockingIOError:
+                with anyio.fail_after(STALL_S):
+                    await anyio.wait_writable(client)
+
+    async def _hook(self, call: bytes, pid: int) -> bytes:
+        try:
+            return await answer_hook(self._engine, *protocol.split_hook_call(call), pid)
+        except Exception as error:
+            self._engine.troubles["hook"] = report_bug("a hook call", error)
+            return b""
+
+    async def _operation(self, line: bytes) -> bytes:
+        envelope = protocol.Envelope("")
+        try:
+            envelope = protocol.open_envelope(line)
+            result = await dispatch(self._engine, envelope.op, line)
+            return protocol.success(result, envelope.client)
+        except SkillmemError as error:
+            return protocol.failure(error.code, str(error), envelope.client)
+        except OSError as error:
+            return protocol.failure("system", describe_os_error(error), envelope.client)
+        except Exception as error:
+            return protocol.failure("internal", report_bug(envelope.op, error), envelope.client)
+
+
+def peer_of(client: socket.socket) -> tuple[int, int]:
+    """The user id and process id at the other end."""
+    if sys.platform == "darwin":
+        # SOL_LOCAL with LOCAL_PEERCRED and LOCAL_PEERPID, which Python does not name.
+        _, uid = struct.unpack_from("II", client.getsockopt(0, 1, 76))
+        return uid, client.getsockopt(0, 2)
+    else:
+        pid, uid, _ = struct.unpack(
+            "iII", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        )
+        return uid, pid
