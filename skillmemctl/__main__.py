@@ -1,0 +1,3 @@
+from skillmemctl.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""Options and output that commands share."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from skillmemctl.client import call
+from skillmemd.errors import SkillmemError
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def here() -> str | None:
+    """The caller's folder; None if it has been deleted."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
+
+
+def absolute_folder(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    """A click callback: the folder as the daemon needs it, by default the caller's."""
+    if value is None or ctx.resilient_parsing:
+        return here()
+    folder = os.path.abspath(os.path.expanduser(value))
+    if not os.path.isdir(folder):
+        raise click.BadParameter(f"{value} is not a folder.")
+    return folder
+
+
+def complete_skill(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    try:
+        skills = call("skills", dir=here(), timeout=1)
+    except SkillmemError:
+        return []
+    refs = (skill["skill_ref"] for skill in skills)
+    return [ref for ref in refs if ref.startswith(typed) and ref.isprintable()]
+
+
+def json_option(command: _Command) -> _Command:
+    """Passes `as_json`."""
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+
+
+def dir_option(command: _Command) -> _Command:
+    """Passes `folder`."""
+    return click.option(
+        "--dir",
+        "folder",
+        type=click.Path(),
+        callback=absolute_folder,
+        help="A folder in the project. Default: this one.",
+    )(command)
+
+
+def skill_argument(command: _Command) -> _Command:
+    """Passes `skill`."""
+    return click.argument("skill", shell_complete=complete_skill)(command)
+
+
+def skills_argument(command: _Command) -> _Command:
+    """Passes `skills`, one or more."""
+    return click.argument(
+        "skills", metavar="SKILL...", nargs=-1, required=True, shell_complete=complete_skill
+    )(command)
+
+
+def show(as_json: bool, result: Any, render: Callable[[Any], object]) -> None:
+    """Print the daemon's result as it is, or for people."""
+    if as_json:
+        click.echo(json.dumps(result))
+    else:
+        render(result)

@@ -1,0 +1,49 @@
+"""`status` for people."""
+
+from typing import Any
+
+from skillmemctl.render.table import ago, print_table, say
+
+
+def mode(switches: dict[str, Any]) -> str:
+    if not switches["enabled"]:
+        return "disabled: it observes nothing and hides nothing"
+    if not switches["adaptive"]:
+        return "observing only: every skill is visible"
+    return "observing, and keeping the working set in view"
+
+
+def print_status(status: dict[str, Any]) -> None:
+    say(f"skillmemd {status['version']} (pid {status['pid']}) is {mode(status)}.", bold=True)
+    say(f"Project:      {status['project'] or 'none yet'}")
+    unread = status["skill_problems"]
+    note = f" ({unread} with problems: see `skillmemctl skills --problems`)" if unread else ""
+    say(f"Skills:       {status['skills']}{note}")
+    say(f"Working set:  {', '.join(status['working_set']) or 'empty'}")
+    if routing := status.get("routing"):
+        say(f"Routing:      {routing}")
+    say()
+    agents = status["agents"]
+    print_table(
+        ("AGENT", "HOOKS", "LAST HEARD", "VISIBLE", "DORMANT", "LISTING"),
+        [
+            (
+                agent["agent"],
+                agent["hooks"],
+                ago(agent["last_heard"]),
+                agent["visible"],
+                agent["dormant"],
+                f"{agent['listing_size']:,} chars",
+            )
+            for agent in agents
+        ],
+        right=("VISIBLE", "DORMANT", "LISTING"),
+        empty="No coding agent was found in this home folder.",
+    )
+    for agent in agents:
+        for text in filter(None, (agent["note"], agent["advice"])):
+            say(f"{agent['agent']}: {text}")
+    for warning in status["warnings"]:
+        say(f"Warning: {warning}", colour="yellow")
+    for problem in status["problems"]:
+        say(f"Problem: {problem}", colour="red")
