@@ -138,13 +138,14 @@ class Ledger:
         """Move older events from the log to the archive, and say how many. Appends go on."""
         archive, log, cutoff = self._folder.archive, self._folder.events, utc(max(before, 0))
         async with self._upkeep:
+            if not dry_run:
+                await self._run("write to", archive.recover)
             count = await self._run("read", archive.count_older, cutoff)
             if dry_run or not count:
                 return count
             async with self._writing:
                 await self._take_in_edits()
                 size = log.extent.size
-            await self._run("write to", archive.recover)
             try:
                 count = await self._run("write to", archive.stage, cutoff, size)
                 async with self._writing:
@@ -167,7 +168,7 @@ class Ledger:
                     self.feed.forget()
                     self._notes = []
                     await run_sync(self._folder.clear_up)
-                    self._adopt(await self._run("read", self._folder.load))
+                    self._adopt(await self._run("read", self._folder.rebuild))
 
     async def _write(self, batch: _Batch) -> None:
         try:
@@ -209,7 +210,7 @@ class Ledger:
         logs: tuple[Log[Any], ...] = (self._folder.events, self._folder.feedback)
         if await self._run("read", lambda: any(log.changed_by_others() for log in logs)):
             with anyio.CancelScope(shield=True):
-                self._adopt(await self._run("read", self._folder.load))
+                self._adopt(await self._run("read", self._folder.rebuild))
 
     def _adopt(self, loaded: Loaded) -> None:
         self.totals, self._checkpointed = loaded.totals, loaded.checkpointed

@@ -58,23 +58,32 @@ class MemoryFolder:
             write_atomic(self.marker, f"version = {FORMAT_VERSION}\n".encode())
 
     def load(self) -> Loaded:
+        """Resume from the checkpoint if it still fits the files, else rebuild."""
         saved = read_checkpoint(self.checkpoint)
-        if saved and self._can_resume(saved.source):
-            totals, source = Totals(saved.usage, saved.accounts), saved.source
-            self.archive.damaged = saved.damaged_archives
-            for event in itertools.chain.from_iterable(self.events.read(source.log.size)):
-                totals.add(event)
-        else:
+        if not (saved and self._can_resume(saved.source)):
             del saved
-            self.archive.damaged = set()
-            totals, source = _count(self._whole_history()), None
-        signals = list(itertools.chain.from_iterable(self.feedback.read()))
-        logs: tuple[Log[Any], ...] = (self.events, self.feedback)
-        notes = [note for log in logs if log.needs_repair and (note := _repair(log))]
-        return Loaded(totals, signals, source, notes)
+            return self.rebuild()
+        totals = Totals(saved.usage, saved.accounts)
+        self.archive.damaged = saved.damaged_archives
+        for event in itertools.chain.from_iterable(self.events.read(saved.source.log.size)):
+            totals.add(event)
+        return self._finish(totals, saved.source)
+
+    def rebuild(self) -> Loaded:
+        # Once the log has grown, an outdated checkpoint could pass for a sound one.
+        with suppress(OSError):
+            self.checkpoint.unlink()
+        self.archive.damaged = set()
+        return self._finish(_count(self._whole_history()), None)
 
     def source(self) -> Source:
         return Source.of(self.events.path, self.events.extent, self.archive.sizes())
+
+    def _finish(self, totals: Totals, checkpointed: Source | None) -> Loaded:
+        signals = list(itertools.chain.from_iterable(self.feedback.read()))
+        logs: tuple[Log[Any], ...] = (self.events, self.feedback)
+        notes = [note for log in logs if log.needs_repair and (note := _repair(log))]
+        return Loaded(totals, signals, checkpointed, notes)
 
     def _can_resume(self, source: Source) -> bool:
         return source.leads_to(self.events.path, self.archive.sizes()) and (

@@ -7,7 +7,9 @@ from pathlib import Path
 import msgspec
 
 from skillmemd.core.uses import Totals
-from skillmemd.model import Event, EventContext, new_id, utc
+from skillmemd.model import Event, EventContext, Signal, new_id, utc
+from skillmemd.paths import Paths
+from skillmemd.store.ledger import Ledger
 
 START = 1_780_000_000.0
 
@@ -81,3 +83,17 @@ def summary(totals: Totals) -> dict[str, tuple]:
         )
         for key, usage in totals.usage.items()
     }
+
+
+def signal(at=START, skill="review", rating=1.0, kind="explicit") -> Signal:
+    return Signal(id=new_id(at), timestamp=utc(at), skill_ref=skill, kind=kind, rating=rating)
+
+
+def opened(paths: Paths) -> Ledger:
+    ledger = Ledger(paths)
+    ledger.open()
+    return ledger
+
+
+def ids(events: Iterable[Event]) -> list[str]:
+    return sorted(one.id for one in events)
