@@ -87,6 +87,16 @@ _DOTNET = _table(
     entity_framework="microsoft.entityframeworkcore",
     maui="microsoft.maui",
 )
+#: The frameworks that we know, by the project types that use them.
+ECOSYSTEMS = {
+    ("typescript", "javascript"): set(_NODE.values()) - {"typescript"},
+    ("python",): set(_PYTHON.values()),
+    ("go",): set(_GO.values()),
+    ("rust",): set(_RUST.values()),
+    ("java",): set(_JAVA.values()),
+    ("ruby",): set(_RUBY.values()),
+    ("csharp",): set(_DOTNET.values()),
+}
 
 
 def frameworks_in(manifest: Path) -> set[str]:
@@ -94,7 +104,7 @@ def frameworks_in(manifest: Path) -> set[str]:
     if (reader := _reader(manifest.name)) is None:
         return set()
     packages, known = reader
-    found = set()
+    found: set[str] = set()
     try:
         for package in packages(read_small(manifest)):
             name = package[:200].lower()
@@ -132,9 +142,7 @@ def _requirements(text: str) -> Iterator[str]:
 
 
 def _setup_py(text: str) -> Iterator[str]:
-    for listed in re.findall(
-        r"(?:_requires?)\s*=\s*[\[{]((?:.|\n(?!\n)){0,4000}?)[\]}],?$", text, re.M
-    ):
+    for listed in re.findall(r"(?ms)_requires?\s*=\s*[\[{](.{0,2000}?)[\]}][,)]*$", text[:65536]):
         yield from _requirements("\n".join(re.findall(r"""["']([^"']+)["']""", listed)))
 
 

@@ -45,20 +45,10 @@ _SUFFIXES = {
 }
 _LANGUAGES = {f".{suffix}": name for name, listed in _SUFFIXES.items() for suffix in listed.split()}
 _NOT_OURS = frozenset(
-    [
-        "__pycache__",
-        "bower_components",
-        "build",
-        "coverage",
-        "dist",
-        "node_modules",
-        "obj",
-        "site-packages",
-        "target",
-        "third_party",
-        "vendor",
-        "venv",
-    ]
+    (
+        *("__pycache__", "bower_components", "build", "coverage", "dist", "node_modules", "obj"),
+        *("site-packages", "target", "third_party", "vendor", "venv"),
+    )
 )
 #: Their manifests describe a sample, not the project.
 _SAMPLES = frozenset(("example", "examples", "fixtures", "samples", "templates", "testdata"))

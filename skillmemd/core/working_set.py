@@ -1,0 +1,181 @@
+"""Scoring a library for one project, and choosing its working set. The daemon and replay share it."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from skillmemd.config import MemoryConfig
+from skillmemd.core import scoring
+from skillmemd.core.feedback import Inference, explicit_ratings, infer
+from skillmemd.core.uses import Usage
+from skillmemd.durations import DAY, parse_duration
+from skillmemd.model import Project, Signal, Skill
+
+TRIAL = 7 * DAY
+#: On the timer, a member yields only to a skill that is this much better.
+HYSTERESIS = 0.02
+
+#: The first four are in the set. `always` is a project's or plugin's skill, which needs no slot.
+Status = Literal[
+    "pinned", "trial", "active", "standby", "dormant", "blocked", "hidden", "manual", "always"
+]
+
+
+class Row(Struct, gc=False):
+    skill_ref: str
+    activation_level: float
+    recency: float
+    frequency: float
+    context_match: float
+    feedback_boost: float
+    in_working_memory: bool = False
+    status: Status = "dormant"
+
+
+class Board(NamedTuple):
+    #: Best first.
+    rows: list[Row]
+    #: The refs in the set, best first.
+    members: list[str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known at one moment. Every mapping and set is by `Skill.key`."""
+
+    config: MemoryConfig
+    now: float
+    usage: Mapping[str, Usage]
+    signals: Mapping[str, Sequence[Signal]] = field(default_factory=dict)
+    visible_since: Mapping[str, float] = field(default_factory=dict)
+    first_seen: Mapping[str, float] = field(default_factory=dict)
+    setup_at: float | None = None
+    pins: Collection[str] = ()
+    blocks: Collection[str] = ()
+    hidden: Collection[str] = ()
+    stack_of: Callable[[Skill], scoring.Stack] = lambda _: scoring.Stack()  # noqa: E731
+
+    @cached_property
+    def half_life(self) -> float:
+        return parse_duration(self.config.recency_half_life)
+
+    def ratings(self, key: str) -> list[float]:
+        return explicit_ratings(signals) if (signals := self.signals.get(key)) else []
+
+    def inferences(self, key: str) -> list[Inference]:
+        if not self.config.implicit_feedback:
+            return []
+        signals = self.signals.get(key, ())
+        return infer(self.usage.get(key), signals, self.visible_since.get(key), self.now)
+
+    def badly_rated(self, key: str) -> bool:
+        """By the user. An inference lowers a score, but is too weak to leave a slot empty."""
+        return sum(self.ratings(key)) < 0
+
+    def trial_left(self, key: str) -> float:
+        """Seconds of trial left to a skill first installed after setup."""
+        seen = self.first_seen.get(key)
+        if seen is None or self.setup_at is None or seen <= self.setup_at:
+            return 0.0
+        return max(TRIAL - max(self.now - seen, 0.0), 0.0)
+
+    def barred(self, skill: Skill) -> Status | None:
+        """Why the model is not to be offered this skill at all."""
+        if skill.key in self.blocks:
+            return "blocked"
+        if skill.key in self.hidden:
+            return "hidden"
+        return None if skill.model_invocable else "manual"
+
+
+def score(skill: Skill, project: Project | None, evidence: Evidence) -> Row:
+    """A skill's row, with the status that it has unless it wins a slot."""
+    key, now = skill.key, evidence.now
+    usage = evidence.usage.get(key)
+    recent = frequent = 0.0
+    if usage is not None:
+        recent = scoring.recency(usage.last_use, now=now, half_life=evidence.half_life)
+        frequent = scoring.frequency(usage.uses_since(now - scoring.FREQUENCY_WINDOW))
+    if skill.affinity is not None:
+        context = scoring.declared_context(skill.affinity, project)
+    elif project is not None:
+        fit = scoring.stack_fit(evidence.stack_of(skill), project)
+        context = scoring.learned_context(scoring.places_of(usage, project), fit)
+    else:
+        context = scoring.NEUTRAL
+    feedback = scoring.feedback_boost(
+        evidence.ratings(key) or [held.rating for held in evidence.inferences(key)]
+    )
+    # Rounded, so that an error in the last bit cannot decide the threshold.
+    level = round(scoring.activation(evidence.config.weights, recent, frequent, context, feedback), 9)
+    status = evidence.barred(skill) or ("dormant" if skill.competes else "always")
+    return Row(skill.ref, level, recent, frequent, context, feedback, False, status)
+
+
+def rank(
+    skills: Iterable[Skill],
+    project: Project | None,
+    evidence: Evidence,
+    previous: Collection[str] = (),
+) -> Board:
+    """Score every skill and fill the set. `previous` holds the refs that defend a slot."""
+    rows = [score(skill, project, evidence) for skill in skills]
+    rows.sort(key=lambda row: (-row.activation_level, -row.recency, _lot(row.skill_ref)))
+    # Only skills with no owner compete, so from here on a ref is a key.
+    contenders = [row for row in rows if row.status == "dormant"]
+    if defending := frozenset(previous):
+        contenders.sort(
+            key=lambda row: -row.activation_level - HYSTERESIS * (row.skill_ref in defending)
+        )
+    _fill(contenders, evidence)
+    return Board(rows, [row.skill_ref for row in rows if row.in_working_memory])
+
+
+def trial_slots(config: MemoryConfig) -> int:
+    return config.working_memory_max // 4
+
+
+def _fill(contenders: list[Row], evidence: Evidence) -> None:
+    config = evidence.config
+    free = config.working_memory_max
+
+    def admit(rows: list[Row], status: Status | None = None) -> None:
+        nonlocal free
+        for row in rows[:free]:
+            earned = row.activation_level >= config.threshold
+            row.status = status or ("active" if earned else "standby")
+            row.in_working_memory = True
+            free -= 1
+
+    admit([row for row in contenders if row.skill_ref in evidence.pins], "pinned")
+    eligible = [
+        row
+        for row in contenders
+        if not row.in_working_memory
+        and (
+            row.activation_level >= config.threshold
+            or (config.fill_spare_slots and not evidence.badly_rated(row.skill_ref))
+        )
+    ]
+    # A new skill that is safely in on merit leaves its trial slot to one that needs it.
+    safe = eligible[: max(free - trial_slots(config), 0)]
+    admit([row for row in safe if row.activation_level >= config.threshold])
+    newcomers = [
+        row
+        for row in contenders
+        if not row.in_working_memory
+        and evidence.trial_left(row.skill_ref)
+        and not evidence.badly_rated(row.skill_ref)
+    ]
+    newcomers.sort(key=lambda row: (-row.activation_level, -evidence.first_seen[row.skill_ref]))
+    admit(newcomers[: trial_slots(config)], "trial")
+    admit([row for row in eligible if not row.in_working_memory])
+
+
+def _lot(ref: str) -> bytes:
+    """Breaks a tie: the same on every run and machine, and blind to the alphabet."""
+    return hashlib.blake2s(ref.encode(errors="replace"), digest_size=8).digest()
