@@ -1,0 +1,102 @@
+"""How often the working set would have held the skill that was used next."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from skillmemd.config import MemoryConfig
+from skillmemd.core.uses import Totals
+from skillmemd.core.working_set import Evidence, rank
+from skillmemd.durations import MINUTE
+from skillmemd.model import Event, EventContext, Project, Skill, utc
+
+#: Where uses carry no session, a longer pause starts one.
+SESSION_GAP = 30 * MINUTE
+
+
+class Use(NamedTuple):
+    at: float
+    skill: str
+    session: str = ""
+    project: str = ""
+    project_type: str = ""
+
+
+class HitRates(Struct, frozen=True):
+    skillmem: float
+    most_recent: float
+    most_frequent: float
+    #: The best choice among the skills used before, knowing the coming session.
+    optimum: float
+
+
+class Replay(Struct, frozen=True):
+    uses: int
+    skills: int
+    sessions: int
+    size: int
+    hit_rate: HitRates
+
+
+def replay(uses: Sequence[Use], config: MemoryConfig) -> Replay:
+    """Each policy picks a set at a session's first use, from earlier uses alone, and keeps it."""
+    uses = sorted(uses, key=lambda use: use.at)
+    periods = _periods(uses)
+    coming: dict[tuple[str | int, str], Counter[str]] = {}
+    for period, use in zip(periods, uses, strict=True):
+        coming.setdefault(period, Counter())[use.skill] += 1
+    sessions, size = len(coming), config.working_memory_max
+    totals = Totals()
+    counts: Counter[str] = Counter()
+    # In order of last use. Names are numbered, so that any text can be one.
+    skills: dict[str, Skill] = {}
+    names: dict[str, str] = {}
+    hits = [0, 0, 0, 0]
+    for number, (period, use) in enumerate(zip(periods, uses, strict=True)):
+        if wanted := coming.pop(period, None):
+            board = rank(skills.values(), _project(use), Evidence(config, use.at, totals.usage))
+            newest_first = list(reversed(skills))
+            choices = (
+                [names[ref] for ref in board.members],
+                newest_first[:size],
+                sorted(newest_first, key=counts.__getitem__, reverse=True)[:size],
+                [name for name, _ in wanted.most_common() if name in skills][:size],
+            )
+            for policy, chosen in enumerate(choices):
+                hits[policy] += sum(wanted[name] for name in chosen)
+        skill = skills.pop(use.skill, None) or Skill(str(len(names)), use.skill, "", "")
+        skills[use.skill], names[skill.ref] = skill, use.skill
+        counts[use.skill] += 1
+        totals.add(_event(number, use, skill.ref, session=str(period[0])))
+    rates = HitRates(*(count / len(uses) if uses else 0.0 for count in hits))
+    return Replay(len(uses), len(skills), sessions, size, rates)
+
+
+def _periods(uses: Sequence[Use]) -> list[tuple[str | int, str]]:
+    """For each use, its session and project. A number stands for a session with no id."""
+    periods: list[tuple[str | int, str]] = []
+    pauses, latest = 0, None
+    for use in uses:
+        if not use.session:
+            pauses += latest is not None and use.at - latest > SESSION_GAP
+            latest = use.at
+        periods.append((use.session or pauses, use.project))
+    return periods
+
+
+def _project(use: Use) -> Project | None:
+    place = use.project
+    return Project(place, place, place, use.project_type or None) if place else None
+
+
+def _event(number: int, use: Use, ref: str, *, session: str) -> Event:
+    return Event(
+        id=str(number),
+        timestamp=utc(use.at),
+        skill_ref=ref,
+        kind="invoke",
+        context=EventContext(project_root=use.project, project_type=use.project_type),
+        fields={"session": session},
+    )
