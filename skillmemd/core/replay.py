@@ -1,12 +1,15 @@
 """How often the working set would have held the skill that was used next."""
 
+import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from skillmemd.config import MemoryConfig
+from skillmemd.core.sightings import Lane, knows_session
 from skillmemd.core.uses import Totals
 from skillmemd.core.working_set import Evidence, rank
 from skillmemd.durations import MINUTE
@@ -38,6 +41,19 @@ class Replay(Struct, frozen=True):
     sessions: int
     size: int
     hit_rate: HitRates
+
+
+def latest_uses(totals: Totals, keys: Iterable[str], limit: int) -> list[Use]:
+    """The last counted uses of these skills, oldest first. An agent's bare tally is none."""
+
+    def newest_first(key: str, source: int, lane: Lane) -> Iterator[Use]:
+        for index in reversed(range(len(lane.accounts))):
+            account = totals.accounts[lane.accounts[index]]
+            session = f"#{lane.counted.tags[index]}" if knows_session(source) else ""
+            yield Use(lane.counted.times[index], key, session, account.project, account.project_type)
+
+    lanes = (newest_first(key, *lane) for key in keys for lane in totals.usage[key].lanes.items())
+    return list(islice(heapq.merge(*lanes, reverse=True), limit))[::-1]
 
 
 def replay(uses: Sequence[Use], config: MemoryConfig) -> Replay:

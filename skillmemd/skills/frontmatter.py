@@ -8,6 +8,7 @@ import yaml
 
 MAX_CHARACTERS = 128 * 1024
 MAX_DEPTH = 64
+_TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it."
 
 # The base loader leaves scalars as text, so a skill may be named `yes` or `1.10`.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -82,13 +83,16 @@ def _load(source: str, faults: list[str]) -> dict[str, Any] | None:
                 open_nodes[-1].append(anchors.get(event.anchor, ""))
             elif isinstance(event, yaml.CollectionStartEvent):
                 if len(open_nodes) > MAX_DEPTH:
-                    raise BadFrontMatter(f"nests deeper than {MAX_DEPTH} levels. Flatten it.")
+                    raise BadFrontMatter(_TOO_DEEP)
                 open_nodes.append([])
             elif isinstance(event, yaml.CollectionEndEvent):
                 items = open_nodes.pop()
                 is_mapping = isinstance(event, yaml.MappingEndEvent)
                 open_nodes[-1].append(_mapping(items, faults) if is_mapping else items)
-    except (yaml.YAMLError, UnicodeError):
+    except (yaml.YAMLError, UnicodeError) as error:
+        # The scanner reads ahead of the events, and can reach its own limit before ours.
+        if "nesting depth" in str(getattr(error, "problem", "")):
+            raise BadFrontMatter(_TOO_DEEP) from None
         return None
     documents = open_nodes[0] or [{}]
     return documents[0] if isinstance(documents[0], dict) else None

@@ -1,0 +1,145 @@
+"""Advice about the library. Nothing here acts: each piece names the command that would."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Literal
+
+from msgspec import Struct
+
+from skillmemd.core import scoring
+from skillmemd.core.feedback import NEGLECT, stars_of
+from skillmemd.core.replay import Use
+from skillmemd.core.working_set import Evidence, Row
+from skillmemd.durations import DAY, spoken
+from skillmemd.model import Project, Skill
+
+MAX_PER_KIND = 20
+_WEEK = 7 * DAY
+_GOOD_FIT = 0.6
+_RISING_USES = 3
+_ALIKE = 0.8
+_FEWEST_WORDS = 5
+_MAX_COMPARISONS = 50
+_SHARED_SESSIONS = 3
+_TOGETHER = 0.6
+_MAX_SKILLS_IN_SESSION = 30
+
+Kind = Literal["install", "promote", "together", "remove", "archive"]
+
+
+class Recommendation(Struct, frozen=True):
+    kind: Kind
+    skill: str
+    reason: str
+    score: float
+    command: str
+
+
+def about_each(
+    candidates: Sequence[tuple[Skill, Row]],
+    project: Project | None,
+    evidence: Evidence,
+    agents: Collection[str],
+) -> Iterator[Recommendation]:
+    """At most one piece of advice for each skill, from its own record."""
+    for skill, row in candidates:
+        if advice := _advise(skill, row, project, evidence, agents):
+            kind, reason, verb = advice
+            yield _recommendation(kind, row, reason, verb)
+
+
+def near_duplicates(candidates: Sequence[tuple[Skill, Row]]) -> Iterator[Recommendation]:
+    """Skills described almost as a better one is. `candidates` come best first."""
+    described = [set(re.findall(r"\w+", skill.description.lower())) for skill, _ in candidates]
+    frequency = Counter(word for words in described for word in words)
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    for index, words in enumerate(described):
+        if len(words) < _FEWEST_WORDS:
+            continue
+        # Two sets this alike must share one of each one's few rarest words, which spares us
+        # comparing every pair.
+        rarest = sorted(words, key=lambda word: (frequency[word], word))
+        rarest = rarest[: len(words) - int(_ALIKE * len(words)) + 1]
+        rivals = sorted({other for word in rarest for other in holders[word][:_MAX_COMPARISONS]})
+        row = candidates[index][1]
+        for other in rivals:
+            overlap = len(words & described[other]) / len(words | described[other])
+            if overlap >= _ALIKE and row.status != "pinned":
+                twin = candidates[other][0].ref
+                reason = f"near-duplicate of {twin}: their descriptions share {overlap:.0%} of their words"
+                yield _recommendation("remove", row, reason, "block")
+                break
+        else:
+            for word in rarest:
+                holders[word].append(index)
+
+
+def used_together(uses: Sequence[Use], rows: Mapping[str, Row]) -> Iterator[Recommendation]:
+    """Pairs that share most of the sessions in which either is used."""
+    sessions: defaultdict[str, set[str]] = defaultdict(set)
+    for use in uses:
+        if use.session and use.skill in rows:
+            sessions[use.session].add(use.skill)
+    alone = Counter(ref for refs in sessions.values() for ref in refs)
+    small = (sorted(refs) for refs in sessions.values() if len(refs) <= _MAX_SKILLS_IN_SESSION)
+    pairs = Counter(pair for refs in small for pair in combinations(refs, 2))
+    for (first, second), both in pairs.most_common():
+        either = alone[first] + alone[second] - both
+        settled = rows[first].status == rows[second].status == "pinned"
+        if both >= _SHARED_SESSIONS and both / either >= _TOGETHER and not settled:
+            reason = f"used together with {second} in {both} of their {either} sessions"
+            yield _recommendation("together", rows[first], reason, "pin", second)
+
+
+def shortlist(advice: Sequence[Recommendation]) -> list[Recommendation]:
+    """By kind, the strongest cases first. Advice to remove a skill silences the rest about it."""
+    removals = {item.skill: item for item in reversed(advice) if item.kind == "remove"}
+    others = [item for item in advice if item.skill not in removals]
+    chosen = []
+    for kind in ("install", "promote", "together", "remove", "archive"):
+        items = [item for item in (*others, *removals.values()) if item.kind == kind]
+        items.sort(key=lambda item: item.score, reverse=kind not in ("remove", "archive"))
+        chosen += items[:MAX_PER_KIND]
+    return chosen
+
+
+def _advise(
+    skill: Skill, row: Row, project: Project | None, evidence: Evidence, agents: Collection[str]
+) -> tuple[Kind, str, str] | None:
+    key, now = skill.key, evidence.now
+    usage = evidence.usage.get(key)
+    last_use = usage.last_use if usage else None
+    pinned = row.status == "pinned"
+    if evidence.badly_rated(key):
+        ratings = evidence.ratings(key)
+        return "remove", f"you rated it {stars_of(sum(ratings) / len(ratings)):.2g} of 5", "block"
+    if usage and not pinned:
+        this_week = usage.uses_since(now - _WEEK)
+        earlier = usage.uses_since(now - 4 * _WEEK) - this_week
+        if this_week >= max(_RISING_USES, 2 * earlier / 3):
+            reason = f"rising: {this_week} uses this week, {earlier} in the three weeks before"
+            return "promote", reason, "pin"
+    if skill.origin == "agent" and row.status in ("active", "pinned") and last_use is not None:
+        served = {agent for copy in skill.copies for agent in copy.agents}
+        if missing := sorted(set(agents) - served):
+            return "install", f"you use it, but it is missing from {', '.join(missing)}", "adopt"
+    if pinned:
+        return None
+    if skill.origin in ("library", "path") and row.status != "active" and project:
+        fit = scoring.stack_fit(evidence.stack_of(skill), project)
+        if row.context_match >= _GOOD_FIT and (skill.affinity or fit in ("framework", "language")):
+            kind = f"{project.project_type} " if project.project_type else ""
+            return "install", f"in your library, and fits this {kind}project", "pin"
+    idle = now - (evidence.first_seen.get(key, now) if last_use is None else last_use)
+    if idle >= NEGLECT:
+        history = "never used in" if last_use is None else "unused for"
+        return "archive", f"{history} {spoken(idle)}", "block"
+    return None
+
+
+def _recommendation(kind: Kind, row: Row, reason: str, verb: str, *others: str) -> Recommendation:
+    command = shlex.join(("skillmemctl", verb, row.skill_ref, *others))
+    return Recommendation(kind, row.skill_ref, reason, row.activation_level, command)

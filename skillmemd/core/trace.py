@@ -1,0 +1,39 @@
+"""A usage trace: one use a line, as `{"t": ..., "skill": ..., "project": ..., "session": ...}`."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from skillmemd.core.replay import Use
+from skillmemd.errors import BadRequest
+
+_EXAMPLE = '{"t": "2026-01-05T10:00:00Z", "skill": "review", "project": null, "session": null}'
+
+
+class _Line(msgspec.Struct):
+    t: datetime
+    skill: str
+    project: str | int | None = None
+    session: str | int | None = None
+
+
+def parse_trace(text: str, name: str) -> list[Use]:
+    """A damaged line refuses the whole trace: skipping it would quietly change the result."""
+    decode = msgspec.json.Decoder(_Line).decode
+    uses = []
+    for number, line in enumerate(text.rstrip("\x1a\0").split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            read = decode(line)
+            moment = read.t.astimezone(UTC) if read.t.tzinfo else read.t.replace(tzinfo=UTC)
+        except (ValueError, OverflowError, RecursionError) as error:
+            raise BadRequest(
+                f"Line {number} of {name} is no use of a skill: {error}. Each must be like {_EXAMPLE}"
+            ) from None
+        uses.append(Use(moment.timestamp(), read.skill, _text(read.session), _text(read.project)))
+    return uses
+
+
+def _text(identifier: str | int | None) -> str:
+    return "" if identifier is None else str(identifier)
