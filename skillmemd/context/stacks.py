@@ -53,5 +53,5 @@ def stack_named(ref: str, text: str) -> Stack:
         return _NOTHING
     frameworks = named & _FRAMEWORKS.keys()
     kinds = {kind for kind, names in _LANGUAGE_WORDS.items() if not named.isdisjoint(names)}
-    kinds.update(kind for framework in frameworks - _PORTABLE for kind in _FRAMEWORKS[framework])
-    return Stack(frozenset(kinds), frozenset(frameworks))
+    implied = {kind for framework in frameworks - _PORTABLE for kind in _FRAMEWORKS[framework]}
+    return Stack(frozenset(kinds or implied), frozenset(frameworks))

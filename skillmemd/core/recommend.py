@@ -53,7 +53,7 @@ def about_each(
 
 def near_duplicates(candidates: Sequence[tuple[Skill, Row]]) -> Iterator[Recommendation]:
     """Skills described almost as a better one is. `candidates` come best first."""
-    described = [set(re.findall(r"\w+", skill.description.lower())) for skill, _ in candidates]
+    described = [_words(skill.description) for skill, _ in candidates]
     frequency = Counter(word for words in described for word in words)
     holders: defaultdict[str, list[int]] = defaultdict(list)
     for index, words in enumerate(described):
@@ -64,12 +64,14 @@ def near_duplicates(candidates: Sequence[tuple[Skill, Row]]) -> Iterator[Recomme
         rarest = sorted(words, key=lambda word: (frequency[word], word))
         rarest = rarest[: len(words) - int(_ALIKE * len(words)) + 1]
         rivals = sorted({other for word in rarest for other in holders[word][:_MAX_COMPARISONS]})
-        row = candidates[index][1]
+        skill, row = candidates[index]
         for other in rivals:
-            overlap = len(words & described[other]) / len(words | described[other])
-            if overlap >= _ALIKE and row.status != "pinned":
-                twin = candidates[other][0].ref
-                reason = f"near-duplicate of {twin}: their descriptions share {overlap:.0%} of their words"
+            twin, theirs = candidates[other][0], described[other]
+            overlap = len(words & theirs) / len(words | theirs)
+            # Skills from one template differ just where their names do: pdf-export, csv-export.
+            siblings = _words(skill.ref) & words - theirs and _words(twin.ref) & theirs - words
+            if overlap >= _ALIKE and not siblings and row.status != "pinned":
+                reason = f"near-duplicate of {twin.ref}: {overlap:.0%} of their words are the same"
                 yield _recommendation("remove", row, reason, "block")
                 break
         else:
@@ -133,7 +135,8 @@ def _advise(
         if row.context_match >= _GOOD_FIT and (skill.affinity or fit in ("framework", "language")):
             kind = f"{project.project_type} " if project.project_type else ""
             return "install", f"in your library, and fits this {kind}project", "pin"
-    idle = now - (evidence.first_seen.get(key, now) if last_use is None else last_use)
+    watched_since = max(evidence.first_seen.get(key, now), evidence.purged_at or 0.0)
+    idle = now - (watched_since if last_use is None else last_use)
     if idle >= NEGLECT:
         history = "never used in" if last_use is None else "unused for"
         return "archive", f"{history} {spoken(idle)}", "block"
@@ -143,3 +146,7 @@ def _advise(
 def _recommendation(kind: Kind, row: Row, reason: str, verb: str, *others: str) -> Recommendation:
     command = shlex.join(("skillmemctl", verb, row.skill_ref, *others))
     return Recommendation(kind, row.skill_ref, reason, row.activation_level, command)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))

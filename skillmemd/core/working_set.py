@@ -1,4 +1,4 @@
-"""Scoring a library for one project, and choosing its working set. The daemon and replay share it."""
+"""Scoring a library for one project, and choosing its working set."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -54,10 +54,11 @@ class Evidence:
     visible_since: Mapping[str, float] = field(default_factory=dict)
     first_seen: Mapping[str, float] = field(default_factory=dict)
     setup_at: float | None = None
+    purged_at: float | None = None
     pins: Collection[str] = ()
     blocks: Collection[str] = ()
     hidden: Collection[str] = ()
-    stack_of: Callable[[Skill], scoring.Stack] = lambda _: scoring.Stack()  # noqa: E731
+    stack_of: Callable[[Skill], scoring.Stack] = lambda _: scoring.Stack()
 
     @cached_property
     def half_life(self) -> float:

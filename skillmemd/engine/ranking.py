@@ -1,0 +1,132 @@
+"""Scores and working sets from the engine's state, and the files that show the latest."""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+
+from skillmemd.atomic import write_atomic
+from skillmemd.context.stacks import stack_named
+from skillmemd.core.scoring import Stack
+from skillmemd.core.working_set import Board, Evidence, rank, score
+from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.part import Part
+from skillmemd.engine.state import Engine
+from skillmemd.errors import NewerFormat
+from skillmemd.model import Project, Skill, utc
+
+FORMAT_VERSION = 1
+_SCORES, _CONTEXT = "scores.toml", "context.toml"
+
+#: By ref and digest, so that an edited skill is read again.
+_Stacks = dict[tuple[str, str], Stack]
+
+
+class Ranking(Part):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._feedback = engine.part(Feedback)
+        self._stacks: _Stacks = {}
+        self._writing = anyio.Lock()
+
+    def board(self, project: Project | None, previous: Collection[str] = ()) -> Board:
+        """The ranking now. The refs in `previous` yield only to a clearly better skill."""
+        return rank(self.engine.catalog.offered(project), project, self.evidence(), previous)
+
+    def score_of(self, skill: Skill, project: Project | None) -> float:
+        return score(skill, project, self.evidence()).activation_level
+
+    def available(self, skill: Skill) -> bool:
+        """Whether the model may be offered this skill."""
+        return self.evidence().barred(skill) is None
+
+    def evidence(self) -> Evidence:
+        """A view of live state, so it is for use on the loop and before the next `await`."""
+        engine, choices = self.engine, self.engine.choices
+        return Evidence(
+            config=engine.config.memory,
+            now=engine.now(),
+            usage=engine.ledger.totals.usage,
+            signals=engine.ledger.signals,
+            visible_since=self._feedback.visible_since,
+            first_seen=choices.first_seen,
+            setup_at=choices.setup_at,
+            purged_at=choices.purged_at,
+            pins=choices.pins,
+            blocks=choices.blocks,
+            hidden=engine.user_hidden,
+            stack_of=self._stack_of,
+        )
+
+    async def start(self) -> None:
+        await self.catalog_changed()
+
+    async def catalog_changed(self) -> None:
+        # Left to the first ranking, a large library would keep the loop busy for a while.
+        skills = self.engine.catalog.skills.values()
+        self._stacks = await run_sync(_read_stacks, skills, self._stacks)
+
+    async def tick(self) -> None:
+        if self.engine.config.memory.enabled:
+            await self.save()
+
+    async def save(self) -> None:
+        """Write the current project's scoreboard and profile. We never read them back."""
+        async with self._writing:
+            config, project = self.engine.config.memory, self.engine.project
+            rows, moment = self.board(project).rows, utc(self.engine.now())
+            profile = {key: value for key, value in profile_of(project).items() if value is not None}
+
+            def write() -> None:
+                scoreboard = {
+                    "working_memory_max": config.working_memory_max,
+                    "threshold": config.threshold,
+                    "computed_at": moment,
+                    "scores": [msgspec.structs.asdict(row) | {"last_computed": moment} for row in rows],
+                }
+                _write_toml(self.engine.paths.memory / _SCORES, scoreboard)
+                _write_toml(self.engine.paths.memory / _CONTEXT, {"detected_at": moment, **profile})
+
+            await run_sync(write)
+
+    async def purge(self) -> None:
+        async with self._writing:
+            for name in (_SCORES, _CONTEXT):
+                await anyio.Path(self.engine.paths.memory / name).unlink(missing_ok=True)
+
+    def _stack_of(self, skill: Skill) -> Stack:
+        return self._stacks.get((skill.ref, skill.digest)) or _stack(skill)
+
+
+def profile_of(project: Project | None) -> dict[str, Any]:
+    known = project or Project("", "", "")
+    return {
+        "project_root": known.root or None,
+        "project_id": known.id or None,
+        "project_type": known.project_type,
+        "frameworks": known.frameworks,
+        "task_signals": known.task_signals,
+        "build_system": known.build_system,
+        "languages": known.languages,
+    }
+
+
+def _stack(skill: Skill) -> Stack:
+    return stack_named(skill.ref, f"{skill.description}. {skill.triggers}")
+
+
+def _read_stacks(skills: Iterable[Skill], known: _Stacks) -> _Stacks:
+    return {(s.ref, s.digest): known.get((s.ref, s.digest)) or _stack(s) for s in skills}
+
+
+def _write_toml(path: Path, table: dict[str, Any]) -> None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        found = re.search(rb"(?m)^version\s*=\s*(\d{1,9})", file.read(1024))
+        if found and int(found[1]) > FORMAT_VERSION:
+            raise NewerFormat(path, int(found[1]), FORMAT_VERSION)
+    write_atomic(path, msgspec.toml.encode({"version": FORMAT_VERSION, **table}))
