@@ -24,7 +24,17 @@ _EVERYDAY = frozenset(
 )
 #: Used from any language, so naming one says nothing of which.
 _PORTABLE = frozenset(
-    ("android", "aws", "graphql", "grpc", "kubernetes", "playwright", "selenium", "stripe", "supabase")
+    (
+        "android",
+        "aws",
+        "graphql",
+        "grpc",
+        "kubernetes",
+        "playwright",
+        "selenium",
+        "stripe",
+        "supabase",
+    )
 )
 _FRAMEWORKS = {name: kinds for kinds, names in ECOSYSTEMS.items() for name in names}
 _SPELLINGS = {

@@ -1,6 +1,6 @@
 """A score and its place in or out of the working set, in plain words."""
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from skillmemd.core import scoring
 from skillmemd.core.feedback import stars_of
@@ -36,7 +36,9 @@ def explain(skill: Skill, board: Board, project: Project | None, evidence: Evide
         **structs.asdict(row),
         why=_why(skill, row, rivals, place, evidence),
         evidence={
-            "recency": "never used" if last_use is None else f"last used {spoken(evidence.now - last_use)} ago",
+            "recency": "never used"
+            if last_use is None
+            else f"last used {spoken(evidence.now - last_use)} ago",
             "frequency": frequent,
             "context": _context(skill, project, evidence),
             "feedback": _feedback(skill.key, evidence),
@@ -61,31 +63,35 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
             left = spoken(evidence.trial_left(skill.key))
             return f"In the set on trial, because it is newly installed. The trial ends in {left}."
         case "active":
-            return f"In the set: its score of {level} reaches the threshold of {threshold}, and it {standing}."
+            return f"In the set: it {standing}, and its {level} meets the threshold of {threshold}."
         case "standby":
             return f"In the set on standby: {under}, but a slot was spare and it {standing}."
         case "blocked":
-            return f"Out of the set because you blocked it. `skillmemctl unblock {ref}` undoes that."
+            return (
+                f"Out of the set because you blocked it. `skillmemctl unblock {ref}` undoes that."
+            )
         case "hidden":
             return "Out of the set because you turned it off in your agent. Turn it on there."
         case "manual":
             return "Out of the set because it has disable-model-invocation: only you can call it."
         case "always":
             return f"It needs no slot: a {skill.origin}'s own skills are never hidden."
+    slots = _count(config.working_memory_max, "slot")
     if skill.key in evidence.pins:
         return (
-            f"Out of the set although pinned: there are more pins than the "
-            f"{_count(config.working_memory_max, 'slot')}. Unpin one, or raise memory.working_memory_max."
+            f"Out of the set although pinned: there are more pins than the {slots}. "
+            "Unpin one, or raise memory.working_memory_max."
         )
     if row.activation_level < config.threshold and evidence.badly_rated(skill.key):
         reason = f"{under}, and a skill that you rated badly never stands by"
     elif row.activation_level < config.threshold and not config.fill_spare_slots:
         reason = f"{under}, and memory.fill_spare_slots is off"
     else:
-        reason = f"it {standing} for {_count(config.working_memory_max, 'slot')}, {_contest(row, rivals)}"
+        reason = f"it {standing} for {slots}, {_contest(row, rivals)}"
     if evidence.trial_left(skill.key) and not evidence.badly_rated(skill.key):
-        reason += f". It is new, but {'every trial slot is taken' if trial_slots(config) else 'so small a set has no trial slot'}"
-    return f"Out of the set: {reason}. Using it raises its score, and `skillmemctl pin {ref}` puts it in."
+        lack = "no trial slot is free" if trial_slots(config) else "so small a set has no trials"
+        reason += f". It is new, but {lack}"
+    return f"Out of the set: {reason}. Use raises its score; `skillmemctl pin {ref}` puts it in."
 
 
 def _contest(row: Row, rivals: list[Row]) -> str:

@@ -50,7 +50,9 @@ def latest_uses(totals: Totals, keys: Iterable[str], limit: int) -> list[Use]:
         for index in reversed(range(len(lane.accounts))):
             account = totals.accounts[lane.accounts[index]]
             session = f"#{lane.counted.tags[index]}" if knows_session(source) else ""
-            yield Use(lane.counted.times[index], key, session, account.project, account.project_type)
+            yield Use(
+                lane.counted.times[index], key, session, account.project, account.project_type
+            )
 
     lanes = (newest_first(key, *lane) for key in keys for lane in totals.usage[key].lanes.items())
     return list(islice(heapq.merge(*lanes, reverse=True), limit))[::-1]

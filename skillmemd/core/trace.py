@@ -29,7 +29,7 @@ def parse_trace(text: str, name: str) -> list[Use]:
             moment = read.t.astimezone(UTC) if read.t.tzinfo else read.t.replace(tzinfo=UTC)
         except (ValueError, OverflowError, RecursionError) as error:
             raise BadRequest(
-                f"Line {number} of {name} is no use of a skill: {error}. Each must be like {_EXAMPLE}"
+                f"Line {number} of {name} is no use of a skill: {error}. Write it as {_EXAMPLE}"
             ) from None
         uses.append(Use(moment.timestamp(), read.skill, _text(read.session), _text(read.project)))
     return uses

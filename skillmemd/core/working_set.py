@@ -112,7 +112,9 @@ def score(skill: Skill, project: Project | None, evidence: Evidence) -> Row:
         evidence.ratings(key) or [held.rating for held in evidence.inferences(key)]
     )
     # Rounded, so that an error in the last bit cannot decide the threshold.
-    level = round(scoring.activation(evidence.config.weights, recent, frequent, context, feedback), 9)
+    level = round(
+        scoring.activation(evidence.config.weights, recent, frequent, context, feedback), 9
+    )
     status = evidence.barred(skill) or ("dormant" if skill.competes else "always")
     return Row(skill.ref, level, recent, frequent, context, feedback, False, status)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
 from skillmemd.core import feedback
+from skillmemd.core.secrets import redact
 from skillmemd.engine.part import Part
 from skillmemd.engine.state import Engine
 from skillmemd.errors import NewerFormat
@@ -154,6 +155,6 @@ class Feedback(Part):
             agent=one_line(agent, 100),
             kind=kind,
             rating=rating,
-            reason=one_line(reason, MAX_REASON),
+            reason=one_line(redact(reason), MAX_REASON),
             fields={name: value for name, value in (("rule", rule), ("owner", owner)) if value},
         )

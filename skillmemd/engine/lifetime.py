@@ -13,6 +13,7 @@ from skillmemd.durations import parse_duration
 from skillmemd.engine.attending import Attending
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
@@ -30,7 +31,7 @@ PARTS: tuple[type[Part], ...] = (
     Attending,
     Observing,
     # (transcripts, processes)
-    # (implicit feedback)
+    Feedback,
     Ranking,
     # (consolidation)
     Placing,

@@ -80,14 +80,18 @@ class Ranking(Part):
         async with self._writing:
             config, project = self.engine.config.memory, self.engine.project
             rows, moment = self.board(project).rows, utc(self.engine.now())
-            profile = {key: value for key, value in profile_of(project).items() if value is not None}
+            profile = {
+                key: value for key, value in profile_of(project).items() if value is not None
+            }
 
             def write() -> None:
                 scoreboard = {
                     "working_memory_max": config.working_memory_max,
                     "threshold": config.threshold,
                     "computed_at": moment,
-                    "scores": [msgspec.structs.asdict(row) | {"last_computed": moment} for row in rows],
+                    "scores": [
+                        msgspec.structs.asdict(row) | {"last_computed": moment} for row in rows
+                    ],
                 }
                 _write_toml(self.engine.paths.memory / _SCORES, scoreboard)
                 _write_toml(self.engine.paths.memory / _CONTEXT, {"detected_at": moment, **profile})

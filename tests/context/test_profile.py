@@ -71,19 +71,39 @@ CSPROJ = '<Project Sdk="Microsoft.NET.Sdk.Web"><PackageReference Include="xunit"
     [
         ({"go.mod": GO_MOD}, "go", "cobra echo", "go"),
         ({"go.mod": "", "Makefile": ""}, "go", "", "make"),
-        ({"pyproject.toml": PYPROJECT, "uv.lock": ""}, "python", "django pytest scikit-learn", "uv"),
+        (
+            {"pyproject.toml": PYPROJECT, "uv.lock": ""},
+            "python",
+            "django pytest scikit-learn",
+            "uv",
+        ),
         ({"pyproject.toml": POETRY, "poetry.lock": ""}, "python", "fastapi", "poetry"),
         ({"requirements.txt": "# django\n-r a.txt\ntorch==2\n"}, "python", "pytorch", "pip"),
         ({"setup.py": SETUP}, "python", "celery flask", "pip"),
         ({"package.json": package("react", "nextra")}, "javascript", "react", "npm"),
         ({"package.json": package("typescript"), "yarn.lock": ""}, "typescript", "", "yarn"),
-        ({"package.json": package("@angular/core"), "tsconfig.json": ""}, "typescript", "angular", "npm"),
+        (
+            {"package.json": package("@angular/core"), "tsconfig.json": ""},
+            "typescript",
+            "angular",
+            "npm",
+        ),
         ({"Cargo.toml": '[dependencies]\naxum = { version = "1" }'}, "rust", "axum", "cargo"),
         ({"pom.xml": POM}, "java", "spring", "maven"),
-        ({"build.gradle": "testImplementation 'org.junit.jupiter:api:5'"}, "java", "junit", "gradle"),
+        (
+            {"build.gradle": "testImplementation 'org.junit.jupiter:api:5'"},
+            "java",
+            "junit",
+            "gradle",
+        ),
         ({"Gemfile": "gem 'rails'\n# gem 'sinatra'"}, "ruby", "rails", "bundler"),
         ({"App.sln": "", "src/App.csproj": CSPROJ}, "csharp", "aspnet xunit", "dotnet"),
-        ({"Gemfile": "", "package.json": "{}", "a.js": "", "b.js": "", "c.rb": ""}, "javascript", "", "npm"),
+        (
+            {"Gemfile": "", "package.json": "{}", "a.js": "", "b.js": "", "c.rb": ""},
+            "javascript",
+            "",
+            "npm",
+        ),
         ({"package.json": "{ torn"}, "javascript", "", "npm"),
         ({"package.json": "[" * 100_000}, "javascript", "", "npm"),
         ({"package.json": '{"dependencies": 3}'}, "javascript", "", "npm"),
@@ -132,7 +152,11 @@ def test_a_monorepo_is_one_project_with_the_profile_of_the_package(user):
     whole, web = detect_project(root, user), detect_project(root / "web", user)
     assert whole.root == web.root == str(root)
     assert (whole.project_type, whole.frameworks) == ("go", ("cobra", "echo", "react"))
-    assert (web.project_type, web.frameworks, web.build_system) == ("javascript", ("react",), "pnpm")
+    assert (web.project_type, web.frameworks, web.build_system) == (
+        "javascript",
+        ("react",),
+        "pnpm",
+    )
 
 
 def test_worktrees_share_an_identity_and_keep_their_own_signals(user):

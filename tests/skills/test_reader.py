@@ -79,7 +79,10 @@ def test_how_a_file_was_saved_changes_only_its_faults(mark, encoding, faults, ne
 @pytest.mark.parametrize(
     ("header", "description"),
     [
-        ("description: Use when: a table\n  or an index changes", "Use when: a table or an index changes"),
+        (
+            "description: Use when: a table\n  or an index changes",
+            "Use when: a table or an index changes",
+        ),
         ("description:\n  Use when: asked", "Use when: asked"),
         ("description: [Beta]", "[Beta]"),
         ("description: {{ template }}", "{{ template }}"),
@@ -90,7 +93,10 @@ def test_how_a_file_was_saved_changes_only_its_faults(mark, encoding, faults, ne
         ("description:No space", "No space"),
         ("Description: Capital key", "Capital key"),
         ("description: >-\n\tTabbed\n\tblock", "Tabbed block"),
-        ("description: First line\nand an unindented second", "First line and an unindented second"),
+        (
+            "description: First line\nand an unindented second",
+            "First line and an unindented second",
+        ),
         ("  name: x\n  description: Indented: all", "Indented: all"),
         ("summary: &s Shared text\ndescription: *s", "Shared text"),
         ('description: "Red \\e[31mtext"', "Red [31mtext"),
@@ -113,7 +119,7 @@ def test_one_malformed_key_leaves_the_structured_ones_readable():
 
 
 def test_the_fallback_description_skips_what_is_not_prose():
-    body = "Title\n=====\n\n<!-- a\n\nnote -->\n```sh\nmake\n\nmore\n```\n## Use\nThe real\none.\n\nNo."
+    body = "Title\n=====\n\n<!-- a\n\nnote -->\n```sh\nmake\n\nm\n```\n# A\nThe real\none.\n\nB"
     assert parse("name: x", body).description == "The real one."
 
 
@@ -160,8 +166,24 @@ def test_long_runs_of_one_thing_do_not_stall_a_pattern(piece):
 
 def test_mutated_files_are_read_or_refused_and_never_crash():
     rng = random.Random(1)
-    pieces = [*"[]{}:,&*!|>'\"%@`#?-\t\n\\\0\x85\u2028\ufeff", "\n---\n", "\n...\n", "\\ud800", "!!binary "]
-    pieces += ["? ", "- ", "&a ", "*a", "name:", "context:", "\ndescription: ", "\\UFFFFFFFF", "%YAML "]
+    pieces = [
+        *"[]{}:,&*!|>'\"%@`#?-\t\n\\\0\x85\u2028\ufeff",
+        "\n---\n",
+        "\n...\n",
+        "\\ud800",
+        "!!binary ",
+    ]
+    pieces += [
+        "? ",
+        "- ",
+        "&a ",
+        "*a",
+        "name:",
+        "context:",
+        "\ndescription: ",
+        "\\UFFFFFFFF",
+        "%YAML ",
+    ]
     read = 0
     for _ in range(int(os.environ.get("SKILLMEM_FUZZ", "3000"))):
         text = SAMPLE
