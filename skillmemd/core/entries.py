@@ -107,7 +107,7 @@ class Contents:
         if not isinstance(claim.value, dict):
             return False
         # A hook whose timeout the user changed is still that hook, and must not run twice.
-        command = max(strings(claim.value), key=len, default=None)
+        command = max(strings(claim.value), key=len, default="")
         return any(
             command in strings(item) and (claim.keys, True, _canonical(item)) not in ours
             for item in node

@@ -54,7 +54,7 @@ def finish_moves(run: Run) -> None:
 
 
 def _arrive(run: Run, moves: Sequence[Move]) -> list[Move]:
-    made = []
+    made: list[Move] = []
     for move in moves:
         try:
             # The spare copies go only once the library has the skill.

@@ -34,6 +34,8 @@ class Wish(Struct, frozen=True):
     unserved: frozenset[str] = frozenset()
     #: Agents whose folders and settings stay as they are this time.
     skipped: frozenset[str] = frozenset()
+    #: Agents that see every skill whatever the set is.
+    exempt: frozenset[str] = frozenset()
 
     def spares(self, skill: Skill) -> bool:
         """Whether the skill stays in view whatever the set is."""
@@ -42,17 +44,17 @@ class Wish(Struct, frozen=True):
 
 def arrange(run: Run, agents: Agents, skills: Sequence[Skill], wish: Wish) -> None:
     """Place the library skills that should be seen, then turn down the others that are."""
-    stranded = {name for name, agent in agents.items() if agent.missing_way_back()}
+    showing_all = {name for name in agents if name in wish.exempt or agents[name].missing_way_back()}
     try:
         if run.manifest.placing:
-            _arrange_library(run, agents, skills, wish, stranded)
+            _arrange_library(run, agents, skills, wish, showing_all)
     except SkillmemError as error:
         run.fail(manifest_path(run.paths), error)
     entries = {}
     if wish.visible is not None:
         placed = finding_placed(agents, run.manifest)
         in_place = [(skill, finding_in_place(skill, run.manifest)) for skill in skills]
-        for name in agents.keys() - stranded - wish.skipped:
+        for name in agents.keys() - showing_all - wish.skipped:
             entries[name] = _hiding(agents[name], in_place, placed, wish)
     set_entries(run, "hiding", dict(sorted(entries.items())), wish.skipped)
 
@@ -86,7 +88,7 @@ def _hiding(
 
 
 def _arrange_library(
-    run: Run, agents: Agents, skills: Sequence[Skill], wish: Wish, stranded: set[str]
+    run: Run, agents: Agents, skills: Sequence[Skill], wish: Wish, showing_all: set[str]
 ) -> None:
     manifest = run.manifest
     library = [skill for skill in skills if in_library(skill)]
@@ -101,7 +103,7 @@ def _arrange_library(
         if wish.visible is None or skill.ref in wish.visible or wish.spares(skill):
             wanting = set(agents)
         else:
-            wanting = stranded | unwired if skill.ref in manifest.adoptions else stranded
+            wanting = showing_all | unwired if skill.ref in manifest.adoptions else showing_all
         source, root = skill.copies[0].folder, str(skill.copies[0].root.path)
         if not wanting or not os.path.isdir(source):
             continue

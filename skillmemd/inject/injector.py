@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from skillmemd.agents.base import Agent
+from skillmemd.config import load_config
 from skillmemd.core.plan import Outcome
 from skillmemd.core.wants import Launch
 from skillmemd.errors import SkillmemError
@@ -15,7 +16,7 @@ from skillmemd.inject.arranging import Wish, arrange
 from skillmemd.inject.editing import set_entries, set_files
 from skillmemd.inject.links import set_placements
 from skillmemd.inject.manifest import Run, Steady, load_manifest
-from skillmemd.inject.views import Agents, View, take_views
+from skillmemd.inject.views import Agents, survey
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
 
@@ -51,9 +52,6 @@ class Injector:
         wiring.keep_in_step(run, agents, launch, capture=capture)
         return run.finish()
 
-    def views(self, agents: Agents, skills: Sequence[Skill]) -> dict[str, View]:
-        return take_views(agents, skills, load_manifest(self.paths))
-
     def apply(
         self,
         agents: Agents,
@@ -67,7 +65,7 @@ class Injector:
         """Make `wish` true. Library skills are placed once a set was wished or the user `asked`."""
         run = Run(self.paths, dry=dry_run)
         run.manifest.placing |= asked or wish.visible is not None
-        run.manifest.steady = steady
+        run.manifest.steady, run.manifest.exempt = steady, sorted(wish.exempt)
         arrange(run, agents, skills, wish)
         return run.finish()
 
@@ -85,7 +83,15 @@ class Injector:
         """Make every skill visible again, with no daemon to say what skills there are."""
         run = Run(self.paths)
         adopting.finish_moves(run)
+        run.save()
+        # What we turned down comes back even if the config cannot be read.
         set_entries(run, "hiding", {})
+        try:
+            agents, catalog = survey(self.paths, load_config(self.paths.config)[0], self.placed())
+        except SkillmemError as error:
+            run.fail(self.paths.config, error)
+        else:
+            arrange(run, agents, list(catalog.skills.values()), Wish())
         return run.finish()
 
     def uninstall(self) -> Outcome:

@@ -80,6 +80,8 @@ class Manifest(Struct):
     folders: list[str] = []
     adoptions: dict[str, Adoption] = {}
     steady: Steady | None = None
+    #: The agents that the user asked to show everything while the others follow the set.
+    exempt: list[str] = []
 
 
 class _Versioned(Struct):
@@ -144,7 +146,8 @@ class Run:
                 f"Cannot change {path}: {error.strerror or error}. "
                 "Make it writable or free some space, then try again."
             )
-        self.outcome.problems.append(Problem(str(path), message))
+        if (problem := Problem(str(path), message)) not in self.outcome.problems:
+            self.outcome.problems.append(problem)
 
     def note(self, path: object, message: str) -> None:
         self.outcome.notes.append(Problem(str(path), message))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,12 @@ from skillmemd.inject.editing import current_record
 from skillmemd.inject.manifest import Manifest
 from skillmemd.inject.settings import read_settings
 from skillmemd.model import Skill
+from skillmemd.paths import Paths
+from skillmemd.config import Config
+from skillmemd.agents.registry import known_agents
+from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.roots import plugin_roots, user_roots
+from skillmemd.skills.scanner import scan
 
 Agents = Mapping[str, Agent]
 
@@ -30,6 +36,14 @@ class View(Struct, frozen=True):
     #: The library skills that it does not find.
     unplaced: list[Skill] = []
     budget: int | None = None
+
+
+def survey(paths: Paths, config: Config, placed: Collection[str]) -> tuple[Agents, Catalog]:
+    """The agents present and their skills, for when there is no daemon to ask."""
+    known = known_agents(config, paths.home)
+    agents = {name: a for name, a in known.items() if a.config.enabled and a.present()}
+    present = list(agents.values())
+    return agents, scan([*user_roots(paths, config, present), *plugin_roots(present)], placed)
 
 
 def in_library(skill: Skill) -> bool:
@@ -110,3 +124,53 @@ def _ours(file: Path, manifest: Manifest) -> set[Identity]:
 
 def listing_size(agent: Agent, shown: Sequence[Skill], turned_down: Sequence[Skill]) -> int:
     return agent.listing_size([skill for skill in shown if skill.model_invocable], turned_down)
+
+
+def first_request(agent: Agent, before: View, after: View) -> tuple[set[str], set[str]]:
+    """What a session that began between two views has described, and what it can load itself.
+
+    The agent has read its settings by the time that its start hook runs, so only what holds in
+    both views is certain.
+    """
+    was_shown = {skill.key for skill in before.shown}
+    linked = {skill.key for skill in before.unplaced} if agent.reloads_links else set()
+    certain = [s for s in after.shown if s.key in was_shown or s.key in linked]
+    listed = {skill.key for skill in certain if skill.model_invocable}
+    at_most = [*before.shown, *(skill for skill in certain if skill.key in linked)]
+    over = before.budget is not None and (
+        listing_size(agent, at_most, before.turned_down) > before.budget
+    )
+    described = set(listed) if agent.lists_descriptions and not over else set()
+    if agent.dormant_listing == "name":
+        listed |= {skill.key for skill in (*before.turned_down, *after.turned_down)}
+    return described, listed
+
+
+class Summary(Struct, frozen=True):
+    visible: int = 0
+    dormant: int = 0
+    #: In characters: now, were the set applied, and were every skill shown.
+    listing_size: int = 0
+    listing_size_with: int = 0
+    listing_size_without: int = 0
+    note: str = ""
+
+
+def summarize(agent: Agent, view: View, members: Collection[str], note: str) -> Summary:
+    everything = [*view.shown, *view.turned_down, *view.unplaced]
+    kept = [skill for skill in everything if skill.ref in members or not skill.competes]
+    rest = [s for s in everything if s.ref not in members and s.competes and not in_library(s)]
+    return Summary(
+        visible=len(view.shown),
+        dormant=len(view.turned_down) + len(view.unplaced),
+        listing_size=listing_size(agent, view.shown, view.turned_down),
+        listing_size_with=listing_size(agent, kept, rest),
+        listing_size_without=listing_size(agent, everything, ()),
+        note=note,
+    )
+
+
+def switch_files(agents: Agents) -> list[Path]:
+    """The settings files in which these agents turn a skill off."""
+    any_skill = [Skill("any", "any", "", "")]
+    return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]

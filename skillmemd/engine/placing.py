@@ -1,0 +1,314 @@
+"""Keeping what the agents show in step with the working sets."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+
+from skillmemd.config import Config
+from skillmemd.core.plan import Outcome
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.part import Part
+from skillmemd.engine.ranking import Ranking
+from skillmemd.errors import SkillmemError
+from skillmemd.inject.arranging import Wish
+from skillmemd.inject.editing import digest
+from skillmemd.inject.injector import Injector
+from skillmemd.inject.launch import launch_for, wants_capture
+from skillmemd.inject.manifest import Manifest, Steady, load_manifest
+from skillmemd.inject.views import (
+    Agents,
+    Summary,
+    View,
+    first_request,
+    summarize,
+    switch_files,
+    take_views,
+)
+from skillmemd.model import Problem, Project, Skill
+from skillmemd.observe.sessions import Session
+
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+
+#: `timer` keeps sets from flapping and waits for agents that would pay; `turn` ranks the current
+#: project afresh; `command` ranks everything afresh.
+Cause = Literal["timer", "turn", "command"]
+_FIRST_RETRY_S = 2.0
+
+
+class Placing(Part):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        self.injector = Injector(engine.paths)
+        self._lock = anyio.Lock()
+        self._manifest = Manifest()
+        #: By project root, the set of the current project and of those with a live session.
+        self._sets: dict[str, list[str]] = {}
+        self._views: dict[str, View] = {}
+        self._summaries: dict[str, Summary] = {}
+        self._steady_is_due = False
+        self._commands = 0
+        self._watched: tuple[list[Path], list[object]] = ([], [])
+        self._retry_in, self._tried_at = _FIRST_RETRY_S, 0.0
+        self._notes: dict[str, list[str]] = {}
+
+    @property
+    def adaptive(self) -> bool:
+        memory = self.engine.config.memory
+        return memory.enabled and memory.adaptive_inject
+
+    @property
+    def exempt(self) -> frozenset[str]:
+        return frozenset(self._manifest.exempt)
+
+    def wired(self, agent: str) -> bool:
+        return bool(self._manifest.wired.get(agent))
+
+    def summary(self, agent: str) -> dict[str, object]:
+        return msgspec.structs.asdict(self._summaries.get(agent, Summary()))
+
+    def status(self) -> dict[str, object]:
+        return {"left_alone": [note for notes in self._notes.values() for note in notes]}
+
+    async def start(self) -> None:
+        await self._maintain("timer")
+
+    async def tick(self) -> None:
+        await self._maintain("timer")
+
+    async def config_changed(self, before: Config) -> None:
+        await self._maintain("command" if before != self.engine.config else "timer")
+
+    async def catalog_changed(self) -> None:
+        await self._follow()
+
+    async def session_ended(self, session: Session) -> None:
+        await self._follow()
+
+    async def purge(self) -> None:
+        self._sets, self._steady_is_due = {}, True
+
+    async def consolidated(self) -> None:
+        """Steady settings may change now."""
+        self._steady_is_due = True
+        await self._follow()
+
+    async def poll(self) -> None:
+        if self._lock.locked() or self._commands:
+            return
+        failing = any(key.startswith("placing") for key in self.engine.troubles)
+        files, stamps = self._watched
+        if failing and anyio.current_time() - self._tried_at > self._retry_in:
+            self._retry_in, self._tried_at = self._retry_in * 2, anyio.current_time()
+            self.engine.spawn(self._maintain, "timer")
+        elif stamps != _stamps(files):
+            self._watched = (files, _stamps(files))
+            self.engine.spawn(self._follow)
+        if not failing:
+            self._retry_in = _FIRST_RETRY_S
+
+    async def focus(self, project: Project | None) -> Outcome:
+        """Turn to a project, and return once its set is applied."""
+        self.engine.project = project
+        return await self.apply("turn")
+
+    async def refresh(self) -> Outcome:
+        """Apply the exact sets, after the user pinned, blocked or rated a skill."""
+        return await self.apply("command")
+
+    async def session_started(self, session: Session) -> bool:
+        """Fix the session's set and apply it. Says whether links changed."""
+        session.members = []
+        outcome = await self.apply("turn", session=session)
+        return any(
+            change.action in ("link", "unlink", "copy", "refresh", "trash")
+            for change in outcome.changes
+        )
+
+    @asynccontextmanager
+    async def commanding(self) -> AsyncIterator[None]:
+        """Hold the timer back, so that a command's changes are its own to report."""
+        self._commands += 1
+        try:
+            yield
+        finally:
+            self._commands -= 1
+
+    async def run(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do some of the injector's work, as the only writer."""
+        async with self._lock:
+            return await run_sync(work)
+
+    async def apply(
+        self,
+        cause: Cause,
+        *,
+        session: Session | None = None,
+        adaptive: bool | None = None,
+        exempt: frozenset[str] | None = None,
+        only: str | None = None,
+        asked: bool = False,
+        dry_run: bool = False,
+    ) -> Outcome:
+        """Bring the agents, or `only` one, to the sets. What fails is in the outcome."""
+        engine = self.engine
+        async with self._lock:
+            agents, projects = engine.agents, self._open_projects(session)
+            skills = list({s.key: s for p in projects for s in engine.catalog.offered(p)}.values())
+            try:
+                await self._look(agents, skills)
+                before = self._views
+                sets = self._rank(cause, projects, session)
+                adaptive = self.adaptive if adaptive is None else adaptive
+                if session and adaptive:
+                    session.members = list(sets[_root(session.project)])
+                members = frozenset().union(*sets.values(), *(s.members for s in engine.sessions))
+                steady = self._steady(cause, skills) if adaptive else None
+                wish = Wish(
+                    visible=members if adaptive else None,
+                    steady=frozenset(steady.members if steady else ()),
+                    unserved=engine.user_hidden,
+                    skipped=self._waiting(cause, only) if adaptive or only else frozenset(),
+                    exempt=(self.exempt if exempt is None else exempt) if adaptive else frozenset(),
+                )
+                work = partial(self.injector.apply, steady=steady, asked=asked, dry_run=dry_run)
+                outcome = await run_sync(work, agents, skills, wish)
+                if dry_run:
+                    return outcome
+                self._sets, self._steady_is_due = sets, False
+                await self._look(agents, skills if outcome.changes else None)
+                self._summaries = await run_sync(self._summarize, agents, members)
+            except SkillmemError as error:
+                outcome = Outcome(problems=[Problem(str(engine.paths.state), str(error))])
+            else:
+                self._tell(outcome, session, before)
+            self.report("placing", outcome)
+            return outcome
+
+    def report(self, topic: str, outcome: Outcome) -> None:
+        self.engine.trouble(topic, " ".join(problem.message for problem in outcome.problems))
+        self._notes[topic] = [note.message for note in outcome.notes]
+
+    async def _follow(self) -> None:
+        if not self._commands:
+            await self.apply("timer")
+
+    async def _maintain(self, cause: Cause) -> None:
+        engine = self.engine
+        if self._commands:
+            return
+        launch, capture = launch_for(engine.paths), wants_capture(engine.config)
+        # The pass below reports a manifest that cannot be read.
+        with suppress(SkillmemError):
+            work = partial(self.injector.catch_up, engine.agents, launch, capture=capture)
+            outcome = await self.run(work)
+            self.report("placing: wiring", outcome)
+            if any(change.action == "move" for change in outcome.changes):
+                await engine.part(Cataloguing).refresh()
+        await self.apply(cause)
+
+    async def _look(self, agents: Agents, skills: Sequence[Skill] | None) -> None:
+        """Read the manifest, and unless `skills` is None what each agent shows of them."""
+
+        def read() -> tuple[Manifest, dict[str, View], tuple[list[Path], list[object]]]:
+            manifest = load_manifest(self.engine.paths)
+            if skills is None:
+                return manifest, self._views, self._watched
+            files = switch_files(agents)
+            watched = (files, _stamps(files))
+            return manifest, take_views(agents, skills, manifest), watched
+
+        self._manifest, self._views, self._watched = await run_sync(read)
+        hidden = frozenset(s.key for view in self._views.values() for s in view.user_hidden)
+        if hidden != self.engine.user_hidden:
+            self.engine.user_hidden = hidden
+
+    def _open_projects(self, session: Session | None) -> list[Project | None]:
+        sessions = [*self.engine.sessions, *([session] if session else [])]
+        projects = [*(other.project for other in sessions), self.engine.project]
+        return list({_root(project): project for project in projects}.values())
+
+    def _rank(
+        self, cause: Cause, projects: Sequence[Project | None], session: Session | None
+    ) -> dict[str, list[str]]:
+        # A project keeps its set while it has a session, so turning to it again changes nothing.
+        board = self.engine.part(Ranking).board
+        turned_to = _root(session.project if session else self.engine.project)
+        sets = {}
+        for project in projects:
+            previous = self._sets.get(root := _root(project))
+            if previous is None or cause == "command" or (cause == "turn" and root == turned_to):
+                sets[root] = list(board(project).members)
+            elif cause == "timer":
+                sets[root] = list(board(project, previous=previous).members)
+            else:
+                sets[root] = previous
+        return sets
+
+    def _steady(self, cause: Cause, skills: Sequence[Skill]) -> Steady | None:
+        engine, old = self.engine, self._manifest.steady
+        names = {name for name, agent in engine.agents.items() if agent.config.settings == "steady"}
+        if not names:
+            return None
+        refs = sorted(skill.ref for skill in skills if skill.competes)
+        basis = digest(repr((refs, sorted(engine.user_hidden))).encode())
+        if old and old.basis == basis and cause != "command" and not self._steady_is_due:
+            return old
+        relied_on = {ref for s in engine.sessions if s.agent in names for ref in s.members}
+        kept = relied_on.intersection(old.members if old else ())
+        return Steady(sorted(kept.union(engine.part(Ranking).board(None).members)), basis)
+
+    def _waiting(self, cause: Cause, only: str | None) -> frozenset[str]:
+        agents = self.engine.agents
+        if only:
+            return frozenset(agents.keys() - {only})
+        live = {session.agent for session in self.engine.sessions if cause == "timer"}
+        return frozenset(name for name in live & agents.keys() if agents[name].pays_for_changes)
+
+    def _summarize(self, agents: Agents, members: Collection[str]) -> dict[str, Summary]:
+        summaries = {}
+        for name, agent in agents.items():
+            note = agent.missing_way_back()
+            if name in self._manifest.exempt:
+                note = f"It shows every skill until `skillmemctl inject --adaptive --agent {name}`."
+            summaries[name] = summarize(agent, self._views[name], members, note)
+        return summaries
+
+    def _tell(self, outcome: Outcome, session: Session | None, before: dict[str, View]) -> None:
+        """Tell the new session what it can see, and the feedback rules what has had its chance."""
+        engine = self.engine
+        if session and session.agent in before and (agent := engine.agents.get(session.agent)):
+            views = before[session.agent], self._views[session.agent]
+            session.described, session.listed = first_request(agent, *views)
+        if not engine.config.memory.enabled:
+            return
+        visible = set(session.members if session else ())
+        for name, view in self._views.items():
+            if name in engine.agents and engine.agents[name].lists_descriptions:
+                visible.update(skill.key for skill in view.shown)
+        engine.part(Feedback).note_visible(visible)
+        if outcome.deleted:
+            engine.part(Feedback).note_removed(outcome.deleted)
+
+
+def _root(project: Project | None) -> str:
+    return project.root if project else ""
+
+
+def _stamps(files: Sequence[Path]) -> list[object]:
+    stamps: list[object] = []
+    for file in files:
+        try:
+            status = os.stat(file)
+            stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
+        except OSError:
+            stamps.append(None)
+    return stamps
