@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from skillmemd.errors import SkillmemError
 from skillmemd.model import Problem
 
 Action = Literal[
@@ -30,6 +31,15 @@ class Outcome(Struct):
     notes: list[Problem] = []
     #: The library skills whose link or copy the user had deleted.
     deleted: list[str] = []
+
+    def settled(self) -> list[Change]:
+        """The changes, or an error if something could not be done."""
+        if not self.problems:
+            return self.changes
+        messages = list(dict.fromkeys(problem.message for problem in self.problems))
+        if self.changes:
+            messages.append(f"Other changes, which did go through: {len(self.changes)}.")
+        raise SkillmemError("\n".join(messages), code="incomplete")
 
 
 class Folder(Struct, frozen=True):

@@ -55,7 +55,7 @@ class Placing(Part):
         self._views: dict[str, View] = {}
         self._summaries: dict[str, Summary] = {}
         self._steady_is_due = False
-        self._commands = 0
+        self._command = anyio.Lock()
         self._watched: tuple[list[Path], list[object]] = ([], [])
         self._retry_in, self._tried_at = _FIRST_RETRY_S, 0.0
         self._notes: dict[str, list[str]] = {}
@@ -68,6 +68,14 @@ class Placing(Part):
     @property
     def exempt(self) -> frozenset[str]:
         return frozenset(self._manifest.exempt)
+
+    @property
+    def adopted(self) -> Collection[str]:
+        return self._manifest.adoptions.keys()
+
+    def members(self, project: Project | None) -> list[str]:
+        """The set last applied for an open project."""
+        return self._sets.get(_root(project), [])
 
     def wired(self, agent: str) -> bool:
         return bool(self._manifest.wired.get(agent))
@@ -102,7 +110,7 @@ class Placing(Part):
         await self._follow()
 
     async def poll(self) -> None:
-        if self._lock.locked() or self._commands:
+        if self._lock.locked() or self._command.locked():
             return
         failing = any(key.startswith("placing") for key in self.engine.troubles)
         files, stamps = self._watched
@@ -136,11 +144,8 @@ class Placing(Part):
     @asynccontextmanager
     async def commanding(self) -> AsyncIterator[None]:
         """Hold the timer back, so that a command's changes are its own to report."""
-        self._commands += 1
-        try:
+        async with self._command:
             yield
-        finally:
-            self._commands -= 1
 
     async def run(self, work: Callable[[], Outcome]) -> Outcome:
         """Do some of the injector's work, as the only writer."""
@@ -190,20 +195,28 @@ class Placing(Part):
                 outcome = Outcome(problems=[Problem(str(engine.paths.state), str(error))])
             else:
                 self._tell(outcome, session, before)
-            self.report("placing", outcome)
+            if not dry_run:
+                self.report("placing", outcome)
             return outcome
 
     def report(self, topic: str, outcome: Outcome) -> None:
         self.engine.trouble(topic, " ".join(problem.message for problem in outcome.problems))
         self._notes[topic] = [note.message for note in outcome.notes]
 
+    async def _left_to_command(self) -> bool:
+        """Wait for a command in progress, unless it is that command which led here."""
+        if self._command.statistics().owner == anyio.get_current_task():
+            return True
+        async with self._command:
+            return False
+
     async def _follow(self) -> None:
-        if not self._commands:
+        if not await self._left_to_command():
             await self.apply("timer")
 
     async def _maintain(self, cause: Cause) -> None:
         engine = self.engine
-        if self._commands:
+        if await self._left_to_command():
             return
         launch, capture = launch_for(engine.paths), wants_capture(engine.config)
         # The pass below reports a manifest that cannot be read.
@@ -227,9 +240,8 @@ class Placing(Part):
             return manifest, take_views(agents, skills, manifest), watched
 
         self._manifest, self._views, self._watched = await run_sync(read)
-        hidden = frozenset(s.key for view in self._views.values() for s in view.user_hidden)
-        if hidden != self.engine.user_hidden:
-            self.engine.user_hidden = hidden
+        views = self._views.values()
+        self.engine.user_hidden = frozenset(s.key for view in views for s in view.user_hidden)
 
     def _open_projects(self, session: Session | None) -> list[Project | None]:
         sessions = [*self.engine.sessions, *([session] if session else [])]

@@ -44,7 +44,9 @@ class Wish(Struct, frozen=True):
 
 def arrange(run: Run, agents: Agents, skills: Sequence[Skill], wish: Wish) -> None:
     """Place the library skills that should be seen, then turn down the others that are."""
-    showing_all = {name for name in agents if name in wish.exempt or agents[name].missing_way_back()}
+    showing_all = {
+        name for name in agents if name in wish.exempt or agents[name].missing_way_back()
+    }
     try:
         if run.manifest.placing:
             _arrange_library(run, agents, skills, wish, showing_all)

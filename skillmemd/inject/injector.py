@@ -3,18 +3,17 @@
 All of it blocks. The caller must be the only writer: the daemon, or a client with its lock.
 """
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from skillmemd.agents.base import Agent
-from skillmemd.config import load_config
+from skillmemd.config import edit_config, load_config
 from skillmemd.core.plan import Outcome
 from skillmemd.core.wants import Launch
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import adopting, wiring
 from skillmemd.inject.arranging import Wish, arrange
 from skillmemd.inject.editing import set_entries, set_files
-from skillmemd.inject.links import set_placements
+from skillmemd.inject.links import placed_folders, set_placements
 from skillmemd.inject.manifest import Run, Steady, load_manifest
 from skillmemd.inject.views import Agents, survey
 from skillmemd.model import Skill
@@ -80,17 +79,21 @@ class Injector:
         return run.finish()
 
     def restore(self) -> Outcome:
-        """Make every skill visible again, with no daemon to say what skills there are."""
+        """With no daemon: turn adaptive injection off, and make every skill visible again."""
         run = Run(self.paths)
-        adopting.finish_moves(run)
-        run.save()
-        # What we turned down comes back even if the config cannot be read.
-        set_entries(run, "hiding", {})
+        # The config goes first: after a kill, the next start finishes the job and undoes none.
+        config = None
         try:
-            agents, catalog = survey(self.paths, load_config(self.paths.config)[0], self.placed())
+            config, _ = load_config(self.paths.config)
+            if config.memory.adaptive_inject:
+                edit_config(self.paths.config, {("memory", "adaptive_inject"): False})
         except SkillmemError as error:
             run.fail(self.paths.config, error)
+        adopting.finish_moves(run)
+        if config is None:
+            set_entries(run, "hiding", {})
         else:
+            agents, catalog = survey(self.paths, config, placed_folders(run.manifest))
             arrange(run, agents, list(catalog.skills.values()), Wish())
         return run.finish()
 
@@ -110,20 +113,9 @@ class Injector:
     def placed(self) -> frozenset[str]:
         """The folders of our links and copies."""
         try:
-            placements = load_manifest(self.paths).placements
+            return placed_folders(load_manifest(self.paths))
         except SkillmemError:
             return frozenset()
-        # Where an installer has since put its own link or folder, the skill is that one.
-        return frozenset(
-            path
-            for path, placement in placements.items()
-            if not os.path.lexists(path)
-            or _link_target(path) == (None if placement.digest else placement.source)
-        )
-
-
-def _link_target(path: str) -> str | None:
-    return os.readlink(path) if os.path.islink(path) else None
 
 
 def _by_name(agents: Agents | Iterable[Agent]) -> Agents:

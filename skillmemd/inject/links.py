@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
-from skillmemd.inject.manifest import Run
+from skillmemd.inject.manifest import Manifest, Run
 from skillmemd.inject.settings import temporary_beside
 from skillmemd.paths import Paths
 
@@ -28,6 +28,19 @@ def look_at(path: str, *, digest: bool) -> Found | None:
             return Found("folder", trees.tree_digest(Path(path)) if digest else "")
         return Found("folder")
     return Found("other") if os.path.lexists(path) else None
+
+
+def placed_folders(manifest: Manifest) -> frozenset[str]:
+    """Our links and copies, without those that an installer has replaced by its own."""
+
+    def is_ours(path: str, placement: Placement) -> bool:
+        found = look_at(path, digest=False)
+        return found in (
+            None,
+            Found("folder") if placement.digest else Found("link", placement.source),
+        )
+
+    return frozenset(path for path, p in manifest.placements.items() if is_ours(path, p))
 
 
 def set_placements(

@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from skillmemd.agents.base import Agent
+from skillmemd.agents.registry import known_agents
+from skillmemd.config import Config
 from skillmemd.core.entries import Identity, identity
 from skillmemd.core.plan import Folder
 from skillmemd.errors import SkillmemError
@@ -17,8 +19,6 @@ from skillmemd.inject.manifest import Manifest
 from skillmemd.inject.settings import read_settings
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
-from skillmemd.config import Config
-from skillmemd.agents.registry import known_agents
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, user_roots
 from skillmemd.skills.scanner import scan
