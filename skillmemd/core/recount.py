@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skillmemd.core.sightings import (
+    LOCAL_PREFIX,
     SAME_USE_WITHIN,
     Lane,
     Timeline,
@@ -57,7 +58,7 @@ def recount(batches: Iterable[list[Event]]) -> Totals:
                 event.context,
                 fields.get("method"),
                 fields.get("counted"),
-                not session,
+                session and session.startswith(LOCAL_PREFIX),
             )
             code = codes.get(shape)
             if code is None:
@@ -121,8 +122,9 @@ def _covered(times: Column, tags: Column, rank: Column) -> Column:
     times, tags, rank = times[crowded], tags[crowded], rank[crowded]
     # The tag's number times this, plus the place in time, sorts by tag and then by time.
     stride = np.int64(len(times))
-    sessionless = rank % 2 == 1
-    for value in np.unique(rank).tolist():
+    values = np.unique(rank).tolist()
+    sessionless = ~np.isin(rank, [value for value in values if knows_session(value)])
+    for value in values:
         own = np.flatnonzero(rank == value)
         own = own[np.argsort(tags[own], kind="stable")]
         at, tag = times[own], tags[own]

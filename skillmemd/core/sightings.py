@@ -26,15 +26,13 @@ else:
 
 SAME_USE_WITHIN = 60.0
 
-_OTHER_SOURCE, _FILE_READ = 4, 5
-_SOURCES = {
-    "hook": 0,
-    "transcript": 1,
-    "mcp": 2,
-    "emit": 3,
-    "watcher": _FILE_READ,
-    "atime": _FILE_READ,
-}
+#: Starts the session ids that we make up. An agent's own id for the same session will differ.
+LOCAL_PREFIX = "local-"
+
+_EMIT, _OTHER_SOURCE = 3, 4
+_SOURCES = {"hook": 0, "transcript": 1, "mcp": 2, "emit": _EMIT, "watcher": 5, "atime": 5}
+# Each source has three ranks, by what it knows of the session.
+_AGENTS_SESSION, _LOCAL_SESSION, _NO_SESSION = range(3)
 
 
 class Account(NamedTuple):
@@ -56,23 +54,33 @@ def is_use(event: Event) -> bool:
 
 
 def account_of(event: Event) -> Account:
-    source = _SOURCES.get(event.fields.get("method", ""), _OTHER_SOURCE)
-    rank = 2 * source + (not event.fields.get("session"))
+    session = event.fields.get("session", "")
+    known = _LOCAL_SESSION if session.startswith(LOCAL_PREFIX) else _AGENTS_SESSION
+    rank = 3 * _source_of(event) + (known if session else _NO_SESSION)
     return Account(rank, event.agent, event.context.project_key, event.context.project_type)
 
 
+def has_session(rank: int) -> bool:
+    return rank % 3 != _NO_SESSION
+
+
 def knows_session(rank: int) -> bool:
-    return rank % 2 == 0
+    """Whether it names its session as every other source would."""
+    return rank % 3 == _AGENTS_SESSION
 
 
 def tag_of(event: Event) -> int:
     """What is equal in two reports of one use by one source."""
     if session := event.fields.get("session"):
         return crc32(session.encode())
-    # A file is often read in parts, while each call of `emit` means a use of its own.
-    if _SOURCES.get(event.fields.get("method", "")) == _FILE_READ:
-        return 0
-    return crc32((event.id + event.kind).encode())
+    # A hook can fire twice and a file be read in parts, but nobody reports a use twice on purpose.
+    if _source_of(event) in (_EMIT, _OTHER_SOURCE):
+        return crc32((event.id + event.kind).encode())
+    return 0
+
+
+def _source_of(event: Event) -> int:
+    return _SOURCES.get(event.fields.get("method", ""), _OTHER_SOURCE)
 
 
 class Timeline(Struct):

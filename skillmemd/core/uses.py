@@ -17,6 +17,7 @@ from skillmemd.core.sightings import (
     Timeline,
     account_of,
     add_sighting,
+    has_session,
     is_use,
     knows_session,
     tag_of,
@@ -73,7 +74,7 @@ class Usage(Struct):
     @property
     def session_count(self) -> int:
         if self.known_session_count is None:
-            tags = (lane.seen.tags for rank, lane in self.lanes.items() if knows_session(rank))
+            tags = (lane.counted.tags for rank, lane in self.lanes.items() if has_session(rank))
             self.known_session_count = len(set[int]().union(*tags))
         return self.known_session_count
 
@@ -143,7 +144,7 @@ class Totals:
             self._add_use(self.usage_of(event.key), event)
         elif event.kind == "suggest":
             usage = self.usage_of(event.key)
-            tag = tag_of(event) if event.fields.get("session") else 0
+            tag = tag_of(event) if knows_session(account_of(event).rank) else 0
             usage.suggestions.insert(event.timestamp.timestamp(), tag)
             usage.known_taken = None
         elif event.kind == "complete":
@@ -172,7 +173,7 @@ class Totals:
 
         def uses(key: str, rank: int, lane: Timeline, codes: Integers) -> Iterator[CountedUse]:
             for at, tag, code in zip(lane.times, lane.tags, codes, strict=True):
-                yield CountedUse(at, key, tag if knows_session(rank) else None, accounts[code])
+                yield CountedUse(at, key, tag if has_session(rank) else None, accounts[code])
 
         copies = [
             uses(key, rank, copy.deepcopy(lane.counted), lane.accounts[:])

@@ -40,7 +40,10 @@ def test_a_transcript_row_read_a_year_late_is_still_the_same_use():
         (("hook", "a"), ("transcript", "b"), 1, 2),
         (("hook", "a"), ("hook", "a"), 5, 1),
         (("hook", "a"), ("hook", "b"), 0, 2),
+        (("hook", ""), ("hook", ""), 5, 1),
         (("hook", "a"), ("emit", ""), 5, 1),
+        (("transcript", "a"), ("watcher", "local-1"), 5, 1),
+        (("watcher", "local-1"), ("watcher", "local-2"), 5, 2),
         (("emit", ""), ("emit", ""), 0, 2),
         (("watcher", ""), ("watcher", ""), 5, 1),
         (("watcher", ""), ("atime", ""), 5, 1),
@@ -118,7 +121,7 @@ def crowd(chance):
             chance.choice(["claude", "codex"]),
             chance.choice(["", "/shop", "/blog"]),
             method=chance.choice(methods[: chance.choice([1, 2, 7, 7])]),
-            session=chance.choice(["", "", "a", "b"]),
+            session=chance.choice(["", "", "a", "a", "b", "local-1"]),
             **chance.choice([{}] * 8 + [{"owner": "/shop"}, {"counted": "false"}]),
         )
         for _ in range(chance.randrange(1, 60))
@@ -139,7 +142,7 @@ def counted_by_the_letter(events):
             return False
         if rival[2].rank == account.rank:
             return rival[3] == tag and rival[1:3] < (at, account)
-        return rival[2].rank < account.rank and (not session or rival[4] in ("", session))
+        return rival[2].rank < account.rank and {session, rival[4]} != {"a", "b"}
 
     return Counter(
         (one[0], one[2].agent) for one in seen if not any(covers(rival, *one) for rival in seen)
