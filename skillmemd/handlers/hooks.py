@@ -105,7 +105,9 @@ async def _context(engine: Engine, agent: Agent, event: HookEvent, session: Sess
         if not session.briefed and session.members:
             session.briefed = True
             texts.append(await briefing.opening(engine, agent, session))
-        if event.kind == "prompt" and not event.uses:
+        # A prompt that names its skill needs no other.
+        named = (engine.catalog.mentioned(use, agent, session.project) for use in event.uses)
+        if event.kind == "prompt" and not any(named):
             texts.append(await briefing.suggestions(engine, agent, session, event.prompt))
 
     async def add_feature(feature: Feature) -> None:

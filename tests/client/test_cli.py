@@ -1,0 +1,79 @@
+import os
+import pty
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+
+from skillmemctl.cli import MODULES
+from tests.support.home import BIN
+
+
+def in_terminal(home, *args, columns=80, env=None):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (40, columns))
+    process = subprocess.Popen(
+        [BIN / "skillmemctl", *args],
+        env=home.env | {"TERM": "xterm"} | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=theirs,
+        cwd=home.path,
+    )
+    os.close(theirs)
+    output = b""
+    with suppress(OSError):
+        while data := os.read(ours, 65536):
+            output += data
+    os.close(ours)
+    assert process.wait() == 0
+    return output.decode()
+
+
+def test_help_lists_every_command(home):
+    listed = {line.split()[0] for line in home.ctl("--help").stdout.splitlines() if line.strip()}
+    assert set(MODULES) <= listed
+
+
+def test_exit_statuses(home):
+    home.add_skill("code-review")
+    home.ctl("scores", status=3)
+    home.start()
+    assert "Did you mean 'scores'" in home.ctl("scors", status=2).stderr
+    assert "not a folder" in home.ctl("scores", "--dir", "nowhere", status=2).stderr
+    assert "Did you mean 'code-review'" in home.ctl("pin", "code-reveiw", status=1).stderr
+
+
+def test_tables_fit_the_terminal_and_respect_no_color_and_pipes(home):
+    home.add_skill("wordy", "A long description that goes on and on, well past a narrow window.")
+    home.add_skill("sly", "Clears \x1b[2J the screen.")
+    home.start()
+    narrow = in_terminal(home, "skills", columns=40, env={"NO_COLOR": "1"})
+    assert max(map(len, narrow.splitlines())) <= 40 and "\x1b" not in narrow
+    assert "\x1b[1m" in in_terminal(home, "skills", columns=200)
+    piped = home.ctl("skills").stdout
+    assert "well past a narrow window." in piped and "\x1b" not in piped
+
+
+def test_completion_offers_skill_names(home):
+    home.add_skill("code-review"), home.add_skill("other")
+    words = {"COMP_WORDS": "skillmemctl pin co", "COMP_CWORD": "2"}
+    env = {"_SKILLMEMCTL_COMPLETE": "bash_complete", **words}
+    assert home.ctl(env=env).stdout.strip() == ""
+    assert home.start().ctl(env=env).stdout.split() == ["plain,code-review"]
+
+
+def test_everyday_commands_import_nothing_heavy(home):
+    home.add_skill("a")
+    home.start()
+    for command in (["status"], ["scores", "--json"], ["emit", "a"]):
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "skillmemctl", *command],
+            env=home.env,
+            cwd=home.path,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+        assert "click" in imported
+        assert not imported & {"rich", "msgspec", "structlog", "anyio", "numpy", "mcp", "psutil"}

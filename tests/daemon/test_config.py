@@ -1,0 +1,82 @@
+import signal
+
+import pytest
+
+from skillmemd.config import Config, ConfigError, edit_config, load_config
+from skillmemd.errors import NewerFormat
+from skillmemd.paths import expand
+from tests.support.waiting import wait_for
+
+COMMENTED = '# Mine, café\n[memory]\nthreshold = 0.4  # on purpose\n\n[library]\npaths = ["~/x"]\n'
+SAVED_AS = {
+    "plain": lambda text: text.encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+}
+
+
+def test_no_file_means_the_defaults(tmp_path):
+    assert load_config(tmp_path / "config.toml") == (Config(), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[memory]\nthreshold = 3", "memory.threshold is 3. It must be a number from 0 to 1"),
+        ("[memory]\nthreshold = nan", "memory.threshold"),
+        ('[memory]\nenabled = "yes"', "memory.enabled .* true or false"),
+        ('[memory]\nrescore_interval = "soon"', "memory.rescore_interval .*90m"),
+        ('[memory]\nrecency_half_life = "0d"', "above zero"),
+        ("[memory]\nworking_memory_max = 0", "whole number from 1"),
+        ("[memory]\nweights = {recency=0, frequency=0, context=0, feedback=0}", "weights"),
+        ('[agents.claude]\nmode = "move"', 'agents.claude.mode .* "link" or "copy"'),
+        ('[library]\npaths = "~/x"', "library.paths .* a list"),
+        ("memory = 1", "must be a table"),
+        ("[memory\n", "not valid TOML.*line 1"),
+    ],
+)
+def test_a_bad_value_is_refused_with_its_key_and_what_is_allowed(tmp_path, text, words):
+    (file := tmp_path / "config.toml").write_text(text)
+    with pytest.raises(ConfigError, match=words):
+        load_config(file)
+    with pytest.raises(ConfigError):
+        edit_config(file, {("routing", "top_k"): 3})
+    assert file.read_text() == text
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (file := tmp_path / "config.toml").write_text("version = 2")
+    with pytest.raises(NewerFormat):
+        load_config(file)
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_an_edit_keeps_comments_encoding_and_line_ends(tmp_path, save):
+    (file := tmp_path / "config.toml").write_bytes(save(COMMENTED))
+    assert load_config(file)[0].library.paths == ("~/x",)
+    edit_config(file, {("memory", "threshold"): 0.5})
+    assert file.read_bytes() == save(COMMENTED.replace("0.4", "0.5"))
+
+
+def test_typed_paths_expand_in_one_place(tmp_path):
+    assert expand(" ~/my skills ", tmp_path) == expand("$HOME/my skills", tmp_path)
+    assert expand("~/my skills", tmp_path) == tmp_path / "my skills"
+    assert str(expand(r"C:\Users\me\my skills", tmp_path)) == "/mnt/c/Users/me/my skills"
+
+
+def test_a_running_daemon_keeps_its_last_good_config(home):
+    for name in "abc":
+        home.add_skill(name)
+    home.configure({"memory.working_memory_max": 2})
+    good = home.start().paths.config.read_text()
+    home.paths.config.write_text(good.replace("max = 2", "max = -1"))
+    home.daemon.send_signal(signal.SIGHUP)
+    wait_for(lambda: "working_memory_max" in home.log.read_text())
+    status = home.call("status")
+    assert len(status["working_set"]) == 2 and "last good config" in status["problems"][0]
+    home.paths.config.write_text(good.replace("max = 2", "max = 1\ntreshold = 1"))
+    status = home.call("status")
+    assert len(status["working_set"]) == 1 and status["problems"] == []
+    assert "Did you mean memory.threshold?" in status["warnings"][0]
