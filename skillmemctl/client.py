@@ -23,7 +23,7 @@ def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> An
     given = {name: value for name, value in arguments.items() if value is not None}
     request = json.dumps({"op": op, "client": __version__, **given}).encode() + b"\n"
     timeout = timeout or _QUICK.get(op, 3600.0)
-    connection = _connect(Paths.from_environment(), timeout)
+    connection = connect(Paths.from_environment(), timeout)
     chunks = [b""]
     try:
         connection.sendall(request)
@@ -51,7 +51,7 @@ def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> An
     return reply["result"]
 
 
-def _connect(paths: Paths, timeout: float) -> _socket.socket:
+def connect(paths: Paths, timeout: float) -> _socket.socket:
     connection = _socket.socket(_socket.AF_UNIX)
     connection.settimeout(timeout)
     try:

@@ -11,6 +11,9 @@ from skillmemd.errors import BadRequest
 REQUEST_LIMIT = 16 * 2**20
 #: Starts a hook call: `AGENT EVENT`, a newline, then the agent's payload until end of input.
 HOOK_MARK = b"\0"
+#: The payload with which `doctor` calls a hook. It is answered, and counts for nothing.
+PROBE = b"skillmem doctor"
+PROBE_REPLY = b"skillmemd answers"
 
 
 class Envelope(msgspec.Struct, frozen=True):

@@ -15,7 +15,7 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session, calling_agent
-from skillmemd.protocol import decode_payload
+from skillmemd.protocol import PROBE, PROBE_REPLY, decode_payload
 
 # The hook gives up at 2 s and at 500 ms. A late answer would be counted as said and never seen.
 _START_WAIT_S = 1.6
@@ -35,6 +35,8 @@ def features(engine: Engine) -> list[Feature]:
 
 async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid: int) -> bytes:
     """What the hook should print. `pid` is the hook's own process, or 0."""
+    if payload == PROBE:
+        return PROBE_REPLY
     if name == "shell":
         engine.spawn(_change_folder, engine, os.fsdecode(payload).removesuffix("\n"))
         return b""

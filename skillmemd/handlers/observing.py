@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from skillmemd.core.sightings import LOCAL_PREFIX
 from skillmemd.engine.attending import Attending
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.state import Engine
@@ -11,7 +12,7 @@ from skillmemd.engine.transcripts import Transcripts
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.registry import operation
 from skillmemd.model import UNKNOWN_AGENT, Event, new_id
-from skillmemd.observe.sessions import LOCAL_PREFIX, Session, identify
+from skillmemd.observe.sessions import Session, identify
 
 
 class Emit(Struct, frozen=True):

@@ -14,6 +14,7 @@ from skillmemd.errors import BadRequest, UnknownSkill
 
 FAMILIES = (
     "daemon",
+    "doctor",
     "exchange",
     "feedback",
     "history",

@@ -10,8 +10,6 @@ from msgspec import Struct
 from skillmemd.agents.base import Agent
 from skillmemd.model import Project
 
-#: Starts the ids that we make up. An agent's own id for the same session will differ.
-LOCAL_PREFIX = "local-"
 #: Past this many, the longest silent session is taken as ended.
 MAX_SESSIONS = 256
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ash"})
