@@ -20,3 +20,5 @@ class Tool(NamedTuple):
     schema: dict[str, Any]
     #: Blocking, and run on a thread. A SkillmemError goes to the model as a tool error.
     run: Callable[[Caller, dict[str, Any]], str]
+    #: Some agents run such a tool without asking the user.
+    read_only: bool = False

@@ -18,6 +18,7 @@ from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
+from skillmemd.engine.routing import Routing
 from skillmemd.engine.state import Engine
 from skillmemd.paths import Paths
 from skillmemd.store.choices import load_choices
@@ -35,7 +36,7 @@ PARTS: tuple[type[Part], ...] = (
     Ranking,
     # (consolidation)
     Placing,
-    # (routing)
+    Routing,
 )
 
 

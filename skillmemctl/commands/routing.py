@@ -1,0 +1,105 @@
+"""Finding a skill, the index behind that, and the MCP server."""
+
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from skillmemctl.client import call
+from skillmemctl.commands.common import dir_option, here, json_option, show
+from skillmemctl.render.table import print_table, say
+from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.paths import Paths
+from skillmemd.text import decode_text, one_line
+
+_PROGRESS_EVERY_S = 0.5
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=10, show_default=True)
+@dir_option
+@json_option
+def search(query: tuple[str, ...], limit: int, folder: str | None, as_json: bool) -> None:
+    """Search all skills, dormant ones too."""
+    rows = call("search", query=_text(query), limit=limit, dir=folder)
+    show(as_json, rows, partial(_print_rows, empty="No skill matches. Try other words."))
+
+
+@click.command()
+@click.argument("prompt", nargs=-1, required=True)
+@dir_option
+@json_option
+def suggest(prompt: tuple[str, ...], folder: str | None, as_json: bool) -> None:
+    """Show the skills that a prompt would bring up. With -, read it from standard input."""
+    rows = call("suggest", prompt=_text(prompt), dir=folder)
+    show(as_json, rows, partial(_print_rows, empty="No skill fits this prompt."))
+
+
+@click.command()
+@click.option("--wait", is_flag=True, help="Return when every skill is indexed.")
+@click.option("--download", is_flag=True, help="Fetch the embedding model first.")
+@json_option
+def index(wait: bool, download: bool, as_json: bool) -> None:
+    """Show the state of the search index."""
+    if download:
+        _download()
+    state = _wait_with_progress() if wait and sys.stderr.isatty() else call("index", wait=wait)
+    show(as_json, state, lambda state: say(f"{state['skills']} skills; {state['note']}."))
+
+
+@click.command()
+@click.option("--agent", default="unknown", help="The agent that starts this server.")
+def mcp(agent: str) -> None:
+    """Serve skills to an agent, over MCP on standard input and output."""
+    from skillmemctl.mcp.server import serve
+
+    serve(agent, here() or "")
+
+
+def _text(words: tuple[str, ...]) -> str:
+    text = decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words)
+    # Bytes that are no text reach us as lone surrogates, which JSON cannot carry.
+    return text.encode(errors="replace").decode()
+
+
+def _download() -> None:
+    from skillmemd.config import load_config
+    from skillmemd.routing.download import download_model
+
+    paths = Paths.from_environment()
+    name = load_config(paths.config)[0].routing.model
+    try:
+        broken = call("index")["model"] is None
+    except DaemonDown:
+        broken = False
+    say(f"The model is in {download_model(paths, name, replace=broken)}.", err=True)
+
+
+def _wait_with_progress() -> Any:
+    state = call("index")
+    if not state["model"] or state["embedded"] == state["skills"]:
+        return call("index", wait=True)
+    label = "Embedding (Ctrl-C leaves it to the daemon)"
+    with click.progressbar(length=state["skills"], label=label, file=sys.stderr) as bar:
+        while True:
+            bar.update(state["embedded"] - bar.pos)
+            try:
+                state = call("index", wait=True, timeout=_PROGRESS_EVERY_S)
+            except SkillmemError as error:
+                if error.code != "timeout":
+                    raise
+                state = call("index")
+            else:
+                bar.update(state["embedded"] - bar.pos)
+                return state
+
+
+def _print_rows(rows: list[dict[str, Any]], *, empty: str) -> None:
+    print_table(
+        ("SKILL", "SCORE", "DESCRIPTION"),
+        [(r["skill_ref"], f"{r['score']:.2f}", one_line(r["description"], 80)) for r in rows],
+        right=("SCORE",),
+        empty=empty,
+    )

@@ -1,0 +1,251 @@
+"""Keeping the router in step with the catalog and the model, in the background."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.from_thread import check_cancelled
+
+from skillmemd.config import Config
+from skillmemd.engine.part import Part
+from skillmemd.engine.ranking import Ranking
+from skillmemd.errors import SkillmemError
+from skillmemd.model import Project, Skill
+from skillmemd.routing.last_catalog import save_catalog
+from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
+from skillmemd.routing.serving import withheld
+from skillmemd.skills.catalog import Catalog
+
+# The modules that need numpy are imported where they are used: with routing off, never.
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+    from skillmemd.routing.router import Match, Router
+    from skillmemd.routing.segments import SegmentStore
+    from skillmemd.routing.vectors import VectorStore
+
+#: So few skills are indexed in a moment, before the first client is let in.
+_INDEXED_AT_START = 200
+
+
+class _Superseded(Exception):
+    """The model is no longer the configured one."""
+
+
+class Routing(Part):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        #: What a hook asks. It lags behind the catalog while a new one is being built.
+        self.router: Router | None = None
+        self._segments: SegmentStore | None = None
+        self._indexed: Catalog | None = None
+        self._indexing = anyio.Lock()
+        self._vectors: VectorStore | None = None
+        #: The model's files as they were when we last tried them.
+        self._model_seen: object = None
+        self._model_note = ""
+        self._loading = anyio.Lock()
+        self._embedding = anyio.Lock()
+        self._saved: tuple[Catalog, frozenset[str]] | None = None
+        self._saving = anyio.Lock()
+
+    async def start(self) -> None:
+        engine = self.engine
+        if engine.config.routing.enabled and 0 < len(engine.catalog.skills) <= _INDEXED_AT_START:
+            with suppress(SkillmemError):
+                await self.current()
+        await self.catalog_changed()
+
+    async def catalog_changed(self) -> None:
+        self.engine.spawn(self.save_catalog)
+        self.keep_up()
+
+    async def config_changed(self, before: Config) -> None:
+        if before.routing != self.engine.config.routing:
+            await self.catalog_changed()
+
+    async def poll(self) -> None:
+        if self._saved and self._saved[1] != self.engine.user_hidden and not self._saving.locked():
+            self.engine.spawn(self.save_catalog)
+
+    async def tick(self) -> None:
+        """Try again what failed, and notice a model that has arrived."""
+        if self._embedding.locked():
+            return
+        if self.router and (self.router.words.missing or self._unsaved):
+            self._indexed = None
+        await self.catalog_changed()
+
+    async def close(self) -> None:
+        await self.save_catalog()
+
+    def status(self) -> dict[str, object]:
+        return {"routing": self.progress()["note"]}
+
+    def progress(self) -> dict[str, object]:
+        """The result of `index`."""
+        router, vectors, config = self.router, self._vectors, self.engine.config.routing
+        embedded = vectors.count(router.ids) if router and vectors else 0
+        total = len(self.engine.catalog.skills)
+        whole = bool(router and router.meaning) or not total
+        if not config.enabled:
+            note = "off: routing.enabled is false, so prompts get no suggestions"
+        elif not config.model:
+            note = 'words only: routing.model is ""'
+        elif vectors is None:
+            note = f"words only: {self._model_note or 'the model is not loaded yet'}"
+        elif not whole:
+            note = f"words only for now: {embedded} of {total} skills are embedded"
+        else:
+            note = f"words and embeddings ({config.model})"
+        if self._indexing.locked():
+            note += "; the word index is being updated"
+        return {
+            "skills": total,
+            "embedded": embedded,
+            "model": config.model if vectors else None,
+            "note": note,
+        }
+
+    def offered(self, project: Project | None, *, to_model: bool) -> Callable[[Skill], bool]:
+        """Whether a router's skill is still there, is not another project's, and may be given."""
+        engine, owners = self.engine, ("", project.id if project else "")
+
+        def test(indexed: Skill) -> bool:
+            skill = engine.catalog.skills.get(indexed.key)
+            if skill is None or skill.owner not in owners:
+                return False
+            return not (to_model and withheld(skill, engine.choices.blocks, engine.user_hidden))
+
+        return test
+
+    async def suggest(
+        self, router: "Router", prompt: str, project: Project | None
+    ) -> "list[Match]":
+        ranked = await anyio.to_thread.run_sync(router.rank, prompt, abandon_on_cancel=True)
+        ranking = self.engine.part(Ranking)
+        return ranked.suggest(
+            self.engine.config.routing.top_k,
+            self.offered(project, to_model=True),
+            lambda skill: ranking.score_of(skill, project),
+        )
+
+    async def current(self) -> "Router":
+        """A router whose words cover the catalog as it is now. May take seconds."""
+        async with self._indexing:
+            catalog = self.engine.catalog
+            if not (self.router and self._indexed and self._indexed.skills == catalog.skills):
+                await self._index_words(catalog)
+            self._indexed = catalog
+        assert self.router
+        return self.router
+
+    def keep_up(self) -> None:
+        """Start whatever indexing is due."""
+        engine = self.engine
+        if self.router or (engine.config.routing.enabled and engine.catalog.skills):
+            engine.spawn(self._catch_up)
+
+    async def complete(self) -> None:
+        """Return once every skill has its words and, if there is a model, its vector."""
+        await self.load_model()
+        async with self._embedding:
+            while not (router := await self.current()).meaning and (vectors := self._vectors):
+                await self._embed(router, vectors)
+
+    async def load_model(self) -> None:
+        """Take up the configured model, if it or its files changed."""
+        async with self._loading:
+            paths, config = self.engine.paths, self.engine.config.routing
+            name = config.model if config.enabled else ""
+            folder = model_folder(paths, name)
+            files = _identify(folder) if name else None
+            if (name, files) == self._model_seen:
+                return
+            self._vectors, self._model_note = None, ""
+            self.router = self.router and self.router._replace(meaning=None)
+            trouble = ""
+            if files:
+                from skillmemd.routing.indexer import open_model
+
+                try:
+                    self._vectors = await anyio.to_thread.run_sync(open_model, paths.cache, folder)
+                except SkillmemError as error:
+                    self._model_note, trouble = "the model does not load", str(error)
+            elif is_hub_name(paths, name):
+                self._model_note = "the model is not downloaded (`skillmemctl index --download`)"
+            elif name:
+                self._model_note = "there is no model in the folder that routing.model names"
+                trouble = f"{folder} needs {TOKENIZER} and model.onnx. Add them, or fix the path."
+            self.engine.trouble("model", trouble)
+            self._model_seen = (name, files)
+
+    async def save_catalog(self) -> None:
+        async with self._saving:
+            catalog, hidden = self.engine.catalog, self.engine.user_hidden
+            if not self._saved or (self._saved[0].skills, self._saved[1]) != (
+                catalog.skills,
+                hidden,
+            ):
+                skills = catalog.skills.values()
+                await anyio.to_thread.run_sync(save_catalog, self.engine.paths, skills, hidden)
+            self._saved = (catalog, hidden)
+
+    async def _catch_up(self) -> None:
+        await self.current()
+        await self.load_model()
+        # Work that is under way starts over by itself with the new router or model.
+        if not self._embedding.locked():
+            await self.complete()
+
+    async def _index_words(self, catalog: Catalog) -> None:
+        from skillmemd.routing.indexer import index_words, stored_router
+        from skillmemd.routing.segments import SegmentStore
+
+        skills = catalog.skills.values()
+        if self._segments is None:
+            store = SegmentStore(self.engine.paths.cache)
+            await anyio.to_thread.run_sync(store.open, len(skills))
+            self.router = await anyio.to_thread.run_sync(stored_router, store, skills)
+            self._segments = store
+        self.router = await anyio.to_thread.run_sync(
+            index_words, self._segments, skills, check_cancelled
+        )
+        self._report_unsaved()
+
+    async def _embed(self, router: "Router", vectors: "VectorStore") -> None:
+        from skillmemd.routing.indexer import index_meaning
+
+        def check() -> None:
+            check_cancelled()
+            if self._vectors is not vectors or self.router is not router:
+                raise _Superseded
+
+        try:
+            whole = await anyio.to_thread.run_sync(index_meaning, vectors, router, check)
+        except _Superseded:
+            return
+        if self._vectors is vectors and self.router is router:
+            self.router = whole
+        self._report_unsaved()
+
+    @property
+    def _unsaved(self) -> str:
+        return next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
+
+    def _report_unsaved(self) -> None:
+        advice = " The index answers from memory, and is built again at the next start."
+        self.engine.trouble("index", self._unsaved and self._unsaved + advice)
+
+
+def _identify(folder: Path) -> tuple[object, ...] | None:
+    """Differs once a model's files do. None if the folder holds no whole model."""
+    try:
+        if network := network_file(folder):
+            found = (os.stat(network), os.stat(folder / TOKENIZER))
+            return tuple((status.st_ino, status.st_size, status.st_mtime_ns) for status in found)
+    except OSError:
+        pass
+    return None

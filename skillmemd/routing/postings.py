@@ -1,0 +1,107 @@
+"""BM25F weights of a skill's words and phrases, and the sorted segments that hold them.
+
+A posting is 64 bits: the term's hash (32), the skill's row in its segment (16), the term's weight
+in the name and description alone (8), and its weight in the whole skill (8).
+"""
+
+import mmap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from skillmemd.routing.document import Document
+from skillmemd.routing.terms import Hashes, phrases, words
+
+_SATURATION = 1.2
+_LENGTH_EFFECT = 0.9
+# Stems in a typical title, description, body and body's prose. BM25 takes these from the library;
+# fixed, they let a skill's weights stand however the rest of the library changes.
+_TITLE, _PURPOSE, _BODY, _PROSE = 3, 40, 1100, 800
+_BODY_WORD = 0.2
+_BODY_PHRASE = 0.3
+_FULL_WEIGHT = 255
+
+
+def postings_of(document: Document) -> bytes:
+    title, purpose = words(document.title), words(document.purpose)
+    body, prose = words(document.body), words(document.prose)
+    # The terms of a field, and what each occurrence counts for. The first four are the heading.
+    fields = [
+        (title, _per_occurrence(title, _TITLE)),
+        (phrases(title), _per_occurrence(title, _TITLE)),
+        (purpose, _per_occurrence(purpose, _PURPOSE)),
+        (phrases(purpose), _per_occurrence(purpose, _PURPOSE)),
+        (body, _BODY_WORD * _per_occurrence(body, _BODY)),
+        (phrases(prose), _BODY_PHRASE * _per_occurrence(prose, _PROSE)),
+    ]
+    terms, slots = np.unique(np.concatenate([found for found, _ in fields]), return_inverse=True)
+    counts = np.concatenate([np.full(len(found), count) for found, count in fields])
+
+    def weights(end: int) -> NDArray[np.uint64]:
+        total = np.bincount(slots[:end], counts[:end], len(terms))
+        return np.ceil(_FULL_WEIGHT * total / (total + _SATURATION)).astype(np.uint64)
+
+    heading = sum(len(found) for found, _ in fields[:4])
+    postings = terms.astype(np.uint64) << 32 | weights(heading) << 8 | weights(len(slots))
+    return postings.astype("<u8").tobytes()
+
+
+def _per_occurrence(field: Hashes, typical: int) -> float:
+    return 1 / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(field) / typical)
+
+
+def pack_segment(skills: Sequence[tuple[str, bytes]]) -> bytearray:
+    """The length of the list of content ids, that list as JSON, and the sorted postings."""
+    ids = msgspec.json.encode([content for content, _ in skills])
+    ids += b" " * (-len(ids) % 8)
+    packed = bytearray().join([len(ids).to_bytes(8, "little"), ids, *(own for _, own in skills)])
+    postings = np.frombuffer(packed, "<u8", offset=8 + len(ids))
+    start = 0
+    for row, (_, own) in enumerate(skills):
+        end = start + len(own) // 8
+        postings[start:end] |= np.uint64(row << 16)
+        start = end
+    postings.sort()
+    return packed
+
+
+class Matches(NamedTuple):
+    """One entry for each pair of a term asked for and a skill that has it."""
+
+    term: NDArray[np.intp]
+    row: NDArray[np.intp]
+    in_heading: NDArray[np.float64]
+    in_whole: NDArray[np.float64]
+
+
+class Segment:
+    """The postings of some skills. It never changes; a skill that did gets a row in a new one."""
+
+    def __init__(self, name: str, packed: bytes | bytearray | mmap.mmap) -> None:
+        self.name = name
+        self._packed = packed
+        start = 8 + int.from_bytes(packed[:8], "little")
+        self.ids = msgspec.json.decode(packed[8:start], type=list[str])
+        self._postings = np.frombuffer(packed, "<u8", offset=start)
+
+    @property
+    def intact(self) -> bool:
+        """False once a mapped file was cut short; reading past its end would kill the process."""
+        return not isinstance(self._packed, mmap.mmap) or self._packed.size() >= len(self._packed)
+
+    def find(self, terms: Hashes) -> Matches:
+        postings = self._postings if self.intact else self._postings[:0]
+        lowest = terms.astype(np.uint64) << np.uint64(32)
+        starts = postings.searchsorted(lowest)
+        counts = postings.searchsorted(lowest | np.uint64(0xFFFFFFFF), "right") - starts
+        term = np.repeat(np.arange(len(terms)), counts)
+        skipped = starts - (np.cumsum(counts) - counts)
+        found = (postings[np.arange(len(term)) + skipped[term]] & 0xFFFFFFFF).astype(np.intp)
+        if isinstance(self._packed, mmap.mmap):
+            # The pages stay in the kernel's cache, and stop counting as our memory.
+            self._packed.madvise(mmap.MADV_DONTNEED)
+        heading, whole = found >> 8 & 0xFF, found & 0xFF
+        return Matches(term, found >> 16, heading / _FULL_WEIGHT, whole / _FULL_WEIGHT)

@@ -1,0 +1,109 @@
+"""Ranking skills for a text, and the gate that decides whether any of them fits."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skillmemd.model import Skill
+from skillmemd.routing.document import content_id
+from skillmemd.routing.encoder import Encoder, Vector
+from skillmemd.routing.word_index import WordIndex
+
+# A long prompt is mostly pasted material, with the request before or after it.
+_START_CHARACTERS = 3000
+_END_CHARACTERS = 500
+
+_MEANING_IN_SCORE = 0.65
+_MEANING_IN_EVIDENCE = 2.0
+_EVIDENCE_NEEDED = 0.70
+# The best of many similarities is higher by chance alone, so more is asked of a larger library.
+_EVIDENCE_NEEDED_WITH_MODEL = 0.95
+_PER_E_FOLD_OF_SKILLS = 0.085
+#: A skill that scores less than this share of the best is nearly never the one that was meant.
+_SHARE_OF_BEST = 0.55
+#: The most that use, ratings and project fit add to a score, as a share of it.
+_NEAR_TIE = 0.03
+
+
+class Meaning(NamedTuple):
+    encoder: Encoder
+    #: A unit vector for each skill of the router.
+    vectors: Vector
+
+
+class Match(NamedTuple):
+    skill: Skill
+    score: float
+    #: How sure we are that the text is about this skill at all.
+    evidence: float
+
+
+class Ranked(NamedTuple):
+    """Every skill's result for one text."""
+
+    skills: Sequence[Skill]
+    order: NDArray[np.intp]
+    scores: NDArray[np.float64]
+    evidence: NDArray[np.float64]
+    evidence_needed: float
+
+    def matches(self, allowed: Callable[[Skill], bool]) -> Iterator[Match]:
+        """Best first, as far as skills have anything in common with the text."""
+        for place in self.order:
+            if self.scores[place] <= 0:
+                return
+            if allowed(skill := self.skills[place]):
+                yield Match(skill, float(self.scores[place]), float(self.evidence[place]))
+
+    def suggest(
+        self, limit: int, allowed: Callable[[Skill], bool], standing: Callable[[Skill], float]
+    ) -> list[Match]:
+        """The skills worth offering, if any. `standing`, from 0 to 1, settles near ties."""
+        close: list[Match] = []
+        for match in self.matches(allowed):
+            if not close and match.evidence < self.evidence_needed:
+                break
+            if len(close) == 2 * limit or (close and match.score < _SHARE_OF_BEST * close[0].score):
+                break
+            close.append(match)
+        settled = [
+            match._replace(score=match.score * (1 + _NEAR_TIE * standing(match.skill)))
+            for match in close
+        ]
+        return sorted(settled, key=lambda match: -match.score)[:limit]
+
+
+class Router(NamedTuple):
+    """The index of one state of the catalog. It never changes, so any thread may ask it."""
+
+    skills: Sequence[Skill]
+    #: The content id of each.
+    ids: Sequence[str]
+    words: WordIndex
+    meaning: Meaning | None = None
+
+    def rank(self, text: str) -> Ranked:
+        if len(text) > _START_CHARACTERS + _END_CHARACTERS:
+            text = f"{text[:_START_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
+        found = self.words.score(text)
+        # Longer texts share more words with everything, though less than in proportion.
+        scores = found.whole / (found.asked + 1) ** 0.5
+        evidence = (found.whole + found.heading) / (found.asked + 1) ** 0.4
+        needed = _EVIDENCE_NEEDED
+        if self.meaning and self.skills and found.asked and self.meaning.encoder.understands(text):
+            similarity = self.meaning.vectors @ self.meaning.encoder.vector(text)
+            scores += _MEANING_IN_SCORE * similarity
+            evidence += _MEANING_IN_EVIDENCE * similarity
+            by_chance = _PER_E_FOLD_OF_SKILLS * math.log(len(self.skills))
+            needed = _EVIDENCE_NEEDED_WITH_MODEL + by_chance
+        return Ranked(self.skills, np.argsort(-scores, kind="stable"), scores, evidence, needed)
+
+
+def arrange(skills: Iterable[Skill]) -> tuple[list[Skill], list[str]]:
+    """Skills in the order that settles exact ties, not the alphabet's, and their content ids."""
+    ordered = sorted(skills, key=lambda skill: zlib.crc32(skill.key.encode(errors="replace")))
+    return ordered, [content_id(skill.ref, skill.digest) for skill in ordered]

@@ -1,0 +1,108 @@
+"""The word index on disk, kept in step with the catalog by redoing as little as possible."""
+
+import mmap
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from skillmemd.atomic import write_atomic
+from skillmemd.model import Skill
+from skillmemd.routing.postings import Segment, pack_segment
+from skillmemd.routing.worker import analyse_words
+
+#: In the folder's name, so that no release reads or removes another's files.
+FOLDER = "words-1"
+_SEGMENT_SKILLS = 1200
+#: A larger library's index stays on disk, at about 10 kB a skill, and is mapped.
+_IN_MEMORY_SKILLS = 2000
+_ALWAYS_MERGED = 8
+
+
+class SegmentStore:
+    """Blocking, and for one thread at a time."""
+
+    def __init__(self, cache: Path, *, writable: bool = True) -> None:
+        self._folder = cache / FOLDER
+        self._writable = writable
+        self.segments: tuple[Segment, ...] = ()
+        #: Why the last segment could not be saved. It then answers from memory.
+        self.unsaved = ""
+
+    def open(self, library_size: int) -> None:
+        """Take up what an earlier run left. A damaged file is passed over, and so rebuilt."""
+        found = []
+        with suppress(OSError):
+            for path in self._folder.glob("*.segment"):
+                with suppress(OSError, ValueError):
+                    if path.name == _name_of_file(path):
+                        found.append(_open(path, library_size))
+        self.segments = tuple(found)
+
+    def update(self, wanted: Mapping[str, Skill], check: Callable[[], None]) -> None:
+        """Cover these skills, given by content id. `check` raises to stop the work."""
+        kept, pending = _plan(self.segments, wanted)
+        for start in range(0, len(pending), _SEGMENT_SKILLS):
+            batch = [wanted[content] for content in pending[start : start + _SEGMENT_SKILLS]]
+            if analysed := list(analyse_words(batch, check)):
+                kept.append(self._save(pack_segment(analysed), len(wanted)))
+        self.segments = tuple(kept)
+        if self._writable:
+            names = {segment.name for segment in kept}
+            with suppress(OSError):
+                for path in self._folder.iterdir():
+                    if path.name not in names:
+                        path.unlink()
+
+    def _save(self, packed: bytearray, library_size: int) -> Segment:
+        path = self._folder / _name(zlib.crc32(packed), len(packed))
+        if self._writable:
+            try:
+                write_atomic(path, bytes(packed))
+                self.unsaved = ""
+                return _open(path, library_size)
+            except OSError as error:
+                self.unsaved = f"Cannot write in {self._folder}: {error.strerror}."
+        return Segment(path.name, packed)
+
+
+def _plan(
+    segments: Sequence[Segment], wanted: Mapping[str, Skill]
+) -> tuple[list[Segment], list[str]]:
+    """The segments to keep, and the content ids that need a row in a new one."""
+    uncovered = dict.fromkeys(wanted)
+    kept: list[tuple[Segment, list[str]]] = []
+    for segment in sorted(segments, key=lambda segment: -len(segment.ids)):
+        current = [content for content in segment.ids if content in uncovered]
+        if segment.intact and len(current) * 2 > len(segment.ids):
+            kept.append((segment, current))
+            for content in current:
+                uncovered.pop(content, None)
+    pending = list(uncovered)
+    # Merging each segment that is no larger than twice the new one keeps their number logarithmic.
+    while pending and kept:
+        size = len(kept[-1][1])
+        if size > max(2 * len(pending), _ALWAYS_MERGED) or size + len(pending) > _SEGMENT_SKILLS:
+            break
+        pending += kept.pop()[1]
+    return [segment for segment, _ in kept], pending
+
+
+def _open(path: Path, library_size: int) -> Segment:
+    if library_size <= _IN_MEMORY_SKILLS:
+        return Segment(path.name, path.read_bytes())
+    with path.open("rb") as file:
+        return Segment(path.name, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _name(checksum: int, size: int) -> str:
+    return f"{checksum:08x}-{size}.segment"
+
+
+def _name_of_file(path: Path) -> str:
+    checksum = 0
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, 1 << 20), b""):
+            checksum = zlib.crc32(block, checksum)
+        return _name(checksum, file.tell())

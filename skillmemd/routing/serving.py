@@ -1,0 +1,101 @@
+"""Giving a skill, or one of its files, to a model. The daemon and its stand-in share this."""
+
+import os
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from skillmemd.errors import SkillmemError
+from skillmemd.model import Skill
+from skillmemd.skills.files import read_quietly
+from skillmemd.skills.reader import read_skill
+from skillmemd.text import decode_text, one_line
+
+MAX_FILE_BYTES = 256 * 1024
+DESCRIPTION_CHARACTERS = 240
+_FILES_NAMED = 30
+_FOLDERS_SEARCHED = 50
+
+
+class Found(Struct, frozen=True):
+    """A row of `search` and `suggest`."""
+
+    skill_ref: str
+    score: float
+    path: str
+    description: str
+
+    @classmethod
+    def of(cls, skill: Skill, score: float) -> "Found":
+        short = one_line(skill.description, DESCRIPTION_CHARACTERS)
+        return cls(skill.ref, round(score, 6), skill.path, short)
+
+
+class Loaded(Struct, frozen=True):
+    skill_ref: str
+    folder: str
+    text: str
+    #: With the body: some of the folder's other files.
+    files: list[str] = []
+
+
+def withheld(skill: Skill, blocks: Collection[str], hidden: Collection[str]) -> str:
+    """Why no model may be given this skill; empty if it may."""
+    if skill.key in blocks:
+        return f"The user blocked {skill.ref}. Only they can undo that, with `skillmemctl unblock`."
+    if skill.key in hidden:
+        return f"The user turned {skill.ref} off in an agent's settings. Carry on without it."
+    if not skill.model_invocable:
+        return _user_only(skill)
+    return ""
+
+
+def _user_only(skill: Skill) -> str:
+    return f"{skill.ref} has disable-model-invocation: only the user may start it. Ask them."
+
+
+def load(skill: Skill, file: str | None = None) -> Loaded:
+    """The skill's body, or a text file inside its folder. Blocking."""
+    folder, own_name = os.path.split(skill.path)
+    # Read even for another file: the catalog may be older than an edit that withdrew the skill.
+    current = read_skill(skill.path)
+    if not current.model_invocable:
+        raise SkillmemError(_user_only(skill), code="withheld")
+    if file and file != own_name:
+        return Loaded(skill.ref, folder, _read_inside(skill.ref, folder, file))
+    others = (name for name in _files_in(folder) if name != own_name)
+    body = current.body.strip() or current.description
+    return Loaded(skill.ref, folder, body, list(islice(others, _FILES_NAMED)))
+
+
+def _read_inside(ref: str, folder: str, file: str) -> str:
+    top = os.path.realpath(folder)
+    shown = one_line(file, 200)
+    try:
+        real = os.path.realpath(os.path.join(top, file))
+        if os.path.commonpath([top, real]) != top:
+            raise SkillmemError(
+                f"{shown} is outside the folder of {ref}. Give a path inside it.", code="outside"
+            )
+        data = read_quietly(real, MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "not a file name"
+        raise SkillmemError(
+            f"Cannot read {shown} in {ref}: {cause}. Load the skill without `file` to see its files."
+        ) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SkillmemError(f"{real} is over {MAX_FILE_BYTES >> 10} KB. Read a part of it by path.")
+    if "\0" in (text := decode_text(data)):
+        raise SkillmemError(f"{real} is not text. Use it by its path.")
+    return text
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    for parent, folders, files in islice(os.walk(folder), _FOLDERS_SEARCHED):
+        folders[:] = sorted(
+            name for name in folders if not name.startswith((".", "__", "node_modules"))
+        )
+        for name in sorted(files):
+            if name.isprintable() and not name.startswith("."):
+                yield os.path.relpath(os.path.join(parent, name), folder)

@@ -1,0 +1,74 @@
+"""Text as the word index sees it: stems, and pairs of neighbouring stems, as 32-bit hashes."""
+
+import re
+import threading
+import unicodedata
+import zlib
+from functools import lru_cache
+
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint32]
+
+_GRAMMAR = """
+    a about after again all also am an and any are aren as at be because been before being both but
+    by can could d did didn do does doesn doing don each for from had has have having he her here
+    him his how i if in into is isn it its just let ll m me more most my no nor not now of off on
+    once only or other our out over own re s same she should so some such t than that the their
+    them then there these they this those through to too under until up us ve very was wasn we were
+    what when where which while who whom why will with would you your
+"""
+_MANNERS = """
+    please thanks thank thx yes yeah yep nope ok okay sure hi hello hey hmm oh oops sorry cool
+    great nice fine actually really maybe quite
+"""
+_STOP_WORDS = frozenset((_GRAMMAR + _MANNERS).split())
+# The verb, which would otherwise match everything written about the language Go.
+_TO_GO = re.compile(r"\bgo (?:ahead|on|back|for it|with|through|over|to)\b")
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or none that mark off a stem.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0002ffff"
+)
+# Indic vowel signs are no letters to `\w`, and would cut each word into pieces.
+_ANY_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_LONGEST_WORD = 40
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def words(text: str) -> Hashes:
+    """The stems of a text, in order. A script without spaces gives overlapping character pairs."""
+    found = _split(_TO_GO.sub(" ", text.lower()))
+    hashes = [_stem_hash(word[:_LONGEST_WORD]) for word in found if word not in _STOP_WORDS]
+    return np.array(hashes, np.uint32)
+
+
+def phrases(stems: Hashes) -> Hashes:
+    """One hash for each pair of neighbours."""
+    return stems[:-1] * np.uint32(0x9E3779B1) + stems[1:]
+
+
+def _split(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    found: list[str] = []
+    for run, word in _ANY_WORD.findall(unicodedata.normalize("NFC", unaccented)):
+        if word:
+            found.append(word)
+        else:
+            found += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
+    return found
+
+
+@lru_cache(maxsize=16_384)
+def _stem_hash(word: str) -> int:
+    with _stemmer_lock:
+        return zlib.crc32(_stemmer.stemWord(word).encode())
