@@ -1,18 +1,13 @@
 """Running totals of each skill's uses, the same in whatever order the events are added."""
 
-import copy
-import heapq
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from skillmemd.core.sightings import (
     Account,
-    Integers,
     Lane,
     Timeline,
     account_of,
@@ -29,14 +24,6 @@ from skillmemd.model import Event
 TAKEN_WITHIN = HOUR
 #: The method of an event that stands for `count` earlier uses, as an agent's own counter tells.
 TALLY_METHOD = "usage_count"
-
-
-class CountedUse(NamedTuple):
-    at: float
-    key: str
-    #: Equal for the uses of one session; None when no source knew the session.
-    session: int | None
-    account: Account
 
 
 class Tally(Struct, frozen=True, array_like=True):
@@ -163,24 +150,6 @@ class Totals:
             if tally.at >= start:
                 agents[tally.agent] += tally.uses
         return dict(agents)
-
-    def counted_uses(self) -> Iterator[CountedUse]:
-        """Each use, oldest first, as of this call: another thread may take them.
-
-        Tallies are left out, since nobody knows when their uses happened.
-        """
-        accounts = self.accounts
-
-        def uses(key: str, rank: int, lane: Timeline, codes: Integers) -> Iterator[CountedUse]:
-            for at, tag, code in zip(lane.times, lane.tags, codes, strict=True):
-                yield CountedUse(at, key, tag if has_session(rank) else None, accounts[code])
-
-        copies = [
-            uses(key, rank, copy.deepcopy(lane.counted), lane.accounts[:])
-            for key, usage in self.usage.items()
-            for rank, lane in usage.lanes.items()
-        ]
-        return heapq.merge(*copies, key=lambda use: (use.at, use.key))
 
     def usage_of(self, key: str) -> Usage:
         """The skill's entry, made if it has none."""

@@ -13,6 +13,7 @@ from skillmemd.durations import parse_duration
 from skillmemd.engine.attending import Attending
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
@@ -34,7 +35,7 @@ PARTS: tuple[type[Part], ...] = (
     # (transcripts, processes)
     Feedback,
     Ranking,
-    # (consolidation)
+    Consolidation,
     Placing,
     Routing,
 )

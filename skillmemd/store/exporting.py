@@ -12,7 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir
+from skillmemd.context.profile import detect_project
 from skillmemd.context.root import remote_identity
+from skillmemd.core.feedback import AGENT_RATING, RAPID_REMOVAL, rule_of
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Event, Signal
 from skillmemd.store.bundles import Bundle, gather, is_skill
@@ -54,7 +56,10 @@ class Counts(Struct):
     ratings: int = 0
     skills: int = 0
     skipped: int = 0
+    #: The first few of the skips that the user could do something about.
     problems: list[str] = []
+    #: From a skillpm home: the agents into which skillpm has copied each skill.
+    injected_into: dict[str, list[str]] = {}
 
     def skip(self, problem: object) -> None:
         self.skipped += 1
@@ -80,14 +85,32 @@ def portable(event: Event, identities: Mapping[str, str]) -> Event:
     return replace(event, context=replace(context, project_id=identity))
 
 
+def travels(signal: Signal) -> bool:
+    """False for implicit feedback that each machine works out from the uses for itself."""
+    return signal.kind == "explicit" or rule_of(signal) in (AGENT_RATING, RAPID_REMOVAL)
+
+
+def remotes_of(projects: Iterable[str], home: Path) -> dict[str, str]:
+    """The git remote of each project that was logged under its path, and has one now."""
+    found = {key: detect_project(Path(key), home) for key in projects if _is_folder(key)}
+    return {
+        key: project.id
+        for key, project in found.items()
+        if project and key in project.keys and not project.id.startswith("/")
+    }
+
+
+def _is_folder(key: str) -> bool:
+    return key.startswith("/") and os.path.isdir(key)
+
+
 def write_export(
     path: Path,
     events: Iterable[Event],
-    ratings: Iterable[Signal],
+    signals: Iterable[Signal],
     library: Path,
     identities: Mapping[str, str],
 ) -> Counts:
-    """`identities` gives the git remote of projects that were logged under their path."""
     path = path / DEFAULT_NAME if path.is_dir() else path
     counts = Counts(str(path))
 
@@ -96,9 +119,9 @@ def write_export(
         for event in events:
             counts.events += 1
             yield encode(portable(event, identities))
-        for rating in ratings:
-            counts.ratings += 1
-            yield encode(rating)
+        for signal in filter(travels, signals):
+            counts.ratings += signal.kind == "explicit"
+            yield encode(signal)
         for folder in sorted(filter(is_skill, library.glob("*"))):
             try:
                 yield from map(encode, _pieces(gather(folder, folder.name)))

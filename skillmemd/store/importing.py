@@ -20,6 +20,7 @@ from skillmemd.store.exporting import (
     Piece,
     open_lines,
     portable,
+    travels,
 )
 from skillmemd.store.lines import EVENTS, MAX_LINE_BYTES, SIGNALS, blocks
 from skillmemd.store.loading import MemoryFolder
@@ -34,7 +35,7 @@ _IMPORTABLE = "Give a skillpm home (~/.skillpm), an events.jsonl, or a file made
 class Batch:
     def __init__(self) -> None:
         self.events: list[Event] = []
-        self.ratings: list[Signal] = []
+        self.signals: list[Signal] = []
         self.skills: list[Bundle] = []
 
 
@@ -48,8 +49,6 @@ class Source:
         self._pieces: list[Piece] = []
         self._understood = False
         self._export_is_open = False
-        #: For a skillpm home, the agents into which skillpm has copied each skill.
-        self.injected_into: dict[str, list[str]] = {}
 
     def batches(self) -> Iterator[Batch]:
         try:
@@ -104,7 +103,7 @@ class Source:
             refs = injection.get("skills")
             for ref in refs if isinstance(refs, list) else ():
                 name = str(ref).rpartition("/")[2]
-                self.injected_into.setdefault(name, []).append(str(injection.get("agent")))
+                self._counts.injected_into.setdefault(name, []).append(str(injection.get("agent")))
         current = {str(entry.get("resolved_version")) for entry in _tables(state, "installed")}
         folders = sorted(filter(is_skill, home.glob("installed/*")))
         # An upgrade can leave the old version beside the new, and the first of a name is taken.
@@ -178,9 +177,8 @@ class Source:
         self._batch.events += kept
 
     def _add_signal(self, signal: Signal) -> None:
-        # Implicit feedback follows from the uses, so each machine works it out for itself.
-        if signal.kind == "explicit":
-            self._batch.ratings.append(signal)
+        if travels(signal):
+            self._batch.signals.append(signal)
         else:
             self._counts.skipped += 1
 

@@ -18,7 +18,7 @@ from skillmemd.store.checkpoint import Checkpoint, Source, pack, write_checkpoin
 from skillmemd.store.feed import Feed
 from skillmemd.store.lines import EVENTS, SIGNALS, Codec, Record, encode
 from skillmemd.store.loading import Loaded, MemoryFolder
-from skillmemd.store.log import Log
+from skillmemd.store.log import Log, storage_error
 from skillmemd.store.query import Filter
 
 #: More events than this in one go would keep a hook waiting for the loop.
@@ -158,17 +158,18 @@ class Ledger:
             await self._checkpoint()
         return count
 
-    async def erase(self, delete_files: Callable[[], object]) -> None:
+    async def erase(self, delete_files: Callable[[], list[str]]) -> list[str]:
         """Delete files while nothing writes them, and start again from what is left."""
         with anyio.CancelScope(shield=True):
             async with self._upkeep, self._writing:
                 try:
-                    await self._run("delete", delete_files)
+                    deleted = await self._run("delete", delete_files)
                 finally:
                     self.feed.forget()
                     self._notes = []
                     await run_sync(self._folder.clear_up)
                     self._adopt(await self._run("read", self._folder.rebuild))
+        return deleted
 
     async def _write(self, batch: _Batch) -> None:
         try:
@@ -233,11 +234,7 @@ class Ledger:
         try:
             yield
         except OSError as error:
-            raise SkillmemError(
-                f"Cannot {verb} {error.filename or self._folder.path}: {error.strerror}. "
-                "Check the free space and the permissions there, then try again.",
-                code="storage",
-            ) from None
+            raise storage_error(verb, self._folder.path, error) from None
 
 
 def _lines(records: Sequence[Record], codec: Codec[Record]) -> bytes:

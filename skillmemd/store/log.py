@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, private_dir, sync_dir
+from skillmemd.errors import SkillmemError
 from skillmemd.store.lines import Codec, Record, blocks, wide_encoding
 
 
@@ -24,6 +25,14 @@ class Extent(NamedTuple):
         except FileNotFoundError:
             return cls()
         return cls(status.st_size, status.st_mtime_ns) if status.st_size else cls()
+
+
+def storage_error(verb: str, folder: Path, error: OSError) -> SkillmemError:
+    return SkillmemError(
+        f"Cannot {verb} {error.filename or folder}: {error.strerror}. "
+        "Check the free space and the permissions there, then try again.",
+        code="storage",
+    )
 
 
 def open_private(path: Path, mode: str) -> io.BufferedWriter:

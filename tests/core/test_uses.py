@@ -95,22 +95,6 @@ def test_a_burst_of_repeats_takes_no_memory():
     assert sum(len(lane.seen.times) for lane in usage.lanes.values()) == 2
 
 
-def test_counted_uses_come_oldest_first_as_of_the_call():
-    totals = totals_of(
-        [
-            event(START + 500, "deploy", project="/shop", method="hook", session="s"),
-            event(START + 501, "deploy", method="transcript", session="s"),
-            event(START + 200, method="hook", session="s"),
-            event(START),
-        ]
-    )
-    uses = totals.counted_uses()
-    totals.add(event(START + 900))
-    first, second, third = uses
-    assert [use.at - START for use in (first, second, third)] == [0, 200, 500]
-    assert (first.session, second.session, third.account.project) == (None, third.session, "/shop")
-
-
 def crowd(chance):
     methods = ["hook", "transcript", "mcp", "emit", "watcher", "session_parse", "mtime"]
     events = [

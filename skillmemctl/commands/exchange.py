@@ -1,0 +1,115 @@
+"""Data in, out and away."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillmemctl.client import call
+from skillmemctl.commands.common import json_option, show
+from skillmemctl.render.table import say
+from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.paths import Paths, expand
+
+_QUESTION = (
+    "This makes every skill visible again, then deletes all usage, feedback and archives for "
+    "good.\nSkills, the token vault and projects' .memory/ are kept. Go on?"
+)
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(readable=False))
+@json_option
+def import_(path: str, as_json: bool) -> None:
+    """Take in a skillpm home, an events.jsonl or an export.
+
+    PATH is only read, and what is here already is not added again.
+    """
+    show(as_json, call("import", path=_absolute(path)), partial(_print_counts, "Imported", "from"))
+
+
+@click.command()
+@click.argument("path", type=click.Path(readable=False))
+@json_option
+def export(path: str, as_json: bool) -> None:
+    """Write events, ratings and the library to one file.
+
+    A name that ends in .gz is compressed.
+    """
+    show(as_json, call("export", path=_absolute(path)), partial(_print_counts, "Exported", "to"))
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@json_option
+def purge(yes: bool, as_json: bool) -> None:
+    """Restore the agents, and delete all usage and feedback.
+
+    Works with the daemon down.
+    """
+    if not (yes or _agreed()):
+        raise SkillmemError("Nothing was deleted. To purge without being asked, add --yes.")
+    try:
+        purged = call("purge")
+    except DaemonDown:
+        purged = _purge_alone()
+    show(as_json, purged, _print_purged)
+
+
+def _absolute(path: str) -> str:
+    if not path.strip():
+        raise click.BadParameter("It is empty.", param_hint="PATH")
+    return os.path.abspath(path if os.path.lexists(path) else expand(path, Path.home()))
+
+
+def _agreed() -> bool:
+    try:
+        return click.confirm(_QUESTION, err=True)
+    except click.Abort:
+        say(err=True)
+        return False
+
+
+def _purge_alone() -> Any:
+    import msgspec
+
+    from skillmemd.atomic import AlreadyRunning, daemon_lock
+    from skillmemd.inject.injector import Injector
+    from skillmemd.store.choices import load_choices, save_choices
+    from skillmemd.store.purge import Purged, delete_memory, not_restored
+
+    paths = Paths.from_environment()
+    try:
+        with daemon_lock(paths.lock):
+            try:
+                changes = Injector(paths).restore().settled()
+            except SkillmemError as error:
+                raise not_restored(error) from None
+            save_choices(paths, msgspec.structs.replace(load_choices(paths), purged_at=time.time()))
+            return msgspec.to_builtins(Purged(delete_memory(paths), len(changes)))
+    except AlreadyRunning:
+        # It started in the meantime.
+        return call("purge")
+
+
+def _print_counts(verb: str, preposition: str, counts: dict[str, Any]) -> None:
+    events, ratings, skills = (
+        f"{counts[key]} {key[:-1] if counts[key] == 1 else key}"
+        for key in ("events", "ratings", "skills")
+    )
+    say(f"{verb} {events}, {ratings} and {skills} {preposition} {counts['path']}.")
+    if counts["skipped"] > len(counts["problems"]):
+        say(f"Skipped {counts['skipped']}: here already, no record of a use, or unusable.")
+    for problem in counts["problems"]:
+        say(problem, colour="yellow", err=True)
+    if agents := sorted({agent for some in counts["injected_into"].values() for agent in some}):
+        say(f"The copies that skillpm made for {', '.join(agents)} were left where they are.")
+
+
+def _print_purged(purged: dict[str, Any]) -> None:
+    say("Deleted all usage, feedback and archives. Earlier transcripts will not be read again.")
+    say(f"Kept: {', '.join(purged['kept'])}.")
+    say("Every skill is visible. `skillmemctl set-adaptive on` brings the working set back.")

@@ -1,0 +1,137 @@
+"""What was recorded: `events`, `stats`, `consolidate` and `history`."""
+
+import math
+from datetime import datetime
+from typing import Annotated
+
+from anyio.to_thread import run_sync
+from msgspec import Meta, Raw, Struct
+
+from skillmemd.core.uses import Totals
+from skillmemd.durations import parse_moment
+from skillmemd.engine.consolidation import Consolidation
+from skillmemd.engine.observing import Observing
+from skillmemd.engine.state import Engine
+from skillmemd.errors import UnknownSkill
+from skillmemd.handlers.registry import operation
+from skillmemd.model import Event, EventKind, skill_key, utc
+from skillmemd.store.query import Filter
+from skillmemd.store.runs import Run, read_history
+
+#: A follower with nothing to hear is answered after this long, so that none waits for ever.
+_FOLLOW_S = 20.0
+
+
+class Since(Struct, frozen=True):
+    since: str | None = None
+
+
+class Matching(Since, frozen=True):
+    until: str | None = None
+    skill: str | None = None
+    agent: str | None = None
+    kind: EventKind | None = None
+    dir: str | None = None
+
+
+class Events(Matching, frozen=True):
+    limit: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Follow(Matching, frozen=True):
+    #: The `position` of the last answer. Without it, the answer comes at once and is empty.
+    after: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Followed(Struct):
+    position: int
+    events: list[Event] = []
+    #: How many came too fast to be kept for this follower. They are in the log.
+    missed: int = 0
+
+
+class Consolidate(Struct, frozen=True):
+    dry_run: bool = False
+
+
+class StatsRow(Struct):
+    skill_ref: str
+    uses: int
+    first_use: datetime | None
+    last_use: datetime | None
+    agents: dict[str, int]
+    suggested: int
+    taken: int
+
+
+@operation("events")
+async def events(engine: Engine, request: Events) -> list[Raw]:
+    wanted = await _filter(engine, request)
+    await engine.part(Observing).drain()
+    return list(map(Raw, await engine.ledger.events_as_json(wanted, request.limit)))
+
+
+@operation("events_follow")
+async def events_follow(engine: Engine, request: Follow) -> Followed:
+    wanted, feed = await _filter(engine, request), engine.ledger.feed
+    if request.after is None or request.after > feed.position:
+        return Followed(feed.position)
+    fresh = await feed.after(request.after, _FOLLOW_S)
+    missed = feed.position - request.after - len(fresh)
+    return Followed(feed.position, list(filter(wanted.admits, fresh)), missed)
+
+
+@operation("stats")
+async def stats(engine: Engine, request: Since) -> list[StatsRow]:
+    since = _moment(engine, request.since)
+    await engine.part(Observing).drain()
+    totals = engine.ledger.totals
+    rows = [_stats_row(totals, key, since) for key in totals.usage]
+    rows = [row for row in rows if row.uses or row.suggested]
+    return sorted(rows, key=lambda row: (-row.uses, row.skill_ref))
+
+
+@operation("consolidate")
+async def consolidate(engine: Engine, request: Consolidate) -> Run:
+    return await engine.part(Consolidation).run(dry_run=request.dry_run)
+
+
+@operation("history")
+async def history(engine: Engine, request: Since) -> list[Run]:
+    since = _moment(engine, request.since)
+    runs = (await run_sync(read_history, engine.paths.memory)).runs
+    return [run for run in runs if since is None or run.timestamp.timestamp() >= since]
+
+
+def _stats_row(totals: Totals, key: str, since: float | None) -> StatsRow:
+    usage, start = totals.usage[key], -math.inf if since is None else since
+    first, last = usage.first_use_since(start), usage.last_use
+    return StatsRow(
+        # A project's own skill is filed as `project/name@owner`.
+        skill_ref=key.partition("@")[0] if "/" in key else key,
+        uses=usage.uses_since(start),
+        first_use=None if first is None else utc(first),
+        last_use=None if first is None or last is None else utc(last),
+        agents=dict(usage.agents) if since is None else totals.agents_since(key, since),
+        suggested=usage.suggestions.count_since(start),
+        taken=usage.taken if since is None else usage.taken_since(since),
+    )
+
+
+async def _filter(engine: Engine, request: Matching) -> Filter:
+    key = None
+    if request.skill is not None:
+        try:
+            key = engine.catalog.resolve(request.skill, await engine.project_at(request.dir)).key
+        except UnknownSkill:
+            # A skill that was removed, or belongs to another project, still has its history.
+            known = engine.ledger.totals.usage
+            owned = (key for key in known if key.startswith(f"{request.skill}@"))
+            if (key := next(owned, skill_key(request.skill, ""))) not in known:
+                raise
+    since, until = _moment(engine, request.since), _moment(engine, request.until)
+    return Filter(since, until, key, request.agent, request.kind)
+
+
+def _moment(engine: Engine, text: str | None) -> float | None:
+    return None if text is None else parse_moment(text, now=engine.now())
