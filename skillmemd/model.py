@@ -195,8 +195,8 @@ def utc(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def new_id(seconds: float) -> str:
-    """A ULID: 48 bits of milliseconds, then 80 random bits, in Crockford's base 32."""
-    number = max(int(seconds * 1000), 0) << 80 | int.from_bytes(os.urandom(10))
+def new_id(seconds: float, digest: bytes = b"") -> str:
+    """A ULID: 48 bits of milliseconds, then 80 of `digest` or chance, in Crockford's base 32."""
+    number = max(int(seconds * 1000), 0) << 80 | int.from_bytes(digest[:10] or os.urandom(10))
     digits = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
     return "".join(digits[number >> shift & 31] for shift in range(125, -1, -5))

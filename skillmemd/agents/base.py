@@ -12,12 +12,26 @@ from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
 from skillmemd.model import HookEvent, Skill
+from skillmemd.observe.transcripts import Transcript, UseCount
 from skillmemd.paths import expand
 
 #: The name of our MCP server, hook file or plugin in an agent's settings.
 OUR_NAME = "skillmem"
 #: The MCP tools that only read skills, which the user may let us approve in advance.
 READING_TOOLS = ("search_skills", "load_skill")
+_FAULTS = {
+    "lowercase-file": "the file is not named SKILL.md, in capitals",
+    "no-front-matter": "it has no front matter",
+    "late-front-matter": "something comes before its front matter",
+    "invalid-yaml": "its front matter is not valid YAML",
+    "duplicate-keys": "its front matter has a key twice",
+    "no-name": "its front matter has no name",
+    "no-description": "its front matter has no description",
+    "encoding": "it is not saved as UTF-8",
+    "bom": "it begins with a byte-order mark",
+}
+#: For these, every agent that we have run, except Claude Code, skips a skill.
+COMMON_REFUSALS = frozenset(("lowercase-file", "no-front-matter", "late-front-matter"))
 
 
 class SkillsDir(Struct, frozen=True):
@@ -42,6 +56,10 @@ class Agent:
     reloads_links: bool = False
     #: Whether a change to its folders costs a running session context.
     pays_for_changes: bool = False
+    #: Whether a project's skill wins a clash of names with one of the user's.
+    prefers_project: bool = True
+    #: The faults of a SKILL.md, as `SkillFile` names them, for which it skips the skill.
+    refuses: frozenset[str] = frozenset()
     #: Whether it runs hooks of ours.
     has_hooks: bool = False
     #: Whether those hooks see every use, so that a bare read of its folders is somebody else's.
@@ -152,7 +170,16 @@ class Agent:
 
     def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
         """Why it would refuse a skill that we accept; `faults` are from `SkillFile`."""
-        return ""
+        fault = next((fault for fault in faults if fault in self.refuses), "")
+        return _FAULTS.get(fault, "")
+
+    def transcripts(self) -> list[Transcript]:
+        """Its records of past and running sessions. Reads the disk."""
+        return []
+
+    def use_counts(self) -> list[UseCount]:
+        """Its own count of each skill's uses, if it keeps one. Reads the disk."""
+        return []
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         """Whether this process is one of its sessions, with the project as working folder."""

@@ -2,17 +2,36 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
-from skillmemd.agents.payloads import as_list, as_table, file_read, named, text_at, typed_slash
+from skillmemd.agents.payloads import (
+    as_list,
+    as_table,
+    dig,
+    file_read,
+    loaded_by_us,
+    named,
+    text_at,
+    typed_slash,
+)
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    PastUse,
+    Position,
+    Transcript,
+    UseCount,
+    decode_row,
+    moment,
+)
+from skillmemd.observe.transcripts_jsonl import JsonLines, holds
 
 _FRACTION = "skillListingBudgetFraction"
 #: The default share of the context window that the listing may take, in percent.
@@ -23,6 +42,9 @@ _CHARACTERS_PER_PERCENT = 8000
 _BUNDLED = 7500
 #: It cuts a longer description.
 _LONGEST_DESCRIPTION = 1536
+_COMMAND = re.compile(
+    r"\s*(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]+)</command-name>"
+)
 
 
 class Claude(SharedHooksAgent):
@@ -32,6 +54,8 @@ class Claude(SharedHooksAgent):
     home_variable = "CLAUDE_CONFIG_DIR"
     dormant_listing = "name"
     reloads_links = True
+    prefers_project = False
+    refuses = frozenset(("lowercase-file",))
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
         "UserPromptSubmit": "prompt",
@@ -146,8 +170,58 @@ class Claude(SharedHooksAgent):
         percent = fraction * 100 if valid else _DEFAULT_PERCENT
         return max(round(percent * _CHARACTERS_PER_PERCENT) - _BUNDLED, 0)
 
+    def transcripts(self) -> list[Transcript]:
+        return [_Transcript(path) for path in self.home.glob("projects/**/*.jsonl")]
+
+    def use_counts(self) -> list[UseCount]:
+        counts = []
+        for name, counter in as_table(setting(self.state_file, "skillUsage")).items():
+            uses, last_at = dig(counter, "usageCount"), moment(dig(counter, "lastUsedAt"))
+            if isinstance(uses, int) and 0 < uses < 10**9 and last_at:
+                counts.append(UseCount(name, uses, last_at))
+        return counts
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return name in ("claude", "claude.exe") and "mcp" not in command[1:2]
+
+
+class _Transcript(JsonLines):
+    words: ClassVar[Sequence[bytes]] = (b'"Skill"', b"<command-name>", b'_load_skill"')
+
+    def worth_parsing(self, line: bytes) -> bool:
+        # Each session also has long rows that only describe the tools.
+        return holds(line, (b'"tool_use"', b"<command-name>"))
+
+    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        at, content = moment(dig(row, "timestamp")), dig(row, "message", "content")
+        if at is None:
+            return
+        session, cwd = text_at(row, "sessionId"), text_at(row, "cwd")
+        for block in as_list(content) or [{"text": content}]:
+            call = text_at(block, "id") or text_at(row, "uuid")
+            for mention in self._mentions(text_at(row, "type"), block):
+                yield PastUse(mention=mention, at=at, call=call, session=session, cwd=cwd)
+
+    @staticmethod
+    def _mentions(speaker: str, block: Any) -> tuple[Mention, ...]:
+        if speaker == "user" and (command := _COMMAND.match(text_at(block, "text"))):
+            return typed_slash("/" + command[1])
+        if speaker == "assistant" and dig(block, "type") == "tool_use":
+            if block.get("name") == "Skill":
+                return named(text_at(block, "input", "skill"))
+            if block.get("name") == _mcp_tool("load_skill"):
+                return loaded_by_us(block.get("input"))
+        return ()
+
+    def failed(self, use: PastUse, later: bytes) -> bool:
+        if b'"is_error"' not in later:
+            return False
+        rows = (decode_row(line) for line in later.split(b"\n") if b'"is_error"' in line)
+        return any(
+            dig(block, "tool_use_id") == use.call and dig(block, "is_error")
+            for row in rows
+            for block in as_list(dig(row, "message", "content"))
+        )
 
 
 def _mcp_tool(tool: str) -> str:

@@ -1,15 +1,34 @@
 """Codex. It has no skill tool: the model prints SKILL.md in the shell, or the user types $name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
-from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
-from skillmemd.agents.payloads import as_list, as_table, shell_reads, text_at, typed_dollars
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.payloads import (
+    as_list,
+    as_table,
+    dig,
+    files_read,
+    loaded_by_us,
+    shell_reads,
+    text_at,
+    typed_dollars,
+)
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    PastUse,
+    Position,
+    Transcript,
+    moment,
+)
+from skillmemd.observe.transcripts_jsonl import JsonLines
+
+_NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
 
 
 class Codex(SharedHooksAgent):
@@ -17,6 +36,7 @@ class Codex(SharedHooksAgent):
     title = "Codex"
     folder = ".codex"
     home_variable = "CODEX_HOME"
+    refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "bom"}
     lists_descriptions = False
     pays_for_changes = True
     events: ClassVar[Mapping[str, HookKind]] = {
@@ -100,6 +120,63 @@ class Codex(SharedHooksAgent):
     def listing_budget(self) -> int | None:
         return 20_000
 
+    def transcripts(self) -> list[Transcript]:
+        folders = (self.home / "sessions", self.home / "archived_sessions")
+        return [_Rollout(path, self.user_home) for f in folders for path in f.rglob("*.jsonl")]
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         # The app server is shared by all sessions, and stays in the first one's folder.
         return name == "codex" and not {"app-server", "mcp-server"} & set(command[1:2])
+
+
+class _Rollout(JsonLines):
+    words: ClassVar[Sequence[bytes]] = (
+        b'"session_meta"',
+        b'SKILL.md"',
+        b'"<skill>',
+        b'"load_skill"',
+    )
+
+    def __init__(self, path: Path, user_home: Path) -> None:
+        super().__init__(path)
+        self._user_home = user_home
+
+    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        payload, at = as_table(dig(row, "payload")), moment(dig(row, "timestamp"))
+        if dig(row, "type") == "session_meta":
+            position.session, position.cwd = text_at(payload, "id"), text_at(payload, "cwd")
+        if at is None:
+            return
+        for mention in self._mentions(payload, position.cwd):
+            yield PastUse(
+                mention=mention,
+                at=at,
+                call=text_at(payload, "item", "id") or text_at(payload, "id"),
+                session=position.session,
+                cwd=position.cwd,
+                first_at=moment(payload.get("completed_at_ms")) or self._created(payload),
+            )
+
+    def _mentions(self, payload: Mapping[str, Any], cwd: str) -> Iterator[Mention]:
+        if payload.get("role") == "user":
+            for block in as_list(payload.get("content")):
+                if found := _NAMED_SKILL.match(text_at(block, "text")):
+                    yield Mention(found[1], found[2] or "", "slash")
+        item = as_table(payload.get("item"))
+        succeeded = item.get("status", "completed") == "completed" and not item.get("exit_code")
+        if payload.get("type") != "item_completed" or not succeeded:
+            return
+        if (item.get("server"), item.get("tool")) == (OUR_NAME, "load_skill"):
+            yield from loaded_by_us(item.get("arguments"))
+        folder = unquote(text_at(item, "cwd").removeprefix("file://")) or cwd
+        paths = [
+            text_at(part, "path")
+            for part in as_list(item.get("parsed_cmd"))
+            if dig(part, "type") == "read"
+        ]
+        yield from files_read(paths, folder, self._user_home)
+
+    @staticmethod
+    def _created(payload: Mapping[str, Any]) -> float | None:
+        seconds = dig(payload, "internal_chat_message_metadata_passthrough", "create_time")
+        return moment(seconds * 1000) if isinstance(seconds, float) else None

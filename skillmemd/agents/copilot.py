@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, Agent, SkillsDir, setting
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, Agent, SkillsDir, setting
 from skillmemd.agents.payloads import (
     as_list,
     as_text,
+    dig,
     file_read,
+    loaded_by_us,
     named,
     runs_script,
     text_at,
@@ -19,6 +21,14 @@ from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    PastUse,
+    Position,
+    Transcript,
+    decode_row,
+    moment,
+)
+from skillmemd.observe.transcripts_jsonl import JsonLines
 
 _EVENTS: Mapping[str, HookKind] = {
     "sessionStart": "session_start",
@@ -32,6 +42,8 @@ _EVENTS: Mapping[str, HookKind] = {
 _EXPANDED = re.compile(r'<skill-context name="([^"\n]{1,200})">')
 #: The markup around one skill in the listing.
 _MARKUP = 90
+_LONGEST_DESCRIPTION = 1024
+_OUR_TOOL = f"{OUR_NAME}-load_skill"
 
 
 class Copilot(Agent):
@@ -39,6 +51,7 @@ class Copilot(Agent):
     title = "Copilot CLI"
     folder = ".copilot"
     home_variable = "COPILOT_HOME"
+    refuses = COMMON_REFUSALS | {"invalid-yaml", "duplicate-keys", "encoding"}
     dormant_listing = "nothing"
     has_hooks = True
     hooks_see_uses = True
@@ -118,11 +131,14 @@ class Copilot(Agent):
     def _tool_uses(self, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
         if text_at(payload, "toolResult", "resultType") not in ("", "success"):
             return ()
+        arguments = payload.get("toolArgs")
+        # Its documentation shows the arguments as JSON in a string.
+        arguments = decode_row(arguments) if isinstance(arguments, str) else arguments
         match text_at(payload, "toolName"):
             case "skill":
-                return named(text_at(payload, "toolArgs", "skill"))
+                return named(text_at(arguments, "skill"))
             case "view":
-                path = text_at(payload, "toolArgs", "path")
+                path = text_at(arguments, "path")
                 return file_read(path, text_at(payload, "cwd"), self.user_home)
         return ()
 
@@ -136,7 +152,7 @@ class Copilot(Agent):
         for copy in skill.copies:
             if Path(copy.real).is_relative_to(self.home / "skills"):
                 return f"read {copy.real}"
-        return f"call {OUR_NAME}-load_skill"
+        return f"call {_OUR_TOOL}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(_MARKUP + len(skill.name) + len(skill.description) for skill in described)
@@ -144,5 +160,57 @@ class Copilot(Agent):
     def listing_budget(self) -> int | None:
         return 15_000
 
+    def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
+        if len(skill.description) > _LONGEST_DESCRIPTION:
+            return f"its description is longer than {_LONGEST_DESCRIPTION} characters"
+        return super().rejection(skill, faults)
+
+    def transcripts(self) -> list[Transcript]:
+        paths = self.home.glob("session-state/*/events.jsonl")
+        return [_Events(path, self.user_home) for path in paths]
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return runs_script(command, "copilot")
+
+
+class _Events(JsonLines):
+    words: ClassVar[Sequence[bytes]] = (
+        b'"session.start"',
+        b'"skill.invoked"',
+        b'SKILL.md"',
+        b'-load_skill"',
+    )
+
+    def __init__(self, path: Path, user_home: Path) -> None:
+        super().__init__(path)
+        self._user_home = user_home
+
+    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        data, at = dig(row, "data"), moment(dig(row, "timestamp"))
+        mentions: tuple[Mention, ...] = ()
+        match text_at(row, "type"), text_at(data, "toolName"):
+            case "session.start", _:
+                position.session = text_at(data, "sessionId")
+                position.cwd = text_at(data, "context", "cwd")
+            case "skill.invoked", _:
+                typed = dig(data, "trigger") == "user-invoked"
+                name, path = text_at(data, "name"), text_at(data, "path")
+                mentions = (Mention(name, path, "slash" if typed else "model"),)
+            case "tool.execution_start", "view":
+                path = text_at(data, "arguments", "path")
+                mentions = file_read(path, position.cwd, self._user_home)
+            case "tool.execution_start", tool if tool == _OUR_TOOL:
+                mentions = loaded_by_us(data.get("arguments"))
+        if at is None:
+            return
+        call = text_at(data, "toolCallId") or text_at(row, "id")
+        session = position.session or self.path.parent.name
+        for mention in mentions:
+            yield PastUse(mention=mention, at=at, call=call, session=session, cwd=position.cwd)
+
+    def failed(self, use: PastUse, later: bytes) -> bool:
+        ends = (decode_row(line) for line in later.split(b"\n") if b"execution_complete" in line)
+        return any(
+            dig(row, "data", "toolCallId") == use.call and dig(row, "data", "success") is False
+            for row in ends
+        )

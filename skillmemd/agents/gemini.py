@@ -1,17 +1,32 @@
 """Gemini CLI."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
-from skillmemd.agents.payloads import as_list, as_table, dig, named, runs_script, text_at
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.payloads import (
+    as_list,
+    as_table,
+    dig,
+    named,
+    runs_script,
+    text_at,
+)
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    PastUse,
+    Position,
+    Transcript,
+    moment,
+)
+from skillmemd.observe.transcripts_jsonl import JsonLines
 
 SKILL_TOOL = "activate_skill"
+_OUR_TOOL = f"mcp_{OUR_NAME}_load_skill"
 #: Headless, it puts what the session-start hook said before the user's words.
 _OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 #: The markup around one skill in the listing and in the skill tool's schema.
@@ -23,6 +38,7 @@ class Gemini(SharedHooksAgent):
     title = "Gemini CLI"
     folder = ".gemini"
     home_variable = "GEMINI_CLI_HOME"
+    refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
@@ -109,7 +125,7 @@ class Gemini(SharedHooksAgent):
 
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         # Its file tool refuses paths outside the project.
-        return f"call {SKILL_TOOL}" if listed else f"call mcp_{OUR_NAME}_load_skill"
+        return f"call {SKILL_TOOL}" if listed else f"call {_OUR_TOOL}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(
@@ -117,5 +133,42 @@ class Gemini(SharedHooksAgent):
             for skill in described
         )
 
+    def transcripts(self) -> list[Transcript]:
+        registered = as_table(setting(self.home / "projects.json", "projects"))
+        folders = {slug: cwd for cwd, slug in registered.items() if isinstance(slug, str)}
+        return [
+            _Chat(path, folders.get(chats.parent.name, ""))
+            for chats in self.home.glob("tmp/*/chats")
+            for path in chats.rglob("*.jsonl")
+        ]
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return runs_script(command, "gemini")
+
+
+class _Chat(JsonLines):
+    words: ClassVar[Sequence[bytes]] = (b'"activate_skill"', b'_load_skill"')
+    has_header = True
+
+    def __init__(self, path: Path, cwd: str) -> None:
+        super().__init__(path)
+        self._cwd = cwd
+
+    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        position.session = text_at(row, "sessionId") or position.session
+        # A call is written again whenever its status changes.
+        for call in as_list(dig(row, "toolCalls")):
+            at = moment(dig(call, "timestamp")) or moment(row.get("timestamp"))
+            if (
+                at
+                and dig(call, "status") == "success"
+                and call.get("name") in (SKILL_TOOL, _OUR_TOOL)
+            ):
+                for mention in named(text_at(call, "args", "name")):
+                    yield PastUse(
+                        mention=mention,
+                        at=at,
+                        call=text_at(call, "id"),
+                        session=position.session,
+                        cwd=self._cwd,
+                    )

@@ -1,19 +1,38 @@
 """OpenClaw. It has no skill tool: the model reads SKILL.md, also after a slash command."""
 
 import json
-from collections.abc import Mapping, Sequence
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, SkillsDir, setting
-from skillmemd.agents.payloads import as_list, as_table, dig, file_read, shell_reads, text_at
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
+from skillmemd.agents.payloads import (
+    as_list,
+    as_table,
+    dig,
+    file_read,
+    shell_reads,
+    text_at,
+)
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    MAX_ROW_BYTES,
+    PastUse,
+    Transcript,
+    decode_row,
+    moment,
+)
+from skillmemd.observe.transcripts_jsonl import holds
+from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 
 #: The markup around one skill in the listing.
 _MARKUP = 97
+#: How many rows past a call its result is looked for.
+_RESULT_WITHIN = 8
 _PACKAGE = {"name": OUR_NAME, "type": "module", "openclaw": {"extensions": ["./index.js"]}}
 _MANIFEST = {
     "id": OUR_NAME,
@@ -28,6 +47,7 @@ class OpenClaw(SharedHooksAgent):
     title = "OpenClaw"
     folder = ".openclaw"
     home_variable = "OPENCLAW_STATE_DIR"
+    refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding"}
     dormant_listing = "nothing"
     plain_replies = True
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
@@ -117,5 +137,69 @@ class OpenClaw(SharedHooksAgent):
         limit = setting(self.settings_file, "skills", "limits", "maxSkillsPromptChars")
         return limit if isinstance(limit, int) else 18_000
 
+    def transcripts(self) -> list[Transcript]:
+        paths = self.home.glob("agents/*/agent/openclaw-agent.sqlite")
+        return [_Events(path, self) for path in paths]
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return name == "openclaw-agent"
+
+
+class _Events(SqliteTable):
+    table = "transcript_events"
+    row_identity = "session_id || ' ' || seq"
+    # The text of a larger row is compressed, and so cannot be searched in the database.
+    _CANDIDATES = """
+        rowid > ? AND rowid <= ? AND (event_json IS NULL OR instr(event_json, 'SKILL.md'))
+    """
+
+    def __init__(self, path: Path, agent: OpenClaw) -> None:
+        super().__init__(path)
+        self._agent = agent
+
+    def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
+        page = Page()
+        for session, seq, data in self._rows(database, self._CANDIDATES, after, last):
+            row = decode_row(data) if holds(data, (b"SKILL.md",)) else None
+            at = moment(dig(row, "timestamp"))
+            calls = [c for c in as_list(dig(row, "message", "content")) if dig(c, "arguments")]
+            if at is None or not calls or not isinstance(seq, int):
+                continue
+            cwd = "".join(text_at(first, "cwd") for first in self._span(database, session, 0, 0))
+            following = self._span(database, session, seq + 1, seq + _RESULT_WITHIN)
+            results = [dig(later, "message") for later in following]
+            failed = {text_at(result, "toolCallId") for result in results if dig(result, "isError")}
+            for call in calls:
+                call_id = text_at(call, "id")
+                mentions = self._agent.tool_reads(text_at(call, "name"), call["arguments"], cwd)
+                page.uses += [
+                    PastUse(mention=mention, at=at, call=call_id, session=str(session), cwd=cwd)
+                    for mention in mentions
+                    if call_id not in failed
+                ]
+        return page
+
+    def _span(self, database: sqlite3.Connection, session: Any, first: int, last: int) -> list[Any]:
+        rows = self._rows(database, "session_id = ? AND seq BETWEEN ? AND ?", session, first, last)
+        return [decode_row(data) for _, _, data in rows]
+
+    def _rows(
+        self, database: sqlite3.Connection, condition: str, *arguments: object
+    ) -> Iterator[tuple[Any, Any, bytes]]:
+        stored = "CAST(coalesce(event_json, event_zstd) AS BLOB)"
+        query = f"""
+            SELECT session_id, seq, event_json IS NULL, {stored} FROM {self.table}
+            WHERE {condition} AND length({stored}) <= {MAX_ROW_BYTES}
+        """
+        for session, seq, packed, data in database.execute(query, arguments):
+            yield session, seq, _unpack(data) if packed else data
+
+
+def _unpack(data: bytes) -> bytes:
+    import zstandard
+
+    try:
+        with zstandard.ZstdDecompressor().stream_reader(data) as stream:
+            return stream.read(MAX_ROW_BYTES)
+    except zstandard.ZstdError:
+        return b""

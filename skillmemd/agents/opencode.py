@@ -1,20 +1,41 @@
 """OpenCode."""
 
+import os
+import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, SkillsDir, setting
-from skillmemd.agents.payloads import as_table, file_read, named, text_at, typed_slash
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
+from skillmemd.agents.payloads import (
+    as_table,
+    dig,
+    file_read,
+    named,
+    skill_in,
+    text_at,
+    typed_slash,
+)
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.observe.transcripts import (
+    MAX_ROW_BYTES,
+    PastUse,
+    Transcript,
+    decode_row,
+    moment,
+)
+from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.
 BASE_DIRECTORY = "Base directory for this skill: "
 #: The markup around one skill in the listing.
 _MARKUP = 97
+_OUR_TOOL = f"{OUR_NAME}_load_skill"
+#: A tool call that is still open after this long was cut short.
+_ABANDONED_AFTER_S = 24 * 3600
 
 
 class OpenCode(SharedHooksAgent):
@@ -22,6 +43,7 @@ class OpenCode(SharedHooksAgent):
     title = "OpenCode"
     folder = ".config/opencode"
     home_variable = "XDG_CONFIG_HOME"
+    refuses = COMMON_REFUSALS | {"no-description", "no-name", "duplicate-keys", "encoding"}
     dormant_listing = "nothing"
     reloads_links = True
     plain_replies = True
@@ -94,7 +116,7 @@ class OpenCode(SharedHooksAgent):
         return ()
 
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
-        return "use the skill tool" if listed else f"call {OUR_NAME}_load_skill"
+        return "use the skill tool" if listed else f"call {_OUR_TOOL}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(
@@ -102,6 +124,49 @@ class OpenCode(SharedHooksAgent):
             for skill in described
         )
 
+    def transcripts(self) -> list[Transcript]:
+        data = os.environ.get("XDG_DATA_HOME") or self.user_home / ".local/share"
+        return [_Parts(path) for path in Path(data).glob("opencode/opencode*.db")]
+
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         serving = {"serve", "web"} & set(command[1:2])
         return name in ("opencode", "opencode.exe", ".opencode") and not serving
+
+
+class _Parts(SqliteTable):
+    table = "part"
+    row_identity = "id"
+    _QUERY = """
+        SELECT part.rowid, part.id, session_id, part.time_created, directory, CAST(data AS TEXT)
+        FROM part LEFT JOIN session ON session.id = session_id
+        WHERE part.rowid > ? AND part.rowid <= ? AND length(CAST(data AS BLOB)) <= ?
+            AND (instr(data, 'skill"') OR instr(data, ?))
+    """
+
+    def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
+        page, written = Page(), self.path.stat().st_mtime
+        rows = database.execute(self._QUERY, (after, last, MAX_ROW_BYTES, BASE_DIRECTORY))
+        for number, part_id, session, created, cwd, text in rows:
+            part = as_table(decode_row(text))
+            at = moment(dig(part, "state", "time", "end")) or moment(created)
+            if at is None:
+                continue
+            still_open = dig(part, "state", "status") in ("pending", "running")
+            if still_open and at > written - _ABANDONED_AFTER_S:
+                page.unfinished.append(number)
+            # A forked session has new ids for its parts, and the old ones for its calls.
+            call = text_at(part, "callID") or str(part_id)
+            page.uses += [
+                PastUse(mention=mention, at=at, call=call, session=str(session), cwd=str(cwd or ""))
+                for mention in self._mentions(part)
+            ]
+        return page
+
+    @staticmethod
+    def _mentions(part: Mapping[str, Any]) -> tuple[Mention, ...]:
+        if part.get("type") == "text" and not part.get("synthetic"):
+            _, expanded, rest = text_at(part, "text").rpartition(BASE_DIRECTORY)
+            return (skill_in(rest.partition("\n")[0], "slash"),) if expanded else ()
+        if part.get("tool") in ("skill", _OUR_TOOL) and dig(part, "state", "status") == "completed":
+            return named(text_at(part, "state", "input", "name"))
+        return ()

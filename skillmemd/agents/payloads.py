@@ -4,9 +4,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from skillmemd.model import Mention
 from skillmemd.paths import expand
@@ -79,20 +79,34 @@ def file_read(path: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
     return (Mention(path=os.path.normpath(os.path.join(cwd, expand(path, user_home)))),)
 
 
+def files_read(paths: Iterable[str], cwd: str, user_home: Path) -> tuple[Mention, ...]:
+    """The uses made by one command that reads these files."""
+    found = dict.fromkeys(use for path in paths for use in file_read(path, cwd, user_home))
+    return tuple(found) if len(found) <= _MOST_AT_ONCE else ()
+
+
+def skill_in(folder: str, trigger: Literal["model", "slash"]) -> Mention:
+    """The use of a skill whose folder is known, and may since have moved."""
+    return Mention(os.path.basename(folder), os.path.join(folder, SKILL_FILE), trigger)
+
+
+def loaded_by_us(arguments: Any) -> tuple[Mention, ...]:
+    """The use made by a call of our own `load_skill`, which a stopped daemon did not hear of."""
+    return named(text_at(arguments, "name"))
+
+
 def shell_reads(command: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
     """The skills that a shell command prints. Searching, listing or editing one is no use."""
     if SKILL_FILE not in command or len(command) > _LONGEST_COMMAND:
         return ()
-    found: dict[Mention, None] = {}
+    paths = []
     for program, *arguments in _simple_commands(command):
         program = os.path.basename(program)
         if program == "cd" and arguments:
             cwd = os.path.join(cwd, expand(arguments[-1], user_home))
         elif program in _PAGERS and not any(map(_writes, arguments)):
-            for argument in arguments:
-                if "*" not in argument:
-                    found.update(dict.fromkeys(file_read(argument, cwd, user_home)))
-    return tuple(found) if len(found) <= _MOST_AT_ONCE else ()
+            paths += [os.path.join(cwd, expand(a, user_home)) for a in arguments if "*" not in a]
+    return files_read(paths, "", user_home)
 
 
 def _writes(argument: str) -> bool:

@@ -21,6 +21,7 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.routing import Routing
 from skillmemd.engine.state import Engine
+from skillmemd.engine.transcripts import Transcripts
 from skillmemd.paths import Paths
 from skillmemd.store.choices import load_choices
 
@@ -32,7 +33,8 @@ PARTS: tuple[type[Part], ...] = (
     Cataloguing,
     Attending,
     Observing,
-    # (transcripts, processes)
+    Transcripts,
+    # (processes)
     Feedback,
     Ranking,
     Consolidation,

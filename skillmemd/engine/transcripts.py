@@ -1,0 +1,252 @@
+"""Uses from the agents' transcripts: the whole history once, and then what is added to it."""
+
+import copy
+import hashlib
+import math
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import anyio
+import msgspec
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from skillmemd.agents.base import Agent
+from skillmemd.atomic import write_atomic
+from skillmemd.config import Config
+from skillmemd.core.uses import TALLY_METHOD, Usage
+from skillmemd.engine.part import Part
+from skillmemd.errors import BadRequest
+from skillmemd.model import Event, EventContext, Mention, new_id
+from skillmemd.observe.sessions import Session
+from skillmemd.observe.transcripts import PastUse, Position, UseCount
+from skillmemd.observe.transcripts_pass import Pass
+from skillmemd.store.documents import DamagedFile, read_document
+from skillmemd.text import plain
+
+if TYPE_CHECKING:
+    from skillmemd.engine.state import Engine
+
+FORMAT_VERSION = 1
+#: Telling new events from stored ones takes a pass over the log, so they go in large batches.
+_BATCH = 5000
+#: Events made between two chances for a hook to be answered.
+_TURN = 50
+
+
+class Progress(msgspec.Struct):
+    done_bytes: int = 0
+    total_bytes: int = 0
+    #: Found in transcripts and counters since the daemon started, and new to the log.
+    uses: int = 0
+    finished: bool = True
+
+
+class _Saved(msgspec.Struct):
+    version: int = FORMAT_VERSION
+    #: By path.
+    positions: dict[str, Position] = {}
+    #: From when to when skillmem was disabled. What was done then stays unrecorded.
+    pauses: list[tuple[float, float | None]] = []
+
+
+class Transcripts(Part):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        self.progress = Progress()
+        self._file = engine.paths.memory / "transcripts.json"
+        self._saved: _Saved | None = None
+        self._reading = anyio.Lock()
+        self._saving = anyio.Lock()
+
+    async def start(self) -> None:
+        self.engine.spawn(self._note_pause)
+        self.engine.spawn(self.tick)
+
+    async def config_changed(self, before: Config) -> None:
+        if before.memory.enabled != self.engine.config.memory.enabled:
+            await self._note_pause()
+
+    async def tick(self) -> None:
+        if self.engine.config.memory.observe_on_sync and not self._reading.locked():
+            await self.catch_up()
+
+    async def session_ended(self, session: Session) -> None:
+        if session.source != "hook" and self.engine.config.memory.observe_on_sync:
+            self.engine.spawn(self.catch_up, session.agent)
+
+    async def purge(self) -> None:
+        # Paths name the user's projects. The time of the purge keeps old uses out from now on.
+        self._saved = _Saved()
+        await self._note_pause()
+
+    def read_history(self) -> None:
+        """Begin to read all that is unread, and the agents' own counters. `progress` follows."""
+        if self.progress.finished:
+            self.progress = Progress(uses=self.progress.uses, finished=False)
+            self.engine.spawn(self._read_history)
+
+    async def catch_up(self, agent: str | None = None) -> int:
+        """Record the uses that transcripts have gained, and say how many they were."""
+        async with self._reading:
+            if not self._wanted():
+                return 0
+            before = self.progress.uses
+            await self._read([a for a in self.engine.agents.values() if agent in (None, a.name)])
+            return self.progress.uses - before
+
+    def _wanted(self) -> bool:
+        return self.engine.config.memory.enabled and self.engine.config.observe.transcripts
+
+    async def _read_history(self) -> None:
+        try:
+            # Counters first: a use made in between is then missing from them, not added twice.
+            agents = list(self.engine.agents.values()) if self._wanted() else []
+            counters = [(agent, await run_sync(agent.use_counts)) for agent in agents]
+            await self.catch_up()
+            for agent, counts in counters:
+                await self._record_counts(agent, counts)
+        finally:
+            self.progress.finished = True
+
+    async def _read(self, agents: Sequence[Agent]) -> None:
+        engine, saved = self.engine, await self._state()
+        known = saved.positions
+        scan = await run_sync(
+            lambda: Pass([(a.name, found) for a in agents for found in a.transcripts()], known)
+        )
+        others = {} if len(agents) == len(engine.agents) else known
+        by_name = {agent.name: agent for agent in agents}
+        waiting: list[tuple[str, PastUse]] = []
+        while not scan.finished:
+            waiting += await run_sync(scan.advance)
+            if len(waiting) >= _BATCH or scan.finished:
+                groups = defaultdict[tuple[str, str], list[PastUse]](list)
+                for name, use in waiting:
+                    groups[name, use.cwd].append(use)
+                events = []
+                for (name, cwd), uses in groups.items():
+                    events += await self._events(by_name[name], cwd, uses)
+                if not self._wanted() or saved is not self._saved:
+                    return
+                await self._record(events)
+                waiting = []
+                # Only now: after a crash these rows are read again, and their ids are known.
+                if (positions := others | scan.positions) != saved.positions:
+                    saved.positions = {path: copy.copy(at) for path, at in positions.items()}
+                    await self._save()
+            self.progress.done_bytes, self.progress.total_bytes = scan.done_bytes, scan.total_bytes
+        engine.trouble("transcripts", _unreadable(scan.problems))
+
+    async def _events(self, agent: Agent, cwd: str, uses: Sequence[PastUse]) -> list[Event]:
+        engine, project, events = self.engine, None, []
+        cwd = plain(cwd)[:4096]
+        there = os.path.isabs(cwd) and await run_sync(os.path.isdir, cwd)
+        with suppress(BadRequest):
+            project = await engine.project_at(cwd if there else None)
+        mentions = {use.mention for use in uses}
+        skills = {m: engine.catalog.mentioned(m, agent, project, cwd) for m in mentions}
+        for number, use in enumerate(uses):
+            if number % _TURN == 0:
+                await anyio.lowlevel.checkpoint()
+            if (skill := skills[use.mention]) is None:
+                continue
+            event = engine.new_event(
+                skill,
+                "invoke",
+                method="transcript",
+                agent=agent.name,
+                session=plain(use.session),
+                project=project,
+                at=use.at,
+                trigger=use.mention.trigger,
+            )
+            # Of a project that has been deleted, the folder is all that is left to tell.
+            context = event.context if there else EventContext(project_root=cwd)
+            events.append(replace(event, id=_lasting_id(agent, use), context=context))
+        return events
+
+    async def _record(self, events: Sequence[Event]) -> None:
+        engine = self.engine
+        pauses = [(0, engine.choices.purged_at or 0), *(await self._state()).pauses]
+
+        def allowed(event: Event) -> bool:
+            at = event.timestamp.timestamp()
+            return not any(a <= at <= (math.inf if b is None else b) for a, b in pauses)
+
+        recorded = await engine.ledger.record_new(list(filter(allowed, events)))
+        self.progress.uses += recorded
+
+    async def _record_counts(self, agent: Agent, counts: Sequence[UseCount]) -> None:
+        """Add what the agent has counted beyond the uses that we know, once for each skill."""
+        engine, events = self.engine, []
+        # A counter cannot be split into the uses that we may record and those that we may not.
+        if engine.choices.purged_at or (await self._state()).pauses:
+            return
+        for count in counts:
+            skill = engine.catalog.mentioned(Mention(name=count.name), agent, None)
+            if skill is None:
+                continue
+            usage = engine.ledger.totals.usage.get(skill.key) or Usage()
+            known = usage.agents.get(agent.name, 0)
+            if count.uses > known and not any(t.agent == agent.name for t in usage.tallies):
+                # Agents drop their oldest transcripts, so the missing uses came first.
+                at = min(count.last_at, (known and usage.first_use) or math.inf)
+                missing = count.uses - known
+                event = engine.new_event(
+                    skill, "invoke", method=TALLY_METHOD, agent=agent.name, at=at, count=missing
+                )
+                events.append(event)
+                self.progress.uses += missing
+        await engine.record(events)
+
+    async def _note_pause(self) -> None:
+        engine, now = self.engine, self.engine.now()
+        pauses = (await self._state()).pauses
+        paused = bool(pauses) and pauses[-1][1] is None
+        if paused and engine.config.memory.enabled:
+            pauses[-1] = (pauses[-1][0], now)
+        elif not paused and not engine.config.memory.enabled and engine.choices.setup_at:
+            pauses.append((now, None))
+        else:
+            return
+        await self._save()
+
+    async def _state(self) -> _Saved:
+        if self._saved is None:
+            stored = None
+            with suppress(DamagedFile):
+                stored = await run_sync(read_document, self._file, _Saved, FORMAT_VERSION)
+            self._saved = self._saved or stored or _Saved()
+        return self._saved
+
+    async def _save(self) -> None:
+        async with self._saving:
+            saved = await self._state()
+            # A path that is not UTF-8 cannot be JSON, so its transcript is always read anew.
+            storable = {
+                path: replace(at, session=plain(at.session), cwd=plain(at.cwd))
+                for path, at in saved.positions.items()
+                if path == plain(path)
+            }
+            data = msgspec.json.encode(replace(saved, positions=storable))
+            await run_sync(write_atomic, self._file, data)
+
+
+def _lasting_id(agent: Agent, use: PastUse) -> str:
+    """The same for the same use, wherever and however often its row is met."""
+    identity = ascii((agent.name, use.call, use.mention.name, use.mention.path))
+    return new_id(use.first_at or use.at, hashlib.sha256(identity.encode()).digest())
+
+
+def _unreadable(problems: Sequence[str]) -> str:
+    if not problems:
+        return ""
+    more = f" and {len(problems) - 1} more" if len(problems) > 1 else ""
+    return (
+        f"Cannot read the transcript {plain(problems[0])}{more}. Uses there are counted once "
+        "it is readable. To stop reading transcripts, set `transcripts = false` under [observe]."
+    )

@@ -1,0 +1,98 @@
+"""What all transcripts have in common: the uses found in one, and how far it has been read."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skillmemd.model import Mention
+
+#: A longer row is skipped. A row that tells of a use holds at most a skill's body.
+MAX_ROW_BYTES = 8 << 20
+_YEAR_3000 = 32_503_680_000
+
+
+class PastUse(Struct, frozen=True, kw_only=True):
+    mention: Mention
+    at: float
+    #: The agent's id for the call or row. A copied or resumed transcript repeats it.
+    call: str
+    session: str = ""
+    cwd: str = ""
+    #: When it was first written, for an agent that dates a copied row anew.
+    first_at: float | None = None
+
+
+class UseCount(Struct, frozen=True):
+    """An agent's own counter, which outlives its transcripts."""
+
+    name: str
+    uses: int
+    last_at: float
+
+
+class Position(Struct, omit_defaults=True):
+    """How far one transcript has been read."""
+
+    #: `Transcript.stamp` when it was last read to its end.
+    stamp: tuple[int, ...] = ()
+    #: In bytes, or a database's row number.
+    offset: int = 0
+    #: A checksum of what comes just before `offset`, to notice that it was rewritten.
+    check: int = 0
+    #: For formats that say these once, in an earlier row.
+    session: str = ""
+    cwd: str = ""
+
+    def rewind(self) -> None:
+        self.offset, self.check, self.session, self.cwd = 0, 0, "", ""
+
+
+class Step(Struct, frozen=True):
+    uses: list[PastUse]
+    #: How much of the transcript lies behind us, from 0 to 1.
+    share: float
+
+
+class Transcript:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def stamp(self) -> tuple[int, ...]:
+        """Its size in bytes, and then whatever else changes when it is written to."""
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+    def read(self, position: Position) -> Iterator[Step]:
+        """Go on from `position` in bounded steps, moving it along. Raises only OSError."""
+        raise NotImplementedError
+
+
+def decode_row(data: bytes | str) -> Any:
+    """The row's JSON value, or None."""
+    try:
+        return msgspec.json.decode(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        pass
+    # JavaScript writes half a surrogate pair where it cuts a text, and only `json` takes that.
+    try:
+        return json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def moment(value: Any) -> float | None:
+    """Seconds since 1970, from ISO 8601 text or a number of milliseconds."""
+    try:
+        if isinstance(value, str):
+            parsed = datetime.fromisoformat(value)
+            seconds = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+        else:
+            seconds = value / 1000
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return seconds if 0 < seconds < _YEAR_3000 else None
