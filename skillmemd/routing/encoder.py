@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,8 @@ class Encoder:
         except ImportError:
             raise MissingExtra("semantic") from None
         self.folder = folder
+        # Skills from one template share sentences. Prompts do not pass through here.
+        self._sentence_vector = lru_cache(maxsize=1024)(self.vector)
         network = network_file(folder) or folder / "model.onnx"
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -87,7 +90,7 @@ class Encoder:
         heading = [document.title, *sentences(document.purpose)[:_SENTENCES]]
         body = [text for text in sentences(document.prose) if len(text.split()) >= _SENTENCE_WORDS]
         halves = [
-            _unit(np.sum([self.vector(text) for text in texts], axis=0))
+            _unit(np.sum([self._sentence_vector(text) for text in texts], axis=0))
             for texts in (heading, body[:_SENTENCES])
             if texts
         ]

@@ -82,7 +82,7 @@ def _read_inside(ref: str, folder: str, file: str) -> str:
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "not a file name"
         raise SkillmemError(
-            f"Cannot read {shown} in {ref}: {cause}. Load the skill without `file` to see its files."
+            f"Cannot read {shown} in {ref}: {cause}. Load it without `file` to see its files."
         ) from None
     if len(data) > MAX_FILE_BYTES:
         raise SkillmemError(f"{real} is over {MAX_FILE_BYTES >> 10} KB. Read a part of it by path.")

@@ -43,6 +43,8 @@ class VectorStore:
         pending = [skill for content, skill in wanted.items() if content not in self._vectors]
         if not pending:
             return
+        # Alike skills side by side, so that the encoder still remembers the sentences they share.
+        pending.sort(key=lambda skill: skill.description)
         saved_at = time.monotonic()
         try:
             for content, vector in analyse_meaning(pending, self.encoder.folder, check):

@@ -59,4 +59,8 @@ class WordIndex:
         whole = np.bincount(found.row, weight[found.term] * found.in_whole, self._size)
         weight[len(single) :] = 0
         heading = np.bincount(found.row, weight[found.term] * found.in_heading, self._size)
-        return WordScores(whole[self._twin] * 1.0, heading[self._twin] * 1.0, len(single))
+        return WordScores(
+            whole[self._twin].astype(np.float64),
+            heading[self._twin].astype(np.float64),
+            len(single),
+        )
