@@ -1,0 +1,140 @@
+"""What `setup` is about to change, in words. Working that out writes nothing."""
+
+import json
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmemd.routing.download import model_ready
+
+from skillmemctl.install.launchers import launchers_current
+from skillmemctl.install.services import Service, service_for
+from skillmemctl.install.survey import Key, Survey
+from skillmemctl.install.talk import listed, short
+from skillmemd.core.plan import Change
+from skillmemd.inject.injector import Injector
+from skillmemd.inject.launch import launch_for, wants_capture
+from skillmemd.paths import Paths
+
+NO_SERVICE = "{cause} The daemon runs without a service: after a reboot, run `skillmemctl start`."
+
+
+class Options(NamedTuple):
+    yes: bool
+    dry_run: bool
+    no_service: bool
+    no_model: bool
+    observe_only: bool
+
+
+class Plan:
+    def __init__(self, paths: Paths, options: Options) -> None:
+        self.paths = paths
+        self.options = options
+        self.survey = Survey(paths)
+        #: The settings files that another machine's skillmem has written to.
+        self.foreign = Injector(paths).foreign(self.survey.agents, launch_for(paths))
+        self.take_over = False
+        self.download = False
+        #: What is good to know, and needs no answer.
+        self.notes = list(self.survey.warnings)
+        self.service = None if options.no_service else self._service()
+        #: The embedding model, if it is still to be downloaded.
+        self.model = "" if options.no_model else self._missing_model()
+
+    @property
+    def turns_adaptive_on(self) -> bool:
+        return not self.options.observe_only and not self.survey.config.memory.adaptive_inject
+
+    def config_changes(self) -> dict[Key, object]:
+        """All but turning adaptive injection on, which waits until the history is read."""
+        memory = self.survey.config.memory
+        changes: dict[Key, object] = {} if memory.enabled else {("memory", "enabled"): True}
+        if self.options.observe_only and memory.adaptive_inject:
+            changes["memory", "adaptive_inject"] = False
+        return changes | self.survey.changes
+
+    def steps(self) -> list[str]:
+        """Empty when everything is in place."""
+        steps = [*self._wiring_steps(), *self._config_steps()]
+        if not launchers_current(self.paths):
+            steps.append(f"Put the hook and its launchers in {self._short(self.paths.bin)}.")
+        if self.service and not self.service.current():
+            manager, file = self.service.manager, self._short(self.service.file)
+            steps.append(f"Run the daemon at each login, through {manager}: {file}.")
+        if self.take_over:
+            steps.append("Take over the entries that skillmem made on another machine.")
+        if self.download:
+            steps.append(f"Download the embedding model {self.model} from Hugging Face.")
+        if self.survey.agents and not self.survey.config.memory.enabled:
+            steps.append(
+                "Read your agents' history for past uses of skills. Only names, times and "
+                "projects are kept, on this machine; never a prompt."
+            )
+        if self.turns_adaptive_on:
+            size = self.survey.config.memory.working_memory_max
+            steps.append(
+                f"Keep the best {size} skills for each project described in full, and turn the "
+                "rest down in each agent's settings. They stay where they are, and still load."
+            )
+        return steps
+
+    def _wiring_steps(self) -> Iterator[str]:
+        agents = self.survey.agents
+        outcome = Injector(self.paths).wire(
+            agents,
+            launch_for(self.paths),
+            capture=wants_capture(self.survey.config),
+            dry_run=True,
+            take_over=self.take_over,
+        )
+        by_file = sorted(outcome.changes, key=lambda change: (change.agent, change.path))
+        for (name, path), changes in groupby(by_file, lambda change: (change.agent, change.path)):
+            title = agents[name].title if name in agents else name
+            yield f"{title}, {self._short(path)}: {_described(list(changes))}."
+        for problem in outcome.problems:
+            yield f"Leave {self._short(problem.path)} as it is, for it cannot be edited."
+
+    def _config_steps(self) -> Iterator[str]:
+        changes = self.config_changes()
+        if self.turns_adaptive_on:
+            changes["memory", "adaptive_inject"] = True
+        if changes:
+            keys = listed([f"{'.'.join(key)} = {json.dumps(changes[key])}" for key in changes])
+            yield f"Set {keys} in {self._short(self.paths.config)}."
+        for file in self.survey.tracked.values():
+            yield (
+                f"Keep {self._short(file)} steady, since git tracks it: it will hold one set "
+                "for all projects, and seldom change."
+            )
+
+    def _service(self) -> Service | None:
+        service = service_for(self.paths)
+        if service.available():
+            return service
+        self.notes.append(NO_SERVICE.format(cause=f"No {service.manager} user session answers."))
+        return None
+
+    def _missing_model(self) -> str:
+        routing = self.survey.config.routing
+        if not routing.enabled or model_ready(self.paths, routing.model):
+            return ""
+        if not find_spec("onnxruntime"):
+            self.notes.append(
+                "Skills will be matched to prompts by words alone. `skillmemctl index "
+                "--download` says how to add the embedding model."
+            )
+            return ""
+        return routing.model
+
+    def _short(self, path: Path | str) -> str:
+        return short(path, self.paths.home)
+
+
+def _described(changes: list[Change]) -> str:
+    details: dict[str, list[str]] = {}
+    for change in changes:
+        details.setdefault(change.action, []).append(change.detail or "this file of skillmem's")
+    return "; ".join(f"{verb} {listed([*dict.fromkeys(what)])}" for verb, what in details.items())

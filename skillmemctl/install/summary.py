@@ -1,0 +1,56 @@
+"""Reading the user's history, and saying what it shows."""
+
+import time
+from typing import Any
+
+from skillmemctl.client import call
+from skillmemctl.install.talk import counted, paragraph
+from skillmemctl.render.table import print_table, say
+
+_POLL_S = 0.1
+
+
+def read_history() -> None:
+    """Have the daemon read every transcript, with a progress bar on a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    console = Console()
+    columns = ("Reading your agents' history", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    hidden = not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
+        bar = progress.add_task("", total=None)
+        state = call("transcripts", start=True)
+        while not state["finished"]:
+            progress.update(bar, completed=state["done_bytes"], total=state["total_bytes"] or None)
+            time.sleep(_POLL_S)
+            state = call("transcripts")
+
+
+def print_summary() -> int:
+    """Say what was found, and return the number of known uses."""
+    skills = {skill["skill_ref"] for skill in call("skills")}
+    used = {row["skill_ref"]: row["uses"] for row in call("stats") if row["uses"]}
+    uses = sum(used.values())
+    if not skills:
+        paragraph("No skills were found yet. skillmem will see each one as you install it.")
+        return uses
+    say(
+        f"Found {counted(len(skills), 'skill')} and {counted(uses, 'past use')}; "
+        f"{len(skills - used.keys()):,} never used.",
+        bold=True,
+    )
+    if agents := call("status")["agents"]:
+        say("Characters that these skills add to each request:")
+        print_table(
+            ("AGENT", "WITHOUT", "WITH SKILLMEM", ""),
+            [_listing_row(agent) for agent in agents],
+            right=("WITHOUT", "WITH SKILLMEM"),
+        )
+    return uses
+
+
+def _listing_row(agent: dict[str, Any]) -> tuple[str, ...]:
+    before, after = agent["listing_size_without"], agent["listing_size_with"]
+    saving = f"{1 - after / before:.0%} less" if after < before else ""
+    return agent["agent"], f"{before:,}", f"{after:,}", saving
