@@ -7,16 +7,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmemd.routing.download import model_ready
-
 from skillmemctl.install.launchers import launchers_current
 from skillmemctl.install.services import Service, service_for
 from skillmemctl.install.survey import Key, Survey
 from skillmemctl.install.talk import listed, short
-from skillmemd.core.plan import Change
+from skillmemd.core.plan import Change, Outcome
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
 from skillmemd.paths import Paths
+from skillmemd.routing.download import model_ready
 
 NO_SERVICE = "{cause} The daemon runs without a service: after a reboot, run `skillmemctl start`."
 
@@ -81,21 +80,23 @@ class Plan:
             )
         return steps
 
-    def _wiring_steps(self) -> Iterator[str]:
-        agents = self.survey.agents
-        outcome = Injector(self.paths).wire(
-            agents,
+    def wiring(self) -> Outcome:
+        return Injector(self.paths).wire(
+            self.survey.agents,
             launch_for(self.paths),
             capture=wants_capture(self.survey.config),
             dry_run=True,
             take_over=self.take_over,
         )
+
+    def _wiring_steps(self) -> Iterator[str]:
+        agents, outcome = self.survey.agents, self.wiring()
         by_file = sorted(outcome.changes, key=lambda change: (change.agent, change.path))
         for (name, path), changes in groupby(by_file, lambda change: (change.agent, change.path)):
             title = agents[name].title if name in agents else name
             yield f"{title}, {self._short(path)}: {_described(list(changes))}."
         for problem in outcome.problems:
-            yield f"Leave {self._short(problem.path)} as it is, for it cannot be edited."
+            yield f"Skip {self._short(problem.path)}. {problem.message}"
 
     def _config_steps(self) -> Iterator[str]:
         changes = self.config_changes()
@@ -134,7 +135,19 @@ class Plan:
 
 
 def _described(changes: list[Change]) -> str:
-    details: dict[str, list[str]] = {}
+    """The keys without their values, as in `add hooks (Stop, SessionEnd)`."""
+    verbs: dict[str, dict[str, list[str]]] = {}
     for change in changes:
-        details.setdefault(change.action, []).append(change.detail or "this file of skillmem's")
-    return "; ".join(f"{verb} {listed([*dict.fromkeys(what)])}" for verb, what in details.items())
+        key = change.detail.partition(" = ")[0].removesuffix("[]") or "this file"
+        table, _, inner = key.partition(".")
+        names = verbs.setdefault(change.action, {}).setdefault(table, [])
+        if inner and inner not in names:
+            names.append(inner)
+    return "; ".join(
+        f"{verb} {listed([_keys(table, names) for table, names in tables.items()])}"
+        for verb, tables in verbs.items()
+    )
+
+
+def _keys(table: str, names: list[str]) -> str:
+    return f"{table} ({', '.join(names)})" if len(names) > 1 else ".".join((table, *names))

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from skillmemd.routing.download import download_model
-
 from skillmemctl.client import call
 from skillmemctl.install.launchers import install_launchers
 from skillmemctl.install.lifecycle import start_daemon, stop_daemon
@@ -15,6 +13,7 @@ from skillmemctl.render.table import say
 from skillmemd.config import edit_config
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
+from skillmemd.routing.download import download_model
 
 #: With fewer known uses than this, the first working set is a guess.
 ENOUGH_USES = 20
@@ -51,6 +50,8 @@ def _agree(plan: Plan) -> bool:
         paragraph(note)
         say()
     if options.dry_run:
+        if changes := plan.wiring().changes:
+            bullets("Entry by entry:", map(str, changes))
         if not options.yes:
             _settle(plan, _only_mention)
         say("This was a dry run. Nothing was changed.")

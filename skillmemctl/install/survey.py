@@ -13,14 +13,11 @@ from skillmemd.agents.registry import known_agents
 from skillmemd.config import load_config
 from skillmemd.context.git import run_git
 from skillmemd.inject.launch import launch_for
-from skillmemd.model import Skill
+from skillmemd.inject.views import switch_files
 from skillmemd.paths import Paths
 from skillmemd.text import decode_text
 
 Key = tuple[str, ...]
-
-#: Asking an agent how it would hide this tells us which files change with the working set.
-_ANY_SKILL = Skill(ref="any", name="any", description="", path="")
 
 
 class Survey:
@@ -94,7 +91,7 @@ def _agent_tables(config: Path) -> dict[str, Any]:
 
 
 def _tracked_settings(agent: Agent) -> Path | None:
-    for file in sorted({entry.file for entry in agent.hide([_ANY_SKILL], [])}):
+    for file in switch_files({agent.name: agent}):
         # Dotfiles are often links into the repository.
         real = Path(os.path.realpath(file))
         if real.is_file() and run_git(real.parent, "ls-files", "--", f":(literal){real.name}"):

@@ -18,6 +18,7 @@ from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.processes import Processes
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.routing import Routing
 from skillmemd.engine.state import Engine
@@ -34,7 +35,7 @@ PARTS: tuple[type[Part], ...] = (
     Attending,
     Observing,
     Transcripts,
-    # (processes)
+    Processes,
     Feedback,
     Ranking,
     Consolidation,
