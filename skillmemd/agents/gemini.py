@@ -10,6 +10,7 @@ from skillmemd.agents.payloads import (
     as_list,
     as_table,
     dig,
+    loaded_by_us,
     named,
     runs_script,
     text_at,
@@ -159,16 +160,19 @@ class _Chat(JsonLines):
         # A call is written again whenever its status changes.
         for call in as_list(dig(row, "toolCalls")):
             at = moment(dig(call, "timestamp")) or moment(row.get("timestamp"))
-            if (
-                at
-                and dig(call, "status") == "success"
-                and call.get("name") in (SKILL_TOOL, _OUR_TOOL)
-            ):
-                for mention in named(text_at(call, "args", "name")):
-                    yield PastUse(
-                        mention=mention,
-                        at=at,
-                        call=text_at(call, "id"),
-                        session=position.session,
-                        cwd=self._cwd,
-                    )
+            if at is None or dig(call, "status") != "success":
+                continue
+            for mention in self._mentions(text_at(call, "name"), call.get("args")):
+                yield PastUse(
+                    mention=mention,
+                    at=at,
+                    call=text_at(call, "id"),
+                    session=position.session,
+                    cwd=self._cwd,
+                )
+
+    @staticmethod
+    def _mentions(tool: str, arguments: Any) -> tuple[Mention, ...]:
+        if tool == _OUR_TOOL:
+            return loaded_by_us(arguments)
+        return named(text_at(arguments, "name")) if tool == SKILL_TOOL else ()

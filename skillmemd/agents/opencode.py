@@ -11,6 +11,7 @@ from skillmemd.agents.payloads import (
     as_table,
     dig,
     file_read,
+    loaded_by_us,
     named,
     skill_in,
     text_at,
@@ -167,6 +168,9 @@ class _Parts(SqliteTable):
         if part.get("type") == "text" and not part.get("synthetic"):
             _, expanded, rest = text_at(part, "text").rpartition(BASE_DIRECTORY)
             return (skill_in(rest.partition("\n")[0], "slash"),) if expanded else ()
-        if part.get("tool") in ("skill", _OUR_TOOL) and dig(part, "state", "status") == "completed":
-            return named(text_at(part, "state", "input", "name"))
-        return ()
+        if dig(part, "state", "status") != "completed":
+            return ()
+        arguments = dig(part, "state", "input")
+        if part.get("tool") == _OUR_TOOL:
+            return loaded_by_us(arguments)
+        return named(text_at(arguments, "name")) if part.get("tool") == "skill" else ()

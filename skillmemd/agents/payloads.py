@@ -92,7 +92,8 @@ def skill_in(folder: str, trigger: Literal["model", "slash"]) -> Mention:
 
 def loaded_by_us(arguments: Any) -> tuple[Mention, ...]:
     """The use made by a call of our own `load_skill`, which a stopped daemon did not hear of."""
-    return named(text_at(arguments, "name"))
+    # With `file`, it fetches one of the skill's other files.
+    return () if text_at(arguments, "file") else named(text_at(arguments, "name"))
 
 
 def shell_reads(command: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
