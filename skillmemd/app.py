@@ -16,10 +16,10 @@ import structlog
 from skillmemd import __version__
 from skillmemd.atomic import daemon_lock, private_dir
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.lifetime import POLL_S, run_timers, running_engine
-from skillmemd.engine.state import Engine, describe_os_error
+from skillmemd.engine.lifetime import run_timers, running_engine
+from skillmemd.engine.state import describe_os_error
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.hooks import features
+from skillmemd.handlers.features import Features
 from skillmemd.handlers.registry import load_families
 from skillmemd.notify import notify, watchdog_interval
 from skillmemd.paths import Paths
@@ -73,9 +73,10 @@ async def _run(paths: Paths, listener: socket.socket) -> None:
                     else:
                         engine.stopping.set()
 
+            engine.part(Features)
             tasks.start_soon(obey_signals)
             tasks.start_soon(run_timers, engine)
-            tasks.start_soon(_keep_alive, engine)
+            tasks.start_soon(_tell_watchdog)
             tasks.start_soon(Server(engine).serve, listener)
             # What start-up made stays for good. Collections that skip it do not delay a hook.
             gc.freeze()
@@ -89,18 +90,11 @@ async def _run(paths: Paths, listener: socket.socket) -> None:
     log.info("stopped")
 
 
-async def _keep_alive(engine: Engine) -> None:
-    """Tell systemd that the loop turns, and start a feature that was turned on."""
-
-    async def start_features() -> None:
-        features(engine)
-
-    interval = watchdog_interval()
-    while True:
-        await engine.attempt(start_features)
-        if interval:
-            notify("WATCHDOG=1")
-        await anyio.sleep(min(interval or 5 * POLL_S, 5 * POLL_S))
+async def _tell_watchdog() -> None:
+    """Runs on the event loop, so systemd restarts a daemon whose loop is stuck."""
+    while interval := watchdog_interval():
+        notify("WATCHDOG=1")
+        await anyio.sleep(interval)
 
 
 def _start_logging(file: Path | None) -> None:

@@ -1,8 +1,10 @@
 """A piece of the engine with state of its own."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from skillmemd.config import Config
+from skillmemd.model import Event
 
 if TYPE_CHECKING:
     from skillmemd.engine.state import Engine
@@ -23,6 +25,9 @@ class Part:
 
     async def catalog_changed(self) -> None:
         """`engine.catalog` was replaced. Must not wait for another refresh of it."""
+
+    async def recorded(self, events: Sequence[Event]) -> None:
+        """These events, seen as they happened, are in the log."""
 
     async def session_ended(self, session: "Session") -> None:
         """It has left `engine.sessions`."""

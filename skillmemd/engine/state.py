@@ -170,6 +170,7 @@ class Engine:
             self.trouble("log", str(error))
             raise
         self.trouble("log", "")
+        self.spawn(self.tell_parts, "recorded", events)
 
 
 def describe_os_error(error: OSError) -> str:

@@ -1,8 +1,6 @@
 """Calls from agents' hooks and from the shell. The user is waiting, so little is done first."""
 
-import importlib
 import os
-from typing import Protocol
 
 import anyio
 
@@ -13,6 +11,7 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
+from skillmemd.handlers.features import Feature, Features
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session, calling_agent
 from skillmemd.protocol import PROBE, PROBE_REPLY, decode_payload
@@ -20,17 +19,6 @@ from skillmemd.protocol import PROBE, PROBE_REPLY, decode_payload
 # The hook gives up at 2 s and at 500 ms. A late answer would be counted as said and never seen.
 _START_WAIT_S = 1.6
 _OTHER_WAIT_S = 0.3
-
-
-class Feature(Protocol):
-    async def on_hook(self, event: HookEvent, session: Session) -> str: ...
-
-
-def features(engine: Engine) -> list[Feature]:
-    """The optional features that are on. One that is off is not even imported."""
-    on = {"tokens": engine.config.tokens.enabled, "notebook": engine.paths.notebooks.exists()}
-    modules = (importlib.import_module(f"skillmemd.handlers.{name}") for name in on if on[name])
-    return [engine.part(module.Feature) for module in modules]
 
 
 async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid: int) -> bytes:
@@ -110,12 +98,15 @@ async def _context(engine: Engine, agent: Agent, event: HookEvent, session: Sess
         # A prompt that names its skill needs no other.
         named = (engine.catalog.mentioned(use, agent, session.project) for use in event.uses)
         if event.kind == "prompt" and not any(named):
-            texts.append(await briefing.suggestions(engine, agent, session, event.prompt))
+            said = sum(len(text) + 2 for text in texts)
+            texts.append(
+                await briefing.suggestions(engine, agent, session, event.prompt, said=said)
+            )
 
     async def add_feature(feature: Feature) -> None:
         texts.append(await feature.on_hook(event, session))
 
-    for feature in features(engine):
+    for feature in engine.part(Features).active():
         await engine.attempt(add_feature, feature)
     if event.takes_context and engine.config.memory.enabled:
         await engine.attempt(add_briefing)

@@ -35,6 +35,7 @@ class Home:
         self.path = self.root / "home"
         self.path.mkdir(parents=True, exist_ok=True)
         self.env = {"HOME": str(self.path), "PATH": f"{BIN}:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
         if not xdg:
             self.env["SKILLMEM_HOME"] = str(self.root / "skillmem")
         self.daemon = None

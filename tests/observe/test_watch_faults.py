@@ -1,0 +1,85 @@
+"""The watcher under the kernel's limits, and timers under a clock that jumps."""
+
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import anyio
+import pytest
+
+from skillmemd.engine.lifetime import run_timers, running_engine
+from skillmemd.engine.part import Part
+from tests.support.waiting import wait_for
+
+LIMIT = "/proc/sys/user/max_inotify_watches"
+OWN_NAMESPACE = ["unshare", "--user", "--map-root-user"]
+
+
+def description(home, name):
+    return next(row["description"] for row in home.call("skills") if row["skill_ref"] == name)
+
+
+def reads_are_seen(home, file):
+    def seen():
+        file.read_bytes()
+        # Reads in quick succession would keep a sweep going.
+        time.sleep(0.5)
+        return home.uses()
+
+    return wait_for(seen) == {file.parent.name: 1}
+
+
+def test_at_the_inotify_limit_it_says_so_polls_and_recovers(home):
+    if not shutil.which("unshare") or subprocess.run([*OWN_NAMESPACE, "true"]).returncode:
+        pytest.skip("needs a user namespace, to have an inotify limit of its own")
+    files = [home.add_skill(f"s{number}") for number in range(10)]
+    home.start(prefix=[*OWN_NAMESPACE, "sh", "-c", f'echo 3 > {LIMIT} && exec "$0"'])
+    assert "max_user_watches" in home.call("status")["problems"][0]
+    home.add_skill("s1", "Edited unwatched.")
+    wait_for(lambda: description(home, "s1") == "Edited unwatched.")
+    enter = ["nsenter", "--user", "--preserve-credentials", f"--target={home.pid()}"]
+    subprocess.run([*enter, "sh", "-c", f"echo 1000 > {LIMIT}"], check=True)
+    wait_for(lambda: not home.call("status")["problems"])
+    assert reads_are_seen(home, files[5])
+
+
+def test_after_the_event_queue_overflows_it_rescans(home):
+    queue = Path("/proc/sys/fs/inotify/max_queued_events")
+    if not queue.exists() or int(queue.read_text()) > 100_000:
+        pytest.skip("needs an inotify queue that is quick to fill")
+    files = [home.add_skill(name) for name in "abcd"]
+    home.start().daemon.send_signal(signal.SIGSTOP)
+    try:
+        for number in range(int(queue.read_text())):
+            files[number % 4].open("rb").close()
+        home.add_skill("a", "Edited while events were lost.")
+    finally:
+        home.daemon.send_signal(signal.SIGCONT)
+    wait_for(lambda: description(home, "a") == "Edited while events were lost.")
+    assert reads_are_seen(home, files[2])
+
+
+def test_the_timer_fires_after_a_sleep_and_after_the_clock_is_set_back(home):
+    now, ticks = [time.time()], []
+
+    class Counter(Part):
+        async def tick(self):
+            ticks.append(now[0])
+
+    async def scenario():
+        async with running_engine(home.paths, lambda: now[0]) as engine:
+            engine.part(Counter)
+            engine.spawn(run_timers, engine)
+            await anyio.wait_all_tasks_blocked()
+            for jump in (86_400, -30 * 86_400):
+                now[0] += jump
+                with anyio.fail_after(60):
+                    while now[0] not in ticks:
+                        await anyio.sleep(0.05)
+            assert engine.troubles == {}
+
+    home.add_skill("a")
+    anyio.run(scenario)
+    assert len(ticks) == 2
