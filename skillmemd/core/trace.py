@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from skillmemd.core.replay import Use
-from skillmemd.errors import BadRequest
+from skillmemd.errors import SkillmemError
 
 _EXAMPLE = '{"t": "2026-01-05T10:00:00Z", "skill": "review", "project": null, "session": null}'
 
@@ -28,7 +28,7 @@ def parse_trace(text: str, name: str) -> list[Use]:
             read = decode(line)
             moment = read.t.astimezone(UTC) if read.t.tzinfo else read.t.replace(tzinfo=UTC)
         except (ValueError, OverflowError, RecursionError) as error:
-            raise BadRequest(
+            raise SkillmemError(
                 f"Line {number} of {name} is no use of a skill: {error}. Write it as {_EXAMPLE}"
             ) from None
         uses.append(Use(moment.timestamp(), read.skill, _text(read.session), _text(read.project)))

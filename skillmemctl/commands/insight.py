@@ -1,0 +1,105 @@
+"""Advice, and figures by which to judge skillmem."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillmemctl.client import call
+from skillmemctl.commands.common import dir_option, json_option, show
+from skillmemctl.render.report_page import POLICIES, report_page
+from skillmemctl.render.table import print_table, say
+from skillmemd.errors import SkillmemError
+
+_NAMED = 5
+
+
+@click.command()
+@dir_option
+@json_option
+def recommend(folder: str | None, as_json: bool) -> None:
+    """Advise which skills to pin, share or retire. Changes nothing."""
+    show(as_json, call("recommend", dir=folder), _print_advice)
+
+
+@click.command()
+@click.option(
+    "--size", metavar="K", type=click.IntRange(1, 100_000), help="Slots. Default: as configured."
+)
+@click.option("--trace", metavar="FILE", type=click.Path(), help="Replay this, not your history.")
+@json_option
+def replay(size: int | None, trace: str | None, as_json: bool) -> None:
+    """Measure how often the working set held the skill that was used."""
+    path = os.path.realpath(os.path.expanduser(trace)) if trace else None
+    show(as_json, call("replay", size=size, trace=path), _print_replay)
+
+
+@click.command()
+@click.option("--html", metavar="FILE", type=click.Path(), help="Also write a page with charts.")
+@dir_option
+@json_option
+def report(html: str | None, folder: str | None, as_json: bool) -> None:
+    """Sum up what is used, what it costs and what skillmem saves."""
+    figures = call("report", dir=folder)
+    if html:
+        _write_page(Path(html).expanduser(), report_page(figures))
+    show(as_json, figures, _print_report)
+    if html:
+        say(f"\nWrote {html}.", err=as_json)
+
+
+def _write_page(path: Path, page: str) -> None:
+    try:
+        # It names the user's projects, so a new file is theirs alone.
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(page.encode())
+    except OSError as error:
+        raise SkillmemError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def _print_advice(advice: list[dict[str, Any]]) -> None:
+    print_table(
+        ("KIND", "SKILL", "REASON", "COMMAND"),
+        [(item["kind"], item["skill"], item["reason"], item["command"]) for item in advice],
+        empty="Nothing to recommend.",
+    )
+
+
+def _print_replay(result: dict[str, Any]) -> None:
+    if not result["uses"]:
+        say("There are no uses to replay yet.")
+        return
+    say(
+        f"Uses: {result['uses']:,}. Skills: {result['skills']:,}. "
+        f"Sessions: {result['sessions']:,}. Slots: {result['size']}.\n"
+    )
+    print_table(
+        ("POLICY", "HIT RATE"),
+        [(label, f"{result['hit_rate'][policy]:.1%}") for policy, label in POLICIES.items()],
+        right=("HIT RATE",),
+    )
+    say("\nA first use always misses. The optimum knows each session in advance.")
+
+
+def _print_report(figures: dict[str, Any]) -> None:
+    skills, unused, replayed = figures["skills"], figures["never_used"], figures["replay"]
+    week = sum(day["uses"] for day in figures["days"][-7:])
+    used = [f"{skill['skill_ref']} ({skill['uses']:,})" for skill in skills if skill["uses"]]
+    members = sum(skill["in_working_memory"] for skill in skills)
+    lines = [
+        ("Uses", f"{figures['uses']:,}, of which {week:,} in the last 7 days"),
+        ("Skills", f"{len(skills):,}: {members} in the working set, {len(unused):,} never used"),
+        ("Most used", ", ".join(used[:_NAMED]) or "-"),
+    ]
+    for agent, listing in figures["listings"].items():
+        saved, whole = listing["saved"], listing["listing_size_without"]
+        lines.append(("Saved", f"{agent}: about {saved:,} of {whole:,} characters a request"))
+    lines.append(("Suggestions", "{taken:,} taken of {made:,}".format(**figures["suggestions"])))
+    if replayed["uses"]:
+        rates = (f"{label} {replayed['hit_rate'][p]:.0%}" for p, label in POLICIES.items())
+        lines.append(("Hit rate", ", ".join(rates)))
+    for label, text in lines:
+        say(f"{label:<13}{text}")
+    if not figures["adaptive"]:
+        say("\nAdaptive injection is off, so nothing is saved: `skillmemctl set-adaptive on`.")

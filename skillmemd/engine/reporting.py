@@ -1,0 +1,130 @@
+"""What the history says about skillmem's worth: the replay, and the figures of the report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+
+from anyio.to_thread import run_sync
+from msgspec import Struct
+
+from skillmemd.config import MemoryConfig
+from skillmemd.core.replay import Replay, latest_uses, replay
+from skillmemd.core.uses import Usage
+from skillmemd.engine.placing import Placing
+from skillmemd.engine.ranking import Ranking
+from skillmemd.engine.state import Engine
+from skillmemd.model import Project, utc
+
+#: Each session costs a ranking, so a replay of all of a long history would take minutes.
+REPLAYED_USES = 5000
+CHARTED_DAYS = 90
+
+
+class Day(Struct, frozen=True):
+    date: date
+    uses: int
+
+
+class Group(Struct, frozen=True):
+    """The uses of one project or agent, and of each skill there, most first."""
+
+    name: str
+    uses: int
+    skills: dict[str, int]
+
+
+class Cost(Struct, frozen=True):
+    skill_ref: str
+    description: str
+    #: Of its name and description: what it adds to each request while described.
+    characters: int
+    uses: int
+    status: str
+    in_working_memory: bool
+
+
+class Report(Struct, frozen=True):
+    generated_at: datetime
+    project: str | None
+    adaptive: bool
+    uses: int
+    days: list[Day]
+    projects: list[Group]
+    agents: list[Group]
+    skills: list[Cost]
+    never_used: list[str]
+    #: By agent, `Placing.summary` and the characters `saved` in each request.
+    listings: dict[str, dict[str, object]]
+    suggestions: dict[str, int]
+    replay: Replay
+
+
+async def replay_history(engine: Engine, config: MemoryConfig) -> Replay:
+    """Skills that take no slot are left out; those that were since removed are kept."""
+    totals, skills = engine.ledger.totals, engine.catalog.skills
+
+    def takes_slot(key: str) -> bool:
+        if skill := skills.get(key):
+            return skill.competes and skill.model_invocable
+        return ":" not in key and "/" not in key
+
+    keys = filter(takes_slot, totals.usage)
+    return await run_sync(replay, latest_uses(totals, keys, REPLAYED_USES), config)
+
+
+async def report(engine: Engine, project: Project | None) -> Report:
+    replayed = await replay_history(engine, engine.config.memory)
+    usage, placing = engine.ledger.totals.usage, engine.part(Placing)
+    offered = {skill.ref: skill for skill in engine.catalog.offered(project)}
+    costs = []
+    for row in engine.part(Ranking).board(project).rows:
+        skill = offered[row.skill_ref]
+        size = len(skill.name) + len(skill.description)
+        uses = usage[skill.key].uses if skill.key in usage else 0
+        costs.append(Cost(skill.ref, skill.description, size, uses, row.status, row.in_working_memory))
+    costs.sort(key=lambda cost: (-cost.uses, -cost.characters))
+    return Report(
+        generated_at=utc(engine.now()),
+        project=project.root if project else None,
+        adaptive=placing.adaptive,
+        uses=sum(one.uses for one in usage.values()),
+        days=_days(engine),
+        projects=_groups(engine, lambda one: one.projects),
+        agents=_groups(engine, lambda one: one.agents),
+        skills=costs,
+        never_used=[cost.skill_ref for cost in costs if not cost.uses],
+        listings={name: _with_saving(placing.summary(name)) for name in engine.agents},
+        suggestions={
+            "made": sum(one.suggested for one in usage.values()),
+            "taken": sum(one.taken for one in usage.values()),
+        },
+        replay=replayed,
+    )
+
+
+def _with_saving(summary: dict[str, object]) -> dict[str, object]:
+    now, without = summary["listing_size"], summary["listing_size_without"]
+    assert isinstance(now, int) and isinstance(without, int)
+    return summary | {"saved": without - now}
+
+
+def _days(engine: Engine) -> list[Day]:
+    """By the local calendar. An agent's bare tally has no dates, and is left out."""
+    today = date.fromtimestamp(engine.now())
+    dates = [today - timedelta(days=back) for back in reversed(range(CHARTED_DAYS))]
+    starts = [datetime.combine(day, time()).timestamp() for day in dates]
+    lanes = [lane for one in engine.ledger.totals.usage.values() for lane in one.lanes.values()]
+    live = [lane.counted for lane in lanes if lane.counted.count_since(starts[0])]
+    since = [sum(counted.count_since(start) for counted in live) for start in starts] + [0]
+    return [Day(day, since[index] - since[index + 1]) for index, day in enumerate(dates)]
+
+
+def _groups(engine: Engine, counts_of: Callable[[Usage], dict[str, int]]) -> list[Group]:
+    skills = engine.catalog.skills
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, usage in engine.ledger.totals.usage.items():
+        ref = skills[key].ref if key in skills else key.partition("@")[0]
+        for name, uses in counts_of(usage).items():
+            groups[name][ref] += uses
+    found = [Group(name, uses.total(), dict(uses.most_common())) for name, uses in groups.items()]
+    return sorted(found, key=lambda group: -group.uses)

@@ -1,0 +1,66 @@
+"""Advice, and figures by which users can judge whether skillmem helps."""
+
+import os
+import stat
+
+from anyio.to_thread import run_sync
+from msgspec import Struct
+from msgspec.structs import replace
+
+from skillmemd.config import Count
+from skillmemd.core.recommend import Recommendation
+from skillmemd.core.replay import Replay, Use, replay
+from skillmemd.core.trace import parse_trace
+from skillmemd.engine import reporting
+from skillmemd.engine.recommending import recommendations
+from skillmemd.engine.state import Engine
+from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.handlers.registry import InFolder, operation
+from skillmemd.text import decode_text
+
+MAX_TRACE_BYTES = 16 * 2**20
+
+
+class ReplayRequest(Struct, frozen=True):
+    size: Count | None = None
+    trace: str | None = None
+
+
+class ReportRequest(InFolder, frozen=True):
+    html: str | None = None
+
+
+@operation("recommend")
+async def recommend(engine: Engine, request: InFolder) -> list[Recommendation]:
+    return await recommendations(engine, await engine.project_at(request.dir))
+
+
+@operation("replay")
+async def replay_uses(engine: Engine, request: ReplayRequest) -> Replay:
+    config = engine.config.memory
+    config = replace(config, working_memory_max=request.size or config.working_memory_max)
+    if (trace := request.trace) is None:
+        return await reporting.replay_history(engine, config)
+    return await run_sync(lambda: replay(_read_trace(trace), config), abandon_on_cancel=True)
+
+
+@operation("report")
+async def report(engine: Engine, request: ReportRequest) -> reporting.Report:
+    if request.html:
+        raise BadRequest("The client draws the page. Run `skillmemctl report --html FILE`.")
+    return await reporting.report(engine, await engine.project_at(request.dir))
+
+
+def _read_trace(path: str) -> list[Use]:
+    if not os.path.isabs(path) or "\0" in path:
+        raise BadRequest(f"{path[:200]!r} is no absolute path. Give the trace's path in full.")
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise SkillmemError(f"{path} is not a file. Save the trace to one, and name that.")
+        with open(path, "rb") as file:
+            data = file.read(MAX_TRACE_BYTES + 1)
+    except OSError as error:
+        raise SkillmemError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_TRACE_BYTES:
+        raise SkillmemError(f"{path} is over {MAX_TRACE_BYTES >> 20} MB. Replay a part of it.")
+    return parse_trace(decode_text(data), path)
