@@ -120,7 +120,9 @@ def _choose(op: str, done: str, skills: tuple[str, ...], as_json: bool) -> None:
 
 def _print_profile(profile: dict[str, Any]) -> None:
     if profile["project_root"] is None:
-        say("Not in a project: no repository or marker file (go.mod, package.json...) holds this folder.")
+        say(
+            "Not in a project: this folder is in no repository and under no marker file."
+        )
         return
     languages = [f"{name} {share:.0%}" for name, share in profile["languages"].items()]
     shared = profile["project_id"] != profile["project_root"]
@@ -146,7 +148,7 @@ def _print_scores(rows: list[dict[str, Any]]) -> None:
         ("SKILL", *numbers, "STATUS"),
         [(row["skill_ref"], *(f"{row[f]:.2f}" for f in fields), row["status"]) for row in rows],
         right=numbers,
-        empty="No skills were found. `skillmemctl skills --problems` names any that cannot be read.",
+        empty="No skills were found. `skillmemctl skills --problems` names unreadable ones.",
     )
     if rows:
         members = sum(row["in_working_memory"] for row in rows)

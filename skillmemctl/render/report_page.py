@@ -84,7 +84,9 @@ def _uses_over_time(days: list[Figures]) -> str:
     rules = "".join(_rule(value, value / top) for value in (top // 2, top))
     note = f"{sum(day['uses'] for day in days):,} in the last {len(days)} days, by day."
     labels = [_day(day) for day in (days[0], days[len(days) // 2], days[-1])]
-    return _card("Uses over time", note, _chart("columns", rules + columns, note, labels), wide=True)
+    return _card(
+        "Uses over time", note, _chart("columns", rules + columns, note, labels), wide=True
+    )
 
 
 def _cost_against_use(skills: list[Figures]) -> str:

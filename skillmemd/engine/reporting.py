@@ -81,7 +81,9 @@ async def report(engine: Engine, project: Project | None) -> Report:
         skill = offered[row.skill_ref]
         size = len(skill.name) + len(skill.description)
         uses = usage[skill.key].uses if skill.key in usage else 0
-        costs.append(Cost(skill.ref, skill.description, size, uses, row.status, row.in_working_memory))
+        costs.append(
+            Cost(skill.ref, skill.description, size, uses, row.status, row.in_working_memory)
+        )
     costs.sort(key=lambda cost: (-cost.uses, -cost.characters))
     return Report(
         generated_at=utc(engine.now()),

@@ -1,0 +1,116 @@
+"""The real engine on a fake clock."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+
+from skillmemd.durations import DAY, HOUR
+from skillmemd.engine.lifetime import running_engine, tick
+from skillmemd.engine.ranking import Ranking
+from skillmemd.handlers import scores
+from tests.support.evidence import NOW
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+class World:
+    def __init__(self, home):
+        self.home, self.now = home, NOW
+        (home.path / ".claude").mkdir()
+        for name in ("one", "two", "three"):
+            home.add_skill(name, into=home.paths.library)
+        home.configure({"memory.working_memory_max": 1})
+        home.setup()
+        home.stop()
+        (home.paths.memory / "implicit.json").unlink(missing_ok=True)
+
+    @asynccontextmanager
+    async def running(self):
+        async with running_engine(self.home.paths, lambda: self.now) as self.engine:
+            yield
+
+    async def after(self, seconds):
+        self.now += seconds
+        await tick(self.engine)
+
+    async def use(self, ref, times=1):
+        skill = self.engine.catalog.skills[ref]
+        await self.engine.record(
+            [self.engine.new_event(skill, "invoke", method="emit") for _ in range(times)]
+        )
+
+    def member(self):
+        return self.engine.part(Ranking).board(None).members[0]
+
+    def logged(self):
+        signals = self.engine.ledger.signals
+        return sorted((key, s.fields["rule"]) for key, some in signals.items() for s in some)
+
+
+@pytest.fixture
+def world(home):
+    return World(home)
+
+
+async def test_a_rule_is_logged_once_while_it_holds_and_again_when_it_returns(world):
+    once = [("one", "frequent-use-positive")]
+    async with world.running():
+        for _ in range(10):
+            await world.use("one", 5)
+            await world.after(DAY)
+        assert world.logged() == once
+    async with world.running():
+        await world.after(HOUR)
+        assert world.logged() == once
+    (world.home.paths.memory / "implicit.json").write_text("{ torn")
+    async with world.running():
+        await world.after(HOUR)
+        assert world.logged() == once
+        explained = await scores.explain_skill(world.engine, scores.Explain("one"))
+        assert "frequent-use-positive" in explained.evidence["feedback"]
+        await world.after(8 * DAY)
+        await world.use("one", 5)
+        await world.after(HOUR)
+        assert world.logged() == once * 2
+
+
+async def test_only_a_skill_that_was_visible_is_blamed_for_going_unused(world):
+    async with world.running():
+        shown = world.member()
+        await world.after(29 * DAY)
+        assert world.logged() == []
+    async with world.running():
+        await world.after(2 * DAY)
+        assert world.logged() == [(shown, "never-accessed-negative")]
+        assert world.member() != shown, "its slot goes to a skill that has had no chance yet"
+
+
+async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
+    async with world.running():
+        rotated = world.member()
+        second, third = sorted({"one", "two", "three"} - {rotated})
+        await world.use(second)
+        await world.after(60)
+        assert not (world.home.path / ".claude/skills" / rotated).exists()
+        await world.after(60)
+        assert world.logged() == []
+        await scores.block(world.engine, scores.Named(skills=(second, third)))
+        await world.after(60)
+        assert world.logged() == [(second, "rapid-removal-negative")]
+        await world.after(2 * HOUR)
+        await scores.block(world.engine, scores.Named(skill=rotated))
+        assert world.logged() == [(second, "rapid-removal-negative")]
+
+
+async def test_nothing_is_inferred_when_the_config_says_so(world):
+    world.home.configure({"memory.implicit_feedback": False})
+    async with world.running():
+        await world.use("one", 5)
+        await world.after(HOUR)
+        await world.after(40 * DAY)
+        assert world.logged() == []

@@ -1,0 +1,79 @@
+import json
+import time
+
+import pytest
+
+from skillmemd.config import MemoryConfig
+from skillmemd.core.replay import Use, latest_uses, replay
+from skillmemd.durations import HOUR
+from tests.support.evidence import NOW, totals_of, used, write_history
+from tests.support.traces import mean_hit_rates
+
+ONE_SLOT = MemoryConfig(working_memory_max=1)
+
+
+def test_a_set_is_chosen_from_earlier_uses_and_stays_for_the_session():
+    sessions = ["aaab", "bba", "ccc"]
+    uses = [
+        Use(NOW + number * HOUR + place * 100, name, str(number))
+        for number, names in enumerate(sessions)
+        for place, name in enumerate(names)
+    ]
+    result = replay(uses[::-1], ONE_SLOT)
+    rates = result.hit_rate
+    assert (result.uses, result.skills, result.sessions) == (10, 3, 3)
+    assert (rates.skillmem, rates.most_recent, rates.most_frequent, rates.optimum) == (
+        0.1,
+        0.2,
+        0.1,
+        0.2,
+    )
+
+
+def test_without_ids_a_pause_starts_a_session_and_each_project_has_its_own_set():
+    assert replay([Use(NOW + at, "a") for at in (0, 1700, 3400, 5300)], ONE_SLOT).sessions == 2
+    alternating = [Use(NOW + n * HOUR, f"for-{n % 2}", "", f"p{n % 2}") for n in range(10)]
+    rates = replay(alternating, ONE_SLOT).hit_rate
+    assert (rates.skillmem, rates.most_recent) == (0.8, 0)
+
+
+def test_the_latest_uses_are_counted_once_and_come_oldest_first():
+    events = [*used("a", 3), *used("b", 2, times=4, session="s"), *used("a", 1), *used("c", 0)]
+    assert [use.skill for use in latest_uses(totals_of(events), "ab", 2)] == ["b", "a"]
+
+
+def test_the_method_reproduces_the_published_figures(shared):
+    rates = mean_hit_rates(MemoryConfig(implicit_feedback=False))
+    published = {"skillmem": 74.3, "most_recent": 75.2, "most_frequent": 67.5, "optimum": 82.7}
+    assert rates == pytest.approx(published, abs=0.1)
+
+
+def test_with_twelve_slots_it_is_as_good_as_most_recent(shared):
+    rates = mean_hit_rates(MemoryConfig())
+    assert rates["skillmem"] >= rates["most_recent"] - 1.5
+
+
+def test_own_history_and_a_saved_trace_give_the_same_answer(home):
+    now = time.time()
+    days = {5: "a", 4: "a", 3: "b", 2: "a"}
+    events = [e for day, ref in days.items() for e in used(ref, day, session=str(day), now=now)]
+    write_history(home, [*events, *used("kit:plugin-skill", 1, now=now)])
+    lines = [
+        json.dumps({"t": e.timestamp.isoformat(), "skill": e.skill_ref, "project": None})
+        for e in events
+    ]
+    (home.path / "trace.jsonl").write_bytes(("\r\n".join(lines) + "\r\n\r\n").encode("utf-16"))
+    own = home.start().json("replay", "--size", "1")
+    assert own == home.json("replay", "--size", "1", "--trace", "trace.jsonl")
+    assert (own["uses"], own["hit_rate"]["optimum"], own["hit_rate"]["most_recent"]) == (4, 0.5, 0.25)
+    assert "50.0%" in home.ctl("replay").stdout
+
+
+def test_a_bad_trace_is_refused_with_its_line(home):
+    assert home.start().json("replay")["uses"] == 0
+    assert "no uses" in home.ctl("replay").stdout
+    (home.path / "bad").write_text('{"t": "2026-01-05T10:00:00Z", "skill": "a"}\n{"t": "soon"}\n')
+    assert "Line 2 of" in home.ctl("replay", "--trace", "bad", status=1).stderr
+    assert "No such file" in home.ctl("replay", "--trace", "absent", status=1).stderr
+    assert "not a file" in home.ctl("replay", "--trace", ".", status=1).stderr
+    home.ctl("replay", "--size", "0", status=2)
