@@ -120,9 +120,7 @@ def _choose(op: str, done: str, skills: tuple[str, ...], as_json: bool) -> None:
 
 def _print_profile(profile: dict[str, Any]) -> None:
     if profile["project_root"] is None:
-        say(
-            "Not in a project: this folder is in no repository and under no marker file."
-        )
+        say("Not in a project: this folder is in no repository and under no marker file.")
         return
     languages = [f"{name} {share:.0%}" for name, share in profile["languages"].items()]
     shared = profile["project_id"] != profile["project_root"]

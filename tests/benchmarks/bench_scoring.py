@@ -53,7 +53,9 @@ def run():
     if (SHARED / "traces").is_dir():
         for size, target in ((12, -1.5), (5, 3)):
             for implicit, note in ((True, ""), (False, ", implicit feedback off")):
-                rates = mean_hit_rates(MemoryConfig(working_memory_max=size, implicit_feedback=implicit))
+                rates = mean_hit_rates(
+                    MemoryConfig(working_memory_max=size, implicit_feedback=implicit)
+                )
                 lead = rates["skillmem"] - rates["most_recent"]
                 work = f"Hit rate over most-recent, {size} slots{note}"
                 yield Row(work, lead, target if implicit else None, "points", at_least=True)

@@ -18,7 +18,9 @@ def five(home):
 
 
 def test_each_project_gets_the_set_of_its_own_history(five):
-    shop = five.add_project("shop", {"go.mod": "require github.com/spf13/cobra v1.8.0\n", "a.go": ""})
+    shop = five.add_project(
+        "shop", {"go.mod": "require github.com/spf13/cobra v1.8.0\n", "a.go": ""}
+    )
     blog = five.add_project("blog", {"go.mod": ""})
     five.start()
     for name, where in (("alpha", shop), ("bravo", shop), ("charlie", blog), ("delta", blog)):
@@ -97,7 +99,9 @@ def test_ratings_are_logged_and_move_the_score(five):
     five.kill()
     boosts = {row["skill_ref"]: row["feedback_boost"] for row in five.start().call("scores")}
     assert (boosts["alpha"], boosts["bravo"], boosts["echo"]) == (0.625, 1.0, 0.5)
-    assert [s["skill_ref"] for s in five.json("feedback", "--since", "1h")] == ["alpha"] * 2 + ["bravo"]
+    assert [s["skill_ref"] for s in five.json("feedback", "--since", "1h")] == ["alpha"] * 2 + [
+        "bravo"
+    ]
     assert "apt" in five.ctl("feedback").stdout
     assert five.call("feedback", since="2999-01-01") == []
 
@@ -132,7 +136,9 @@ def test_each_recommendation_comes_with_a_command_that_works(home):
     events = [*used("rising", 1, times=4, now=now), *used("stale", 45, now=now)]
     events += [*used("notes", 25, now=now), *used("solo", 1, now=now)]
     for day in (26, 27, 28):
-        events += [e for ref in ("plan", "build") for e in used(ref, day, session=str(day), now=now)]
+        events += [
+            e for ref in ("plan", "build") for e in used(ref, day, session=str(day), now=now)
+        ]
     write_history(home, events)
     home.start().call("rate", skill="hated", stars=1)
 

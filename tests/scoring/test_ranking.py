@@ -175,7 +175,11 @@ def test_any_library_gives_a_lawful_set_and_an_explanation_for_every_skill():
 
         size, fill = rng.randint(1, 14), rng.random() < 0.5
         known = evidence(
-            [e for ref in some() for e in used(ref, rng.uniform(0, 40), at=rng.choice((SHOP, TOOL)))],
+            [
+                e
+                for ref in some()
+                for e in used(ref, rng.uniform(0, 40), at=rng.choice((SHOP, TOOL)))
+            ],
             config={"working_memory_max": size, "fill_spare_slots": fill},
             signals={ref: [rating(ref, rng.randint(1, 5))] for ref in some()},
             pins=some(),

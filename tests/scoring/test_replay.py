@@ -65,7 +65,11 @@ def test_own_history_and_a_saved_trace_give_the_same_answer(home):
     (home.path / "trace.jsonl").write_bytes(("\r\n".join(lines) + "\r\n\r\n").encode("utf-16"))
     own = home.start().json("replay", "--size", "1")
     assert own == home.json("replay", "--size", "1", "--trace", "trace.jsonl")
-    assert (own["uses"], own["hit_rate"]["optimum"], own["hit_rate"]["most_recent"]) == (4, 0.5, 0.25)
+    assert (own["uses"], own["hit_rate"]["optimum"], own["hit_rate"]["most_recent"]) == (
+        4,
+        0.5,
+        0.25,
+    )
     assert "50.0%" in home.ctl("replay").stdout
 
 

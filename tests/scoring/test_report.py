@@ -38,7 +38,12 @@ def test_the_figures_add_up(home):
         assert sum(item["uses"] for item in report[part]) == len(uses), part
     installed = {skill["skill_ref"] for skill in report["skills"]}
     assert set(report["never_used"]) == installed - {use.skill_ref for use in uses}
-    assert report["suggestions"]["made"] == len(events) - len(uses) > report["suggestions"]["taken"] > 0
+    assert (
+        report["suggestions"]["made"]
+        == len(events) - len(uses)
+        > report["suggestions"]["taken"]
+        > 0
+    )
     claude = report["listings"]["claude"]
     assert claude["saved"] == claude["listing_size_without"] - claude["listing_size"] > 0
     summary = home.ctl("report").stdout

@@ -1,4 +1,4 @@
-"""A made-up user for the report. `python -m tests.support.sample_history` redraws docs/report.png."""
+"""A made-up user. `python -m tests.support.sample_history` redraws docs/report.png from it."""
 
 import random
 import shutil
@@ -11,7 +11,9 @@ from skillmemd.model import Project
 from tests.support.evidence import used, write_history
 from tests.support.home import Home
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
 _TOPICS = "api docker sql react release log schema css queue cache auth deploy docs"
 _JOBS = "review testing debugging migration audit"
 
@@ -51,7 +53,9 @@ def chromium(page, profile, *options):
     flags = ("--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking")
     command = [CHROMIUM, *flags, f"--user-data-dir={profile}", *options, Path(page).as_uri()]
     environment = {"HOME": str(profile), "PATH": "/usr/bin:/bin"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=True
+    ).stdout
 
 
 if __name__ == "__main__":
