@@ -28,14 +28,18 @@ def populate(home):
     (home.path / ".codex").mkdir()
     habits = {}
     for place in ("shop", "billing", "blog"):
-        address = f"example.com/team/{place}"
-        habits[Project(address, address, address)] = names[:2] + rng.sample(names[2:40], 18)
+        habits[f"example.com/team/{place}"] = names[:2] + rng.sample(names[2:40], 18)
     events = []
     for day in range(70):
         for number in range(rng.randint(0, 1) if day % 7 in (4, 5) else rng.randint(2, 6)):
             (place,) = rng.choices(list(habits), (5, 3, 1))
             agent = rng.choice(("claude", "claude", "codex"))
-            common = {"at": place, "session": f"{day}-{number}", "agent": agent, "now": now}
+            common = {
+                "at": Project(place, place, place),
+                "session": f"{day}-{number}",
+                "agent": agent,
+                "now": now,
+            }
             weights = [1 / rank**1.2 for rank in range(1, 21)]
             for step, name in enumerate(rng.choices(habits[place], weights, k=rng.randint(1, 4))):
                 age = day + number / 24 + step / 500
