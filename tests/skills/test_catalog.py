@@ -52,7 +52,7 @@ def test_every_saved_form_reads_as_expected(home, shared):
             assert str(home.paths.library / folder / "SKILL.md") in reported
         else:
             assert rows[folder]["name"] == form["name"]
-            assert " ".join(rows[folder]["description"].split()) == form["description"]
+            assert rows[folder]["description"].split() == form["description"].split()
             assert rows[folder]["model_invocable"] == form.get("model_invocable", True)
     assert len(reported) == sum("problem" in form for form in expected.values())
 
