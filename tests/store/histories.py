@@ -97,3 +97,8 @@ def opened(paths: Paths) -> Ledger:
 
 def ids(events: Iterable[Event]) -> list[str]:
     return sorted(one.id for one in events)
+
+
+def files_below(folder: Path) -> dict[Path, tuple[bytes, int]]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
