@@ -57,9 +57,11 @@ def split_hook_call(call: bytes) -> tuple[str, str, bytes]:
 def decode_payload(payload: bytes) -> dict[str, object]:
     """An agent's JSON; empty where it is junk."""
     # JavaScript escapes half an emoji as a lone surrogate when it cuts a string.
-    for attempt in (lambda: payload, lambda: _repaired(payload)):
+    for repair in (False, True):
         try:
-            return msgspec.json.decode(attempt(), type=dict[str, object])
+            return msgspec.json.decode(
+                _repaired(payload) if repair else payload, type=dict[str, object]
+            )
         except (msgspec.MsgspecError, ValueError, RecursionError):
             continue
     return {}

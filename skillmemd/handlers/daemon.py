@@ -4,7 +4,6 @@ import os
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from skillmemd import __version__
 from skillmemd.agents.base import Agent
@@ -89,15 +88,14 @@ def _agent_status(engine: Engine, agent: Agent) -> dict[str, object]:
     heard = (engine.choices.heard | engine.part(Attending).heard).get(agent.name)
     if not agent.has_hooks:
         hooks = "none"
-    elif not placing.wired(agent):
+    elif not placing.wired(agent.name):
         hooks = "not installed"
     else:
         hooks = "working" if heard else "not heard from"
-    summary = placing.summary(agent)
     return {
         "agent": agent.name,
         "hooks": hooks,
         "last_heard": utc(heard) if heard else None,
         "advice": agent.setup_advice() if hooks == "not heard from" else "",
-        **(summary if isinstance(summary, dict) else asdict(summary)),
+        **placing.summary(agent.name),
     }
