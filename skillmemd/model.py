@@ -63,6 +63,8 @@ class Skill(Struct, frozen=True):
     origin: Origin = "agent"
     triggers: str = ""
     model_invocable: bool = True
+    #: Its front matter has `paths`, so some agents list it only once such a file is touched.
+    conditional: bool = False
     affinity: Affinity | None = None
     digest: str = ""
     owner: str = ""
