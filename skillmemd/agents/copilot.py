@@ -192,7 +192,7 @@ class _Events(JsonLines):
             case "session.start", _:
                 position.session = text_at(data, "sessionId")
                 position.cwd = text_at(data, "context", "cwd")
-            case "skill.invoked", _:
+            case "skill.invoked", _ if text_at(data, "name"):
                 typed = dig(data, "trigger") == "user-invoked"
                 name, path = text_at(data, "name"), text_at(data, "path")
                 mentions = (Mention(name, path, "slash" if typed else "model"),)

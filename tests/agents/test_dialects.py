@@ -198,7 +198,7 @@ def test_claudes_enabled_plugins_bring_their_skill_folders(tmp_path):
         (
             "openclaw",
             ".openclaw/openclaw.json",
-            "{skills: {entries: {a: {enabled: false}, b: {}}}}",
+            "{skills: {entries: {a: {enabled: false}}}}",
         ),
     ],
 )
