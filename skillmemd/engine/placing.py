@@ -134,7 +134,6 @@ class Placing(Part):
 
     async def session_started(self, session: Session) -> bool:
         """Fix the session's set and apply it. Says whether links changed."""
-        session.members = []
         outcome = await self.apply("turn", session=session)
         return any(
             change.action in ("link", "unlink", "copy", "refresh", "trash")
@@ -173,8 +172,8 @@ class Placing(Part):
                 before = self._views
                 sets = self._rank(cause, projects, session)
                 adaptive = self.adaptive if adaptive is None else adaptive
-                if session and adaptive:
-                    session.members = list(sets[_root(session.project)])
+                if session:
+                    session.members = list(sets[_root(session.project)]) if adaptive else []
                 members = frozenset().union(*sets.values(), *(s.members for s in engine.sessions))
                 steady = self._steady(cause, skills) if adaptive else None
                 wish = Wish(
