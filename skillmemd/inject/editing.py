@@ -83,6 +83,7 @@ def current_record(record: SettingsRecord, data: Mapping[str, Any]) -> SettingsR
 def _edit(
     run: Run, path: Path, purpose: Purpose, wanted: list[Claim], skipped: Collection[str]
 ) -> bool:
+    """One attempt. False if the file changed under us."""
     old = read_bytes(path)
     settings = Settings(path, old)
     record = current_record(run.manifest.settings.get(str(path), SettingsRecord()), settings.data)
@@ -93,40 +94,58 @@ def _edit(
         else:
             untouched.append(claim)
     plan = plan_entries(settings.data, claims, wanted, untouched)
-    notes = _overruled_wiring(settings, claims, plan) if purpose == "wiring" else []
+    overruled = _overruled_wiring(settings, claims, plan) if purpose == "wiring" else []
     during = _splice(settings, record, plan, exists=old is not None)
-    new = settings.encode() if settings.text or not during.created else None
-    if old is None and not plan.add:
-        new = None
-    if not run.dry:
-        with suppress(OSError):
-            temporary_beside(Path(os.path.realpath(path))).unlink()
-        if new != old:
-            run.manifest.settings[str(path)] = during
-            run.save()
-            _back_up(run.paths, path, None if during.created else old)
-            run.make_folder(path.parent)
-            if not replace_if_unchanged(path, old, new):
-                run.manifest.settings[str(path)] = record
-                return False
-    edited = plan.add or plan.remove
+    new = None if during.created and not settings.text else settings.encode()
+    if not run.dry and not _write(run, path, old, new, before=record, during=during):
+        return False
+    last_edit = None if plan.add else record.last_edit
     after = SettingsRecord(
-        claims=plan.claims,
+        claims=sorted(plan.claims, key=lambda claim: (claim.purpose, claim.agent)),
         containers=[keys for keys in during.containers if lookup(settings.data, keys) is not None],
         created=during.created and new is not None,
         seeded=during.seeded and bool(settings.data),
-        last_edit=Edit(plan.remove, plan.add, record.containers) if edited else record.last_edit,
+        last_edit=Edit(plan.remove, plan.add, record.containers) if plan.remove else last_edit,
     )
-    if not plan.remove and plan.add:
-        after.last_edit = None
-    run.manifest.settings[str(path)] = after
-    if after == SettingsRecord():
-        del run.manifest.settings[str(path)]
+    _keep(run, path, after)
     run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]
     run.outcome.changes += [_change("add", path, claim) for claim in plan.add]
-    for keys in notes:
+    for keys in overruled:
         run.note(path, f"{path} has your own value for {'.'.join(keys)}, which was left as it is.")
     return True
+
+
+def _write(
+    run: Run,
+    path: Path,
+    old: bytes | None,
+    new: bytes | None,
+    *,
+    before: SettingsRecord,
+    during: SettingsRecord,
+) -> bool:
+    with suppress(OSError):
+        temporary_beside(Path(os.path.realpath(path))).unlink()
+    if new == old:
+        return True
+    written = False
+    try:
+        _keep(run, path, during)
+        run.save()
+        _back_up(run.paths, path, None if during.created else old)
+        run.make_folder(path.parent)
+        written = replace_if_unchanged(path, old, new)
+    finally:
+        # Claiming what we never wrote would make the same value ours once the user set it.
+        if not written:
+            _keep(run, path, before)
+    return written
+
+
+def _keep(run: Run, path: Path, record: SettingsRecord) -> None:
+    run.manifest.settings[str(path)] = record
+    if record == SettingsRecord():
+        del run.manifest.settings[str(path)]
 
 
 def _splice(

@@ -170,7 +170,9 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
     finally:
         with suppress(OSError):
             temporary.unlink()
-    sync_dir(real.parent)
+    # The change is made, and the caller must hear so.
+    with suppress(OSError):
+        sync_dir(real.parent)
     return True
 
 

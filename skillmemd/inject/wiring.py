@@ -93,6 +93,8 @@ def take_over(run: Run, agents: Agents, launch: Launch) -> None:
                 continue
             record = run.manifest.settings.setdefault(str(path), SettingsRecord())
             record.claims = list({identity(c): c for c in (found, *record.claims)}.values())
+            parents = (found.container[: n + 1] for n in range(len(found.container)))
+            record.containers = sorted({*record.containers, *parents})
 
 
 def _foreign_wiring(

@@ -1,0 +1,282 @@
+"""Injection through a real daemon: projects, sessions, commands and the timer."""
+
+import json
+import shutil
+
+import pytest
+
+from skillmemd.config import load_config
+from skillmemd.inject.manifest import manifest_path
+from skillmemd.inject.settings import read_settings
+from tests.support.home import Refused
+from tests.support.waiting import wait_for
+
+ALL = set("abcdef")
+
+
+class Live:
+    """Six skills and two slots. The project `one` uses a and b; `two` uses c and d."""
+
+    def __init__(self, scene, into, config):
+        self.scene, self.home = scene, scene.home
+        scene.add(" ".join(sorted(ALL)), into)
+        self.home.configure(
+            {"memory.working_memory_max": 2, "memory.implicit_feedback": False, **config}
+        )
+        self.before = scene.snapshot()
+        self.one = self.home.add_project("one", {"go.mod": "module one\n"})
+        self.two = self.home.add_project("two", {"Cargo.toml": "[package]\n"})
+        self.home.start()
+        for project, names in ((self.one, "ab"), (self.two, "cd")):
+            for name in names:
+                self.use(name, project)
+        self.home.call("wire")
+        self.home.call("set_adaptive", state="on")
+        self.home.call("focus", dir=self.one)
+
+    def use(self, name, project):
+        self.home.call("emit", skill=name, dir=project)
+
+    def described(self):
+        return set(self.scene.listed().split()) - self.scene.overrides().keys()
+
+    def begin(self, session, project, agent="claude"):
+        reply = self.home.hook(agent, "SessionStart", {"session_id": session, "cwd": project})
+        return json.loads(reply or "{}").get("hookSpecificOutput", {})
+
+    def end(self, session, agent="claude"):
+        self.home.hook(agent, "SessionEnd", {"session_id": session})
+
+    def ticks(self, count=2):
+        scores = self.home.paths.memory / "scores.toml"
+        seen = set()
+        wait_for(lambda: seen.add(scores.exists() and scores.read_bytes()) or len(seen) > count + 1)
+
+    def stamps(self):
+        paths = (
+            self.scene.claude,
+            self.home.path / ".claude/skills",
+            manifest_path(self.home.paths),
+        )
+        return [path.stat().st_ctime_ns for path in paths]
+
+
+@pytest.fixture
+def live(scene):
+    return lambda into=".claude/skills", **config: Live(
+        scene, into, {key.replace("__", "."): value for key, value in config.items()}
+    )
+
+
+@pytest.mark.parametrize("where", ["in place", "library"])
+def test_the_set_follows_the_project_and_keeps_what_live_sessions_have(live, scene, where):
+    live = live(
+        scene.library if where == "library" else ".claude/skills", memory__rescore_interval="0.2s"
+    )
+    assert live.described() == {"a", "b"}
+    assert set(live.home.json("focus", live.two)["working_set"]) == live.described() == {"c", "d"}
+
+    live.begin("s1", live.one)
+    live.begin("s2", live.two)
+    wait_for(lambda: live.described() == set("abcd"))
+    live.ticks()
+    stamps = live.stamps()
+    for project in (live.one, live.two, live.one, live.two):
+        assert live.home.call("focus", dir=project)["changes"] == []
+    live.ticks()
+    assert live.stamps() == stamps
+
+    live.home.kill()
+    live.home.start()
+    assert live.described() == set("abcd")
+    live.end("s1")
+    wait_for(lambda: live.described() == {"c", "d"})
+
+
+def test_the_start_hook_describes_only_members_that_the_first_request_may_miss(live):
+    live = live()
+    assert "Does the a job" not in live.begin("s1", live.one).get("additionalContext", "")
+    context = live.begin("s2", live.two)["additionalContext"]
+    assert "Does the c job" in context and "Does the a job" not in context
+
+
+def test_new_links_are_announced_to_an_agent_that_can_reload_them(live, scene):
+    live = live(scene.library)
+    reply = live.begin("s", live.two)
+    assert reply["reloadSkills"] and "Does the c job" not in reply.get("additionalContext", "")
+
+
+def test_timed_changes_wait_for_an_agent_that_would_pay_for_them(live, scene):
+    scene.install(".codex")
+    live = live(scene.library, memory__rescore_interval="0.2s")
+    live.begin("s", live.one, "codex")
+    folder = next(f for f in (".codex/skills", ".agents/skills") if scene.listed(f))
+    for session in range(6):
+        live.home.call("emit", skill="e", dir=live.one, session=f"{session}")
+    wait_for(lambda: "e" in scene.listed())
+    live.ticks()
+    assert scene.listed(folder) == "a b"
+    live.end("s", "codex")
+    wait_for(lambda: "e" in scene.listed(folder))
+
+
+def test_steady_entries_ignore_projects_and_the_hook_supplies_the_difference(live, scene):
+    live = live(agents__claude__settings="steady", memory__rescore_interval="0.2s")
+    text, steady = scene.claude.read_text(), live.described()
+    assert len(steady) == 2
+    for session, project, members in (("1", live.one, "ab"), ("2", live.two, "cd")):
+        context = live.begin(session, project).get("additionalContext", "")
+        assert {n for n in ALL if f"Does the {n} job" in context} == set(members) - steady
+        live.end(session)
+    for session in range(6):
+        live.home.call("emit", skill="e", session=f"{session}")
+    live.ticks()
+    live.home.stop()
+    live.home.start()
+    assert scene.claude.read_text() == text
+    live.home.call("consolidate")
+    wait_for(lambda: "e" in live.described())
+    scene.add("g")
+    shutil.rmtree(scene.home.path / ".claude/skills/f")
+    wait_for(lambda: "f" not in scene.overrides())
+    live.home.call("pin", skills=["a", "c"])
+    assert live.described() == {"a", "c"}
+
+
+@pytest.mark.parametrize(
+    "command", ["disable", "set-adaptive off", "inject --all", "restore", "stop, restore"]
+)
+def test_every_skill_becomes_visible_and_the_timer_leaves_it_so(live, scene, command):
+    scene.add("x", scene.library)
+    live = live(memory__rescore_interval="0.2s")
+    if command.startswith("stop"):
+        live.home.kill()
+    live.home.ctl(*command.split(", ")[-1].split())
+    assert live.described() == ALL | {"x"}
+    assert "skillListingBudgetFraction" not in read_settings(scene.claude)
+    if command.startswith("stop"):
+        live.home.start()
+    if command != "disable":
+        assert not load_config(live.home.paths.config)[0].memory.adaptive_inject
+        live.ticks()
+    live.home.call("focus", dir=live.two)
+    assert live.described() == ALL | {"x"}
+
+
+def test_restore_with_no_daemon_and_a_broken_config_still_shows_the_skills(live):
+    live = live()
+    live.home.stop()
+    live.home.paths.config.write_text("[memory")
+    assert "not valid TOML" in live.home.ctl("restore", status=1).stderr
+    assert live.described() == ALL
+
+
+def test_inject_reports_its_changes_and_can_single_out_an_agent(live, scene):
+    scene.install(".gemini")
+    scene.add("a e", ".gemini/skills")
+    live, gemini = live(), scene.home.path / ".gemini/settings.json"
+    assert live.home.json("inject") == []
+    planned = live.home.json("inject", "--all", "--agent", "gemini", "--dry-run")
+    assert read_settings(gemini)["skills"]["disabled"] == ["e"]
+    assert live.home.json("inject", "--all", "--agent", "gemini") == planned != []
+    live.home.call("focus", dir=live.two)
+    assert "skills" not in read_settings(gemini) and live.described() == {"c", "d"}
+    assert "gemini" in live.home.ctl("inject", "--adaptive").stdout
+    assert read_settings(gemini)["skills"]["disabled"] == ["a", "e"]
+    assert "These are: claude, gemini" in live.home.ctl("inject", "--agent", "x", status=1).stderr
+    live.home.ctl("inject", "--all", "--adaptive", status=2)
+
+
+def test_an_agent_that_loses_its_way_back_gets_its_skills_back(live, scene):
+    scene.install(".gemini")
+    scene.add("e", ".gemini/skills")
+    live, gemini = live(), scene.home.path / ".gemini/settings.json"
+    assert read_settings(gemini)["skills"]["disabled"] == ["e"]
+    scene.edit(lambda data: data.pop("mcpServers"), gemini)
+    wait_for(lambda: "skills" not in read_settings(gemini))
+    live.home.call("inject")
+    (row,) = [row for row in live.home.call("status")["agents"] if row["agent"] == "gemini"]
+    assert "skillmemctl setup" in row["note"] and row["dormant"] == 0
+    assert "mcpServers" not in read_settings(gemini)
+
+
+def test_a_skill_that_the_user_hid_gives_up_its_slot_and_stays_loadable_elsewhere(live, scene):
+    scene.install(".gemini")
+    scene.add("a", ".gemini/skills")
+    live = live()
+    scene.edit(lambda data: data["skillOverrides"].update(a="off"))
+    wait_for(lambda: len(live.described()) == 2)
+    assert "a" not in live.home.call("working_set", dir=live.one)
+    assert scene.overrides()["a"] == "off"
+    assert "skills" not in read_settings(scene.home.path / ".gemini/settings.json")
+
+
+def test_an_installer_s_layout_is_left_standing_through_a_reinstall(live, scene):
+    scene.install(".claude/skills")
+
+    def link(name):
+        (scene.home.path / ".claude/skills" / name).symlink_to(f"../../.agents/skills/{name}")
+
+    for name in ALL:
+        link(name)
+    live = live(".agents/skills")
+    for name in "ae":
+        (scene.home.path / ".claude/skills" / name).unlink()
+        shutil.rmtree(scene.home.path / ".agents/skills" / name)
+        live.home.call("inject")
+        scene.add(name, ".agents/skills")
+        link(name)
+    wait_for(lambda: live.described() == {"a", "b"})
+    assert ".claude/skills/a" in live.home.ctl("adopt", "a", status=1).stderr
+    live.home.call("unwire")
+    assert scene.snapshot() == live.before
+
+
+def test_adopted_skills_rotate_as_links_and_go_home_again(live, scene):
+    live = live()
+    live.home.ctl("adopt", "a", "c")
+    assert scene.listed() == "a b d e f" and (scene.home.path / ".claude/skills/a").is_symlink()
+    assert "c" not in scene.overrides() and live.home.uses()["a"] == 1
+    assert "move" in live.home.ctl("release", "c").stdout
+    assert scene.overrides()["c"] == "name-only"
+    assert "was not adopted" in live.home.ctl("release", "c", status=1).stderr
+    assert "Did you mean" in live.home.ctl("adopt", "aa", status=1).stderr
+    live.home.call("unwire")
+    assert scene.snapshot() == live.before
+
+
+def test_placing_and_copying_are_no_uses(live, scene):
+    live = live(scene.library, agents__claude__mode="copy", memory__rescore_interval="0.2s")
+    live.home.call("pin", skills=["e"])
+    live.ticks(8)
+    assert "e" in scene.listed()
+    assert {event["fields"]["method"] for event in live.home.call("events")} == {"emit"}
+
+
+def test_wiring_follows_the_config(live, scene):
+    live = live()
+
+    def after(changes):
+        live.home.configure(changes)
+        live.home.call("status")
+        return read_settings(scene.claude)
+
+    plain = read_settings(scene.claude)
+    capture = {"tokens.enabled": True, "tokens.auto_persist_enabled": True}
+    assert "PreToolUse" in after(capture)["hooks"].keys() - plain["hooks"].keys()
+    assert after({"tokens.auto_persist_enabled": False}) == plain
+    assert after({"agents.claude.enabled": False}) == {}
+    assert after({"agents.claude.enabled": True})["hooks"] == plain["hooks"]
+
+
+def test_a_damaged_manifest_stops_injection_and_is_reported(live, scene):
+    live = live()
+    file = manifest_path(live.home.paths)
+    sound, before = file.read_bytes(), scene.snapshot()
+    file.write_bytes(sound[:50])
+    with pytest.raises(Refused, match="is damaged"):
+        live.home.call("focus", dir=live.two)
+    assert "Injection has stopped" in str(live.home.call("status")["problems"])
+    assert scene.snapshot() == before
+    file.write_bytes(sound)
+    wait_for(lambda: live.described() == {"c", "d"} and not live.home.call("status")["problems"])
