@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import anyio
 import msgspec
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 #: project afresh; `command` ranks everything afresh.
 Cause = Literal["timer", "turn", "command"]
 _FIRST_RETRY_S = 2.0
+
+_Result = TypeVar("_Result")
 
 
 class Placing(Part):
@@ -146,7 +148,7 @@ class Placing(Part):
         async with self._command:
             yield
 
-    async def run(self, work: Callable[[], Outcome]) -> Outcome:
+    async def run(self, work: Callable[[], _Result]) -> _Result:
         """Do some of the injector's work, as the only writer."""
         async with self._lock:
             return await run_sync(work)

@@ -3,6 +3,7 @@
 All of it blocks. The caller must be the only writer: the daemon, or a client with its lock.
 """
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from skillmemd.agents.base import Agent
@@ -76,6 +77,17 @@ class Injector:
     def release(self, refs: Sequence[str]) -> Outcome:
         run = Run(self.paths)
         adopting.release(run, refs)
+        return run.finish()
+
+    def withdraw_dead_links(self) -> Outcome:
+        """Remove our links to skills that are gone from a library that is still there."""
+        run = Run(self.paths)
+        alive = [
+            path
+            for path, placement in run.manifest.placements.items()
+            if os.path.exists(placement.source) or not os.access(placement.root, os.R_OK | os.X_OK)
+        ]
+        set_placements(run, {}, alive)
         return run.finish()
 
     def restore(self) -> Outcome:

@@ -21,6 +21,9 @@ from tests.support.home import Refused
 from tests.support.waiting import wait_for
 
 KILLS = int(os.environ.get("SKILLMEM_KILLS", "4"))
+SEED = int(os.environ.get("SKILLMEM_SEED", "1"))
+#: The long run kills before every step.
+STRIDE = 1 if "SKILLMEM_KILLS" in os.environ else 5
 MINE = '{\n  // mine\n  "model": "x"\n}\n'
 STEPS = {"os.rename", "os.symlink", "os.remove", "os.mkdir", "os.rmdir"}
 
@@ -83,7 +86,7 @@ WORK = {
     ("name", "across"), [*((name, False) for name in WORK), ("adopt", True), ("release", True)]
 )
 def test_a_kill_before_any_step_damages_nothing_and_leaves_no_trace(make_home, name, across):
-    for step in itertools.count():
+    for step in itertools.count(SEED % STRIDE, STRIDE):
         scene = Scene(make_home())
         before = furnish(scene)
         scene.wire()
@@ -104,7 +107,7 @@ def test_a_kill_before_any_step_damages_nothing_and_leaves_no_trace(make_home, n
 
 
 def test_a_daemon_killed_at_random_finishes_the_job_at_its_next_start(scene):
-    home, rng = scene.home, random.Random(int(os.environ.get("SKILLMEM_SEED", "1")))
+    home, rng = scene.home, random.Random(SEED)
     home.configure({"memory.working_memory_max": 2})
     before = furnish(scene)
     home.start().call("wire")
@@ -167,8 +170,9 @@ def test_a_read_only_folder_is_reported_and_work_resumes_by_itself(scene, which)
     start_with_one_slot(scene, prefix=prefix)
     folder = scene.home.paths.state if which == "ours" else scene.claude.parent
     folder.chmod(0o500)
-    with pytest.raises(Refused, match="Permission denied") if which == "ours" else suppress():
-        scene.home.call("adopt", skills=["b"])
+    if which == "ours":
+        with pytest.raises(Refused, match="Permission denied"):
+            scene.home.call("adopt", skills=["b"])
     assert_reported_then_cured(scene, "Permission denied", lambda: folder.chmod(0o700))
 
 

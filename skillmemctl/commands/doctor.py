@@ -1,0 +1,106 @@
+"""Finding what is wrong, with the daemon up or down."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import click
+import msgspec
+
+from skillmemctl.client import call
+from skillmemctl.commands.common import json_option, show
+from skillmemctl.install.launchers import install_launchers, launchers_current
+from skillmemctl.install.services import service_for
+from skillmemctl.render.table import say
+from skillmemd import __version__
+from skillmemd.atomic import AlreadyRunning, daemon_lock
+from skillmemd.doctor.check import Check, marked_fixed, run_check
+from skillmemd.errors import SkillmemError
+from skillmemd.paths import Paths
+
+
+@click.command()
+@click.option("--fix", is_flag=True, help="Make the repairs that are safe.")
+@json_option
+def doctor(fix: bool, as_json: bool) -> None:
+    """Check the installation, and name the cure for each fault.
+
+    Works with the daemon down. Exits with 1 if a check fails.
+    """
+    paths = Paths.from_environment()
+    checks, daemon_up = _own_checks(paths)
+    if fix and paths.bin.is_dir():
+        # The check that follows reports a failure.
+        with suppress(SkillmemError):
+            install_launchers(paths)
+    if daemon_up:
+        rest = msgspec.convert(call("doctor", fix=fix), list[Check])
+    else:
+        rest = _examine_alone(paths, fix=fix)
+    if fix:
+        checks = marked_fixed(checks, _own_checks(paths)[0])
+    checks += rest
+    show(as_json, msgspec.to_builtins(checks), _print_checks)
+    sys.exit(0 if all(check.ok for check in checks) else 1)
+
+
+def _own_checks(paths: Paths) -> tuple[list[Check], bool]:
+    """The checks that only a client can make, and whether the daemon can make the others."""
+    version = None
+    try:
+        status = call("status")
+        version, faults = status["version"], status["problems"]
+        if version != __version__:
+            faults = [f"The daemon is version {version}. `skillmemctl start` restarts it."]
+    except SkillmemError as error:
+        faults = [str(error)]
+    service = service_for(paths)
+    starts = f"{service.manager} starts it at login."
+    unmanaged = "None is installed, so after a restart run `skillmemctl start`."
+    checks = [
+        run_check("daemon", lambda: faults, "It answers, and reports no trouble."),
+        run_check(
+            "service", lambda: _service_faults(paths), starts if service.installed() else unmanaged
+        ),
+        run_check("launchers", lambda: _launcher_faults(paths), f"{paths.bin} is up to date."),
+    ]
+    return checks, version == __version__
+
+
+def _service_faults(paths: Paths) -> Iterator[str]:
+    service = service_for(paths)
+    if not service.installed():
+        return
+    if not service.current():
+        yield f"{service.file} is not as this version would write it. Run `skillmemctl setup`."
+    if not service.available():
+        yield f"{service.manager} does not answer. `skillmemctl start` runs the daemon without it."
+
+
+def _launcher_faults(paths: Paths) -> Iterator[str]:
+    if not paths.bin.is_dir():
+        yield f"{paths.bin} is missing, so no agent can call skillmem. Run `skillmemctl setup`."
+    elif not launchers_current(paths):
+        yield f"The programs in {paths.bin} are outdated or gone. Run `skillmemctl doctor --fix`."
+
+
+def _examine_alone(paths: Paths, *, fix: bool) -> list[Check]:
+    from skillmemd.doctor.examination import examine, repair_alone
+
+    checks = examine(paths, time.time(), daemon_up=False)
+    if not fix:
+        return checks
+    # A daemon that holds the lock and does not answer is named by the first check.
+    with suppress(AlreadyRunning), daemon_lock(paths.lock):
+        repair_alone(paths)
+    return marked_fixed(checks, examine(paths, time.time(), daemon_up=False))
+
+
+def _print_checks(checks: list[dict[str, Any]]) -> None:
+    width = max(len(check["check"]) for check in checks)
+    for check in checks:
+        word = "fixed" if check["fixed"] else "ok" if check["ok"] else "FAIL"
+        message = check["message"].replace("\n", "\n" + " " * (width + 8))
+        say(f"{word:5} {check['check']:{width}}  {message}", colour=None if check["ok"] else "red")

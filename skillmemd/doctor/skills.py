@@ -1,0 +1,73 @@
+"""Checks of the skills, as each agent will take them."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from skillmemd.config import Config
+from skillmemd.inject.manifest import load_manifest
+from skillmemd.inject.views import Agents, in_library, listing_size, take_views
+from skillmemd.paths import Paths
+from skillmemd.skills.catalog import Catalog
+
+WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
+#: Editors and the agents themselves draw on the same limit.
+_OUR_SHARE_OF_WATCHES = 0.5
+
+
+def unreadable_faults(catalog: Catalog) -> Iterator[str]:
+    read = {copy.folder for skill in catalog.skills.values() for copy in skill.copies}
+    for problem in catalog.problems:
+        dangling = os.path.islink(problem.path) and not os.path.exists(problem.path)
+        if os.path.dirname(problem.path) not in read and not dangling:
+            yield problem.message
+
+
+def clash_faults(catalog: Catalog) -> Iterator[str]:
+    # The catalog has only one complaint about a skill that it did read.
+    read = {copy.folder for skill in catalog.skills.values() for copy in skill.copies}
+    return (p.message for p in catalog.problems if os.path.dirname(p.path) in read)
+
+
+def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:
+    for skill in catalog.skills.values():
+        for copy in skill.copies:
+            offered = in_library(skill) and copy is skill.copies[0]
+            for agent in (agents[name] for name in (agents if offered else copy.agents)):
+                if reason := agent.rejection(skill, catalog.faults.get(copy.real, ())):
+                    yield f"{agent.title} would refuse {copy.folder}: {reason}"
+
+
+def listing_faults(paths: Paths, config: Config, agents: Agents, catalog: Catalog) -> Iterator[str]:
+    views = take_views(agents, list(catalog.skills.values()), load_manifest(paths))
+    cure = "Turn the working set on with `skillmemctl enable` and `skillmemctl set-adaptive on`."
+    if config.memory.enabled and config.memory.adaptive_inject:
+        cure = "Lower working_memory_max, raise the agent's budget, or `skillmemctl adopt` skills."
+    for name, view in views.items():
+        size = listing_size(agents[name], view.shown, view.turned_down)
+        if view.budget is not None and size > view.budget:
+            yield (
+                f"The skills of {agents[name].title} take about {size:,} characters, and it may "
+                f"have room for only {view.budget:,}, so it leaves some out. {cure}"
+            )
+
+
+def way_back_faults(config: Config, agents: Agents) -> Iterator[str]:
+    if config.memory.enabled and config.memory.adaptive_inject:
+        for agent in agents.values():
+            if reason := agent.missing_way_back():
+                yield f"Nothing is hidden from {agent.title}: {reason}"
+
+
+def watch_faults(catalog: Catalog, limit_file: Path = WATCH_LIMIT) -> Iterator[str]:
+    if sys.platform != "linux" or not limit_file.exists():
+        return
+    skills = {os.path.dirname(real) for real in catalog.files}
+    needed = sum(1 for folder in skills for _ in os.walk(folder))
+    limit = int(limit_file.read_text())
+    if needed > limit * _OUR_SHARE_OF_WATCHES:
+        yield (
+            f"Watching the skills takes about {needed} of the {limit} inotify watches that all "
+            f"your programs share. Run `sudo sysctl fs.inotify.max_user_watches={needed * 8}`."
+        )
