@@ -28,7 +28,7 @@ async def doctor(engine: Engine, request: Doctor) -> list[Check]:
         return checks
     await run_sync(memory.repair_files, engine.paths)
     if "event log" in failed:
-        await engine.attempt(engine.ledger.repair)
+        await engine.attempt(engine.ledger.checkpoint)
     if "scores" in failed:
         await engine.attempt(engine.part(Ranking).save)
     if "consolidation" in failed:
@@ -44,5 +44,8 @@ async def doctor(engine: Engine, request: Doctor) -> list[Check]:
 async def _examine(engine: Engine) -> list[Check]:
     trouble = engine.troubles.get("watcher", "")
     work = partial(examine, engine.paths, engine.now(), daemon_up=True, watch_trouble=trouble)
-    # Half-way through a change, the manifest and the files rightly disagree.
-    return await engine.part(Placing).run(work)
+    checks = await run_sync(work)
+    if any(check.check == "manifest" and not check.ok for check in checks):
+        # Half-way through a change, the manifest and the files rightly disagree.
+        return await engine.part(Placing).run(work)
+    return checks
