@@ -105,6 +105,10 @@ class Agent:
         """What the agent calls this skill."""
         return next((copy.name for copy in skill.copies if self.name in copy.agents), skill.name)
 
+    def withholds(self, skill: Skill) -> bool:
+        """Whether a new session neither lists nor loads this skill, whatever the settings say."""
+        return bool(self.rejection(skill, ()))
+
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""
         return []

@@ -94,6 +94,10 @@ class Claude(SharedHooksAgent):
     def own_name(self, skill: Skill) -> str:
         return skill.ref.rpartition("/")[2]
 
+    def withholds(self, skill: Skill) -> bool:
+        # One with `paths` is "Unknown skill" until a matching file has been touched.
+        return skill.conditional
+
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         matchers = dict.fromkeys(self.events, "")
         if not capture:
@@ -160,6 +164,8 @@ class Claude(SharedHooksAgent):
         return f"call {_mcp_tool('load_skill')}, or read {skill.path}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
+        described = [skill for skill in described if not self.withholds(skill)]
+        dormant = [skill for skill in dormant if not self.withholds(skill)]
         names = sum(len(f"- {self.own_name(skill)}\n") for skill in (*described, *dormant))
         texts = (f": {skill.description} {skill.triggers}".rstrip() for skill in described)
         return names + sum(min(len(text), _LONGEST_DESCRIPTION) for text in texts)

@@ -163,6 +163,8 @@ class Copilot(Agent):
     def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
         if len(skill.description) > _LONGEST_DESCRIPTION:
             return f"its description is longer than {_LONGEST_DESCRIPTION} characters"
+        if " " in skill.name:
+            return "its name has a space in it"
         return super().rejection(skill, faults)
 
     def transcripts(self) -> list[Transcript]:

@@ -143,7 +143,9 @@ def first_request(agent: Agent, before: View, after: View) -> tuple[set[str], se
     described = set(listed) if agent.lists_descriptions and not over else set()
     if agent.dormant_listing == "name":
         listed |= {skill.key for skill in (*before.turned_down, *after.turned_down)}
-    return described, listed
+    found = (*after.shown, *before.turned_down, *after.turned_down)
+    withheld = {skill.key for skill in found if agent.withholds(skill)}
+    return described - withheld, listed - withheld
 
 
 class Summary(Struct, frozen=True):

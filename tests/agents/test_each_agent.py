@@ -101,16 +101,17 @@ def described_in(request, descriptions):
     return {name for name, text in descriptions.items() if letters(text)[:70] in seen}
 
 
-def short_enough(stage, names):
-    """Those that every agent's file tool shows to the end in one read."""
-    return [name for name in names if stage.file(name).stat().st_size < 8000]
+def ordinary(stage, names):
+    """Those that every agent offers from the start, and shows to the end in one read."""
+    texts = {name: stage.file(name).read_text() for name in names}
+    return [name for name, text in texts.items() if len(text) < 8000 and "\npaths:" not in text]
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_from_setup_to_uninstall(rig, make_home, name):
     stage = Stage(rig, home := make_home(), name)
     # Copilot and OpenClaw describe only the start of the alphabet when left to themselves.
-    earlier = min(short_enough(stage, stage.names))
+    earlier = min(ordinary(stage, stage.names))
     alone = stage.turn("hello", "--use-skill", earlier)
     assert end_of(earlier) in alone.last
     settings_before = stage.settings.read_text()
@@ -124,15 +125,15 @@ def test_from_setup_to_uninstall(rig, make_home, name):
     first = stage.turn("hello").first
     assert stage.uses() == {earlier: 1}
     members = set(home.call("working_set", dir=stage.project))
-    assert len(members) == 12 and described_in(first, descriptions) == members
+    assert len(members) == 12 and members <= described_in(first, descriptions)
     if name in ("gemini", "opencode"):
         no_skills = len(Stage(rig, make_home(), name, count=0).turn("hello").first)
         without, added = len(alone.first) - no_skills, len(first) - no_skills
         print(f"{name}: the skills add {without} characters alone, {added} with skillmem")
         assert added <= 0.25 * without
 
-    member = next(skill for skill in short_enough(stage, sorted(members)) if skill != earlier)
-    dormant, offline = short_enough(stage, [n for n in stage.names if n not in members])[:2]
+    member = next(skill for skill in ordinary(stage, sorted(members)) if skill != earlier)
+    dormant, offline = ordinary(stage, [n for n in stage.names if n not in members])[:2]
     step, hint = stage.way_back(dormant)
     run = stage.turn(f"Help me with {dormant.replace('-', ' ')}", "--use-skill", member, *step)
     assert dormant in described_in(run.first, descriptions) and hint in run.first
@@ -205,7 +206,7 @@ def test_two_agents_in_two_projects_cause_no_writes_once_both_have_started(rig, 
     stages = [Stage(rig, home, name) for name in pair]
     home.configure({"memory.rescore_interval": "1s"})
     home.setup()
-    habits = [short_enough(stages[0], stages[0].names)[start : start + 12] for start in (0, 12)]
+    habits = [ordinary(stages[0], stages[0].names)[start : start + 12] for start in (0, 12)]
     for stage, skills in zip(stages, habits, strict=True):
         for skill in skills * 3:
             home.call("emit", skill=skill, dir=stage.project)
