@@ -1,0 +1,159 @@
+import plistlib
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from skillmemctl.install.launchers import install_launchers
+from skillmemctl.install.services import Launchd, Systemd
+from tests.install.helpers import snapshot
+from tests.install.manager import Manager
+
+ROOT = Path(__file__).parents[2]
+AWKWARD = "Zoë's \"100%\" $home"
+SETUP = ("setup", "--yes", "--no-model")
+AS_ON_A_MAC = """
+import types, skillmemctl.cli, skillmemctl.install.services as services
+services.sys = types.SimpleNamespace(platform="darwin")
+skillmemctl.cli.main()
+"""
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
+
+
+@pytest.fixture
+def home(make_home, tmp_path):
+    return make_home(tmp_path / AWKWARD, xdg=True)
+
+
+@pytest.fixture
+def manager(home):
+    return Manager(home)
+
+
+def mac_ctl(home, *arguments):
+    command = [sys.executable, "-c", AS_ON_A_MAC, *arguments]
+    done = subprocess.run(command, env=home.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@linux_only
+def test_everything_goes_through_systemd(home, manager):
+    home.ctl("start")
+    home.ctl(*SETUP)
+    assert manager.verbs() == ["daemon-reload", "enable", "start"]
+    assert (pid := home.pid()) == manager.pid()
+    assert "in place already" in home.ctl(*SETUP).stdout
+    assert home.pid() == pid
+    home.ctl("stop")
+    assert not home.pid()
+    home.ctl("start")
+    assert home.pid() == manager.pid()
+    home.ctl("uninstall", "--yes")
+    assert manager.verbs()[3:] == ["stop", "start", "stop", "disable", "daemon-reload"]
+    assert not home.pid()
+    assert not Systemd(home.paths).file.exists()
+
+
+def test_everything_goes_through_launchd(home, manager):
+    mac_ctl(home, *SETUP)
+    assert home.pid() == manager.pid()
+    job = plistlib.loads(Launchd(home.paths).file.read_bytes())
+    assert job["KeepAlive"] == {"SuccessfulExit": False}
+    assert "event=started" in home.paths.log.read_text()
+    home.kill()
+    mac_ctl(home, "start")
+    assert home.pid() == manager.pid()
+    mac_ctl(home, "stop")
+    assert not home.pid()
+    mac_ctl(home, "start")
+    mac_ctl(home, "uninstall", "--yes")
+    assert manager.verbs() == ["enable", "bootstrap", "kickstart", "bootout", "bootstrap", "bootout"]
+    assert not home.pid()
+    assert not Launchd(home.paths).file.exists()
+
+
+@linux_only
+@pytest.mark.parametrize("verb", ["show", "enable", "start"])
+def test_without_a_working_manager_the_daemon_runs_detached(home, manager, verb):
+    manager.refuse(verb)
+    assert "without a service" in home.ctl(*SETUP).stdout
+    assert home.pid()
+    assert not manager.pid()
+    assert not Systemd(home.paths).file.exists()
+
+
+@linux_only
+def test_another_data_folders_service_is_left_alone(home, manager):
+    home.ctl(*SETUP)
+    other = {"SKILLMEM_HOME": str(home.root / "other")}
+    (home.root / "other").mkdir()
+    shutil.copy(home.paths.config, home.root / "other")
+    try:
+        home.ctl("start", env=other)
+    finally:
+        home.ctl("uninstall", "--yes", env=other)
+    assert manager.verbs() == ["daemon-reload", "enable", "start"]
+    assert home.pid() == manager.pid()
+
+
+def test_a_dry_run_only_asks_whether_the_manager_is_there(home, manager):
+    before = snapshot(home.path)
+    assert "at each login" in home.ctl(*SETUP, "--dry-run").stdout
+    assert manager.verbs() == []
+    assert snapshot(home.path) == before
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not installed")
+@pytest.mark.parametrize("which", ["shipped", "installed", "misspelt"])
+def test_systemd_accepts_the_unit(make_home, home, tmp_path, which):
+    if which == "installed":
+        text = Systemd(home.paths).definition()
+    else:
+        home = make_home(xdg=True)
+        text = (ROOT / "systemd/skillmemd.service").read_bytes()
+    install_launchers(home.paths)
+    unit = tmp_path / "skillmemd.service"
+    unit.write_bytes(text.replace(b"Restart=", b"Restrat=") if which == "misspelt" else text)
+    done = subprocess.run(
+        ["systemd-analyze", "--user", "verify", "--recursive-errors=no", unit],
+        env=home.env | {"XDG_RUNTIME_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode == 0) == (which != "misspelt"), done.stderr
+
+
+def test_the_unit_needs_no_namespace():
+    lines = (ROOT / "systemd/skillmemd.service").read_text().splitlines()
+    assert {"Type=notify", "Restart=on-failure", "NoNewPrivileges=yes"} <= set(lines)
+    namespaced = ("Private", "Protect", "ReadOnly", "ReadWrite", "Inaccessible", "Bind", "Root")
+    assert not [line for line in lines if line.startswith(namespaced)]
+
+
+def test_the_shipped_plist_runs_the_daemon_as_it_stands(home):
+    install_launchers(home.paths)
+    job = plistlib.loads((ROOT / "launchd/skillmemd.plist").read_bytes())
+    assert (job["Label"], job["RunAtLoad"]) == ("skillmemd", True)
+    # The daemon's path, which `start` adds, becomes the shell's $0 and is not used.
+    home.start(prefix=job["ProgramArguments"])
+    assert "event=started" in home.paths.log.read_text()
+
+
+def test_the_daemon_sends_readiness_watchdog_and_stopping_notices(home, tmp_path_factory):
+    address = str(tmp_path_factory.mktemp("n") / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
+        notices.bind(address)
+        notices.settimeout(60)
+        home.env |= {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "2000000"}
+        home.start()
+        heard = [notices.recv(100) for _ in range(3)]
+        assert sorted(heard) == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        home.daemon.terminate()
+        while (notice := notices.recv(100)) == b"WATCHDOG=1":
+            pass
+        assert notice == b"STOPPING=1"
+        assert home.daemon.wait(60) == 0
