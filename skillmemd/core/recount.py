@@ -5,9 +5,8 @@ loads numpy, so it is imported only for a history that long.
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
-from operator import attrgetter
 from typing import Any
 from zlib import crc32
 
@@ -20,62 +19,32 @@ from skillmemd.core.sightings import (
     Lane,
     Timeline,
     account_of,
+    each_report_counts,
     is_use,
     knows_session,
-    tag_of,
 )
 from skillmemd.core.uses import TALLY_METHOD, Totals, Usage
-from skillmemd.model import Event
+from skillmemd.model import Event, utc
 
 Column = NDArray[Any]
 
 # In place of an account's code, for an event that is no sighting.
-_IGNORED, _ADDED_SINGLY = -1, -2
+_IGNORED, _ADDED_SINGLY, _SUGGESTION, _SUGGESTION_IN_SESSION = range(-4, 0)
+_SHAPES_KEPT = 10_000
+_EPOCH = utc(0)
 
 
 class _Columns:
-    """A skill's sightings in the order of the log."""
+    """A skill's sightings and suggestions, in the order of the log."""
 
     def __init__(self) -> None:
-        self.times, self.tags, self.codes = array("d"), array("I"), array("I")
+        self.times, self.tags, self.codes = array("d"), array("I"), array("i")
 
 
 def recount(batches: Iterable[list[Event]]) -> Totals:
     """The same totals as `Totals.add` gives for each of the events."""
     totals = Totals()
-    skills: dict[str, _Columns] = {}
-    by_ref: dict[str, _Columns] = {}
-    codes: dict[tuple[object, ...], int] = {}
-    for events in batches:
-        times = map(datetime.timestamp, map(attrgetter("timestamp"), events))
-        for event, at in zip(events, times, strict=True):
-            fields = event.fields
-            session = fields.get("session")
-            # Everything that `_classify` looks at: few events differ in it.
-            shape = (
-                event.kind,
-                event.agent,
-                event.context,
-                fields.get("method"),
-                fields.get("counted"),
-                session and session.startswith(LOCAL_PREFIX),
-            )
-            code = codes.get(shape)
-            if code is None:
-                code = codes[shape] = _classify(event, totals)
-            if code >= 0:
-                columns = None if "owner" in fields else by_ref.get(event.skill_ref)
-                if columns is None:
-                    columns = skills.get(event.key) or skills.setdefault(event.key, _Columns())
-                    if "owner" not in fields:
-                        by_ref[event.skill_ref] = columns
-                columns.times.append(at)
-                columns.tags.append(crc32(session.encode()) if session else tag_of(event))
-                columns.codes.append(code)
-            elif code == _ADDED_SINGLY:
-                totals.add(event)
-
-    by_ref.clear()
+    skills = _collect(batches, totals)
     ranks = np.array([account.rank for account in totals.accounts], np.int8)
     best_first = sorted(range(len(totals.accounts)), key=totals.accounts.__getitem__)
     precedence = np.argsort(best_first).astype(np.uint32)
@@ -84,16 +53,62 @@ def recount(batches: Iterable[list[Event]]) -> Totals:
     return totals
 
 
-def _classify(event: Event, totals: Totals) -> int:
+def _collect(batches: Iterable[list[Event]], totals: Totals) -> dict[str, _Columns]:
+    """Sort sightings by skill, and add other events. The loop is hot, so it calls little."""
+    skills = defaultdict[str, _Columns](_Columns)
+    by_ref: dict[str, _Columns] = {}
+    shapes: dict[tuple[object, ...], tuple[int, bool]] = {}
+    for events in batches:
+        if len(shapes) > _SHAPES_KEPT:
+            shapes.clear()
+        for event in events:
+            fields = event.fields
+            session = fields.get("session")
+            # Everything that `_classify` looks at: few events differ in it.
+            shape = (
+                event.kind,
+                event.agent,
+                event.context,
+                fields.get("method"),
+                "counted" in fields and fields["counted"],
+                session and session.startswith(LOCAL_PREFIX),
+            )
+            code, by_id = shapes.get(shape) or shapes.setdefault(shape, _classify(event, totals))
+            if code <= _ADDED_SINGLY:
+                if code == _ADDED_SINGLY:
+                    totals.add(event)
+                continue
+            if "owner" in fields:
+                columns = skills[event.key]
+            else:
+                ref = event.skill_ref
+                columns = by_ref.get(ref) or by_ref.setdefault(ref, skills[event.key])
+            columns.times.append((event.timestamp - _EPOCH).total_seconds())
+            tagged = session or (by_id and event.id + event.kind)
+            columns.tags.append(crc32(tagged.encode()) if tagged else 0)
+            columns.codes.append(code)
+    return skills
+
+
+def _classify(event: Event, totals: Totals) -> tuple[int, bool]:
+    """Its account's code, and whether its id makes its tag when it has no session."""
     if is_use(event) and event.fields.get("method") != TALLY_METHOD:
-        return totals.code_of(account_of(event))
-    return _IGNORED if event.kind == "access" and not is_use(event) else _ADDED_SINGLY
+        return totals.code_of(account_of(event)), each_report_counts(event)
+    if event.kind == "suggest":
+        in_session = knows_session(account_of(event).rank)
+        return _SUGGESTION_IN_SESSION if in_session else _SUGGESTION, False
+    return _IGNORED if event.kind == "access" and not is_use(event) else _ADDED_SINGLY, False
 
 
 def _settle(
     usage: Usage, columns: _Columns, totals: Totals, ranks: Column, precedence: Column
 ) -> None:
     times, tags, codes = map(np.asarray, (columns.times, columns.tags, columns.codes))
+    if (offered := np.flatnonzero(codes < 0)).size:
+        tags[codes == _SUGGESTION] = 0
+        offered = offered[np.argsort(times[offered])]
+        usage.suggestions = _timeline(times[offered], tags[offered])
+        times, tags, codes = (np.delete(column, offered) for column in (times, tags, codes))
     order = np.lexsort((precedence[codes], times))
     for column in (times, tags, codes):
         column[:] = column[order]
@@ -104,13 +119,17 @@ def _settle(
         seen = rank == value
         counted = seen & counts
         usage.lanes[value] = Lane(
-            Timeline(array("d", times[seen].tobytes()), array("I", tags[seen].tobytes())),
-            Timeline(array("d", times[counted].tobytes()), array("I", tags[counted].tobytes())),
+            _timeline(times[seen], tags[seen]),
+            _timeline(times[counted], tags[counted]),
             array("I", codes[counted].tobytes()),
         )
     winners, uses = np.unique(codes[counts], return_counts=True)
     for code, count in zip(winners.tolist(), uses.tolist(), strict=True):
         usage.credit(totals.accounts[code], count)
+
+
+def _timeline(times: Column, tags: Column) -> Timeline:
+    return Timeline(array("d", times.tobytes()), array("I", tags.tobytes()))
 
 
 def _covered(times: Column, tags: Column, rank: Column) -> Column:
@@ -120,7 +139,7 @@ def _covered(times: Column, tags: Column, rank: Column) -> Column:
     close = np.diff(times) <= SAME_USE_WITHIN
     crowded = np.flatnonzero(np.r_[close, False] | np.r_[False, close])
     times, tags, rank = times[crowded], tags[crowded], rank[crowded]
-    # The tag's number times this, plus the place in time, sorts by tag and then by time.
+    # A tag times this, plus the place in time, is one number that sorts by both.
     stride = np.int64(len(times))
     values = np.unique(rank).tolist()
     sessionless = ~np.isin(rank, [value for value in values if knows_session(value)])

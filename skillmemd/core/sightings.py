@@ -73,10 +73,12 @@ def tag_of(event: Event) -> int:
     """What is equal in two reports of one use by one source."""
     if session := event.fields.get("session"):
         return crc32(session.encode())
-    # A hook can fire twice and a file be read in parts, but nobody reports a use twice on purpose.
-    if _source_of(event) in (_EMIT, _OTHER_SOURCE):
-        return crc32((event.id + event.kind).encode())
-    return 0
+    return crc32((event.id + event.kind).encode()) if each_report_counts(event) else 0
+
+
+def each_report_counts(event: Event) -> bool:
+    """A hook can fire twice and a file be read in parts, but each `emit` is meant."""
+    return _source_of(event) in (_EMIT, _OTHER_SOURCE)
 
 
 def _source_of(event: Event) -> int:

@@ -8,11 +8,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from skillmemd.atomic import write_atomic
 from skillmemd.core.sightings import Account
 from skillmemd.core.uses import Usage
 from skillmemd.errors import NewerFormat
-from skillmemd.store.log import Extent
+from skillmemd.store.log import Extent, replacing
 
 FORMAT_VERSION = 1
 _EDGE_BYTES = 4096
@@ -57,8 +56,10 @@ def pack(checkpoint: Checkpoint) -> bytes:
 
 
 def write_checkpoint(path: Path, packed: bytes) -> None:
-    header = msgspec.json.encode(_Header(FORMAT_VERSION, zlib.crc32(packed)))
-    write_atomic(path, header + b"\n" + packed)
+    # In two writes, since joining them would hold a long history in memory a third time.
+    with replacing(path) as file:
+        file.write(msgspec.json.encode(_Header(FORMAT_VERSION, zlib.crc32(packed))) + b"\n")
+        file.write(packed)
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
@@ -86,7 +87,7 @@ def _edges(log: Path, size: int) -> int:
 
 
 def _pack_array(column: "array[Any]") -> tuple[str, memoryview]:
-    return column.typecode, memoryview(column.tobytes())
+    return column.typecode, memoryview(column)
 
 
 def _unpack_array(_: type, packed: list[Any]) -> "array[Any]":

@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir
 from skillmemd.context.profile import detect_project
 from skillmemd.context.root import remote_identity
 from skillmemd.core.feedback import AGENT_RATING, RAPID_REMOVAL, rule_of
@@ -19,7 +18,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.model import Event, Signal
 from skillmemd.store.bundles import Bundle, gather, is_skill
 from skillmemd.store.lines import encode
-from skillmemd.store.log import flush_to_disk, open_private
+from skillmemd.store.log import replacing
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "skillmem-export.jsonl"
@@ -132,7 +131,13 @@ def write_export(
 
     try:
         _refuse_to_overwrite(path)
-        _write(Path(os.path.realpath(path)), lines(), compress=path.suffix == ".gz")
+        ended = (line + b"\n" for line in lines())
+        with replacing(path) as file:
+            if path.suffix == ".gz":
+                with io.BufferedWriter(gzip.GzipFile("", "wb", 6, file), 1 << 16) as packed:
+                    packed.writelines(ended)
+            else:
+                file.writelines(ended)
     except OSError as error:
         raise SkillmemError(
             f"Cannot write {path}: {error.strerror}. Choose another place for the export."
@@ -157,21 +162,3 @@ def _refuse_to_overwrite(path: Path) -> None:
             if msgspec.json.decode(file.readline(256), type=Header) == Header(FORMAT_VERSION):
                 return
     raise SkillmemError(f"{path} exists and is no export of this version. Choose another name.")
-
-
-def _write(path: Path, lines: Iterator[bytes], *, compress: bool) -> None:
-    temporary = path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
-    ended = (line + b"\n" for line in lines)
-    try:
-        with open_private(temporary, "w") as file:
-            if compress:
-                with io.BufferedWriter(gzip.GzipFile("", "wb", 6, file), 1 << 16) as packed:
-                    packed.writelines(ended)
-            else:
-                file.writelines(ended)
-            flush_to_disk(file)
-        os.replace(temporary, path)
-        sync_dir(path.parent)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()

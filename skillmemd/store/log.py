@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, NamedTuple
 
@@ -46,6 +46,22 @@ def open_private(path: Path, mode: str) -> io.BufferedWriter:
 def flush_to_disk(file: io.BufferedWriter) -> None:
     file.flush()
     os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[io.BufferedWriter]:
+    """`write_atomic` for content that is too large to hold."""
+    real = Path(os.path.realpath(path))
+    temporary = real.with_name(f".{real.name[:64]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
+    try:
+        with open_private(temporary, "w") as file:
+            yield file
+            flush_to_disk(file)
+        os.replace(temporary, real)
+        sync_dir(real.parent)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
 
 
 class Log(Generic[Record]):
@@ -100,31 +116,23 @@ class Log(Generic[Record]):
 
     def repair(self) -> int:
         """Move the damaged lines to the file beside the log, and say how many there were."""
-        real = Path(os.path.realpath(self.path))
-        repaired = real.with_name(real.name + TEMPORARY_SUFFIX)
         count = 0
-        try:
-            with (
-                real.open("rb") as source,
-                open_private(repaired, "w") as good,
-                open_private(self.aside, "a") as bad,
-            ):
-                for block in blocks(source):
-                    if block.endswith(b"\n") and self._codec.parse_regular(block) is not None:
-                        good.write(block)
-                        continue
-                    for line in block.splitlines():
-                        _, sound, debris = self._codec.salvage(line)
-                        good.write(sound and sound + b"\n")
-                        bad.write(debris and debris + b"\n")
-                        count += bool(debris)
-                flush_to_disk(bad)
-                flush_to_disk(good)
-            os.replace(repaired, real)
-        finally:
-            repaired.unlink(missing_ok=True)
+        with (
+            self.path.open("rb") as source,
+            replacing(self.path) as good,
+            open_private(self.aside, "a") as bad,
+        ):
+            for block in blocks(source):
+                if block.endswith(b"\n") and self._codec.parse_regular(block) is not None:
+                    good.write(block)
+                    continue
+                for line in block.splitlines():
+                    _, sound, debris = self._codec.salvage(line)
+                    good.write(sound and sound + b"\n")
+                    bad.write(debris and debris + b"\n")
+                    count += bool(debris)
+            flush_to_disk(bad)
         if not self.aside.stat().st_size:
             self.aside.unlink()
-        sync_dir(real.parent)
-        self.extent, self.needs_repair = Extent.of(real), False
+        self.extent, self.needs_repair = Extent.of(self.path), False
         return count
