@@ -11,7 +11,7 @@ from skillmemd.paths import Paths
 @click.option("--no-service", is_flag=True, help="Install no systemd or launchd service.")
 @click.option("--no-model", is_flag=True, help="Download no embedding model.")
 @click.option("--observe-only", is_flag=True, help="Record uses, and leave every skill visible.")
-@click.option("--demo-if-no-agent", is_flag=True, help="With no agent here, run the demo instead.")
+@click.option("--demo-if-no-agent", is_flag=True, help="With no agent here, end with the demo.")
 def setup(demo_if_no_agent: bool, **options: bool) -> None:
     """Connect skillmem to your agents, and start it.
 

@@ -24,6 +24,7 @@ from skillmemd.text import one_line
 START_S = 120.0
 #: A daemon that has not stopped by then is killed, which loses nothing that it acknowledged.
 STOP_S = 20.0
+_DYING_S = 20.0
 _ANSWER_S = 20.0
 _PAUSE_S = 0.02
 
@@ -85,7 +86,7 @@ def halt(paths: Paths) -> bool:
         if not pid and (pid := _listener(paths)):
             _send(pid, signal.SIGTERM)
         if time.monotonic() > deadline:
-            if not pid or time.monotonic() > deadline + STOP_S:
+            if not pid or time.monotonic() > deadline + _DYING_S:
                 raise SkillmemError(
                     f"A process that could not be stopped holds {paths.lock}. If it is a "
                     "skillmemd in a container, stop it there; otherwise try again."
@@ -93,7 +94,7 @@ def halt(paths: Paths) -> bool:
             _send(pid, signal.SIGKILL)
         time.sleep(_PAUSE_S)
     # The lock goes a moment before the process does.
-    while pid and identify(pid) and time.monotonic() < deadline + STOP_S:
+    while pid and identify(pid) and time.monotonic() < deadline + _DYING_S:
         time.sleep(_PAUSE_S)
     other_version.clear()
     return was_running

@@ -30,6 +30,8 @@ class Service(ABC):
         self.paths = paths
         self.program = paths.bin / _NAME
         self.environment = {"HOME": str(paths.home), **paths.environment}
+        # The manager has its own, and a shell's may end with its login.
+        self.environment.pop("XDG_RUNTIME_DIR", None)
 
     @property
     @abstractmethod

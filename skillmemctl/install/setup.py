@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from skillmemctl.client import call
+from skillmemctl.install.demo import run_demo
 from skillmemctl.install.launchers import install_launchers
 from skillmemctl.install.lifecycle import start_daemon, stop_daemon
 from skillmemctl.install.plan import NO_SERVICE, Options, Plan
@@ -29,12 +30,14 @@ def run_setup(paths: Paths, options: Options, *, demo_if_no_agent: bool) -> None
             "it, run `skillmemctl setup` to connect it."
         )
     say()
-    if not titles and demo_if_no_agent and not options.dry_run:
-        from skillmemctl.install.demo import run_demo
-
-        run_demo()
-    elif _agree(plan):
+    demo = demo_if_no_agent and not titles and not options.dry_run
+    # Someone with no agent came to look, and is spared the questions.
+    if (options.yes or not demo) and _agree(plan):
         _carry_out(plan)
+        if demo:
+            say()
+    if demo:
+        run_demo()
 
 
 def _agree(plan: Plan) -> bool:

@@ -23,7 +23,8 @@ def ask(question: str, *, default: bool = True) -> bool:
     except click.Abort:
         say()
         raise SkillmemError(
-            "Stopped with no answer. Run the command again, or add --yes to skip its questions."
+            "Stopped with no answer. Run the command again, or add --yes to skip its questions "
+            "(`make run ARGS=--yes`)."
         ) from None
     if not sys.stdin.isatty():
         say()

@@ -84,4 +84,6 @@ class Terminal:
         os.write(self._screen, keys.encode())
 
     def expect(self, text):
-        wait_for(lambda: text in self.text, timeout=90)
+        with suppress(AssertionError):
+            wait_for(lambda: text in self.text, timeout=60)
+        assert text in self.text

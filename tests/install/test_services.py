@@ -13,7 +13,7 @@ from tests.install.helpers import snapshot
 from tests.install.manager import Manager
 
 ROOT = Path(__file__).parents[2]
-AWKWARD = "Zoë's \"100%\" $home"
+AWKWARD = 'Zoë\'s "100%" $home'
 SETUP = ("setup", "--yes", "--no-model")
 AS_ON_A_MAC = """
 import types, skillmemctl.cli, skillmemctl.install.services as services
@@ -71,7 +71,14 @@ def test_everything_goes_through_launchd(home, manager):
     assert not home.pid()
     mac_ctl(home, "start")
     mac_ctl(home, "uninstall", "--yes")
-    assert manager.verbs() == ["enable", "bootstrap", "kickstart", "bootout", "bootstrap", "bootout"]
+    assert manager.verbs() == [
+        "enable",
+        "bootstrap",
+        "kickstart",
+        "bootout",
+        "bootstrap",
+        "bootout",
+    ]
     assert not home.pid()
     assert not Launchd(home.paths).file.exists()
 

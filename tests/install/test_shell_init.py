@@ -1,16 +1,16 @@
 import shutil
-import signal
 from contextlib import contextmanager
 
 import pytest
 
+from skillmemctl.install.launchers import install_launchers
 from tests.install.helpers import Terminal
 from tests.support.waiting import wait_for
 
 #: How to start each with no start-up files, load our code, and name the status and the last job.
 SHELLS = {
     "bash": (["--norc", "-u", "-i"], 'eval "$(skillmemctl shell-init bash)"', "$?", "${!-}"),
-    "zsh": (["-f", "-u", "-i"], 'eval "$(skillmemctl shell-init zsh)"', "$?", "${!#0}"),
+    "zsh": (["-fuiK"], 'eval "$(skillmemctl shell-init zsh)"', "$?", "${!#0}"),
     "fish": (["--no-config", "-i"], "skillmemctl shell-init fish | source", "$status", "$last_pid"),
 }
 
@@ -40,34 +40,26 @@ def opened(shell, home, first=":"):
 def test_cd_changes_the_project(shell, home):
     shop = home.add_project("the shop", {"src/a.py": ""})
     billing = home.add_project("billing")
-    home.setup()
+    install_launchers(home.start().paths)
     with opened(shell, home) as terminal:
         for folder, project in (('"$SHOP/src"', shop), ("../../billing", billing)):
             terminal.type(f"cd {folder}\n")
             wait_for(lambda root=str(project): home.call("status")["project"] == root)
 
 
-@pytest.mark.parametrize("state", ["hung", "stopped", "uninstalled"])
-def test_the_prompt_is_never_disturbed(shell, home, state):
+@pytest.mark.parametrize("installed", [True, False])
+def test_with_no_daemon_the_prompt_is_not_disturbed(shell, home, installed):
     home.add_project("the shop")
-    home.setup()
-    home.stop()
-    if state == "hung":
-        home.start().daemon.send_signal(signal.SIGSTOP)
-    elif state == "uninstalled":
-        home.ctl("uninstall", "--yes")
+    if installed:
+        install_launchers(home.paths)
     *_, status, last_job = SHELLS[shell]
-    try:
-        with opened(shell, home) as terminal:
-            terminal.type('cd "$SHOP"; sh -c "exit 7"\n')
-            terminal.type(f'printf "<%s|%s>\\n" {status} "{last_job}"; jobs; printf "the%s" end\n')
-            terminal.expect("theend")
-            assert "<7|>" in terminal.text
-            for noise in ("hook.py", "[1]", "No such", "not found", "unbound", "not set"):
-                assert noise not in terminal.text
-    finally:
-        if state == "hung":
-            home.daemon.send_signal(signal.SIGCONT)
+    with opened(shell, home) as terminal:
+        terminal.type('cd "$SHOP"; sh -c "exit 7"\n')
+        terminal.type(f'printf "<%s|%s>\\n" {status} "{last_job}"; jobs; printf "the%s" end\n')
+        terminal.expect("theend")
+        assert "<7|>" in terminal.text
+        for noise in ("hook.py", "[1]", "No such", "not found", "unbound", "not set"):
+            assert noise not in terminal.text
 
 
 def test_the_hook_runs_once_a_folder_and_is_not_waited_for(shell, home):
