@@ -17,6 +17,15 @@ _DISCLAIMER = re.compile(
     r"|does not (?:cover|handle|apply)|skip (?:for|when|if))\b.*?(?:[.!?](?=\s)|$)",
     re.IGNORECASE,
 )
+_SECTION_START = re.compile(r"^(?=#{1,6} |\*\*[^*\n]{3,40}\*\*)", re.MULTILINE)
+_ABOUT_USE = re.compile(
+    r"when to (?:use|apply|activate|invoke)|use (?:this skill )?when|use cases|trigger|purpose"
+    r"|overview|example (?:prompts|requests|questions)",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(r"\b(?:not?|don't|never|anti)\b", re.IGNORECASE)
+_HEADING_CHARACTERS = 60
+_SECTION_CHARACTERS = 1500
 
 
 def content_id(ref: str, digest: str) -> str:
@@ -47,7 +56,23 @@ class Document(Struct, frozen=True):
     @property
     def prose(self) -> str:
         """The body without code, links and markup."""
-        return _MARKUP.sub(" ", _LINK.sub(" ", _CODE.sub(" ", self.body)))
+        return _unmarked(_CODE.sub(" ", self.body))
+
+    @property
+    def occasions(self) -> str:
+        """The prose of the sections that say when to use the skill."""
+        sections = _SECTION_START.split(_CODE.sub(" ", self.body))
+        chosen = (section[:_SECTION_CHARACTERS] for section in sections if _is_about_use(section))
+        return _unmarked("\n".join(chosen))
+
+
+def _is_about_use(section: str) -> bool:
+    heading = section[:_HEADING_CHARACTERS].partition("\n")[0]
+    return bool(_ABOUT_USE.search(heading)) and not _NEGATION.search(heading)
+
+
+def _unmarked(text: str) -> str:
+    return _MARKUP.sub(" ", _LINK.sub(" ", text))
 
 
 def sentences(text: str) -> list[str]:

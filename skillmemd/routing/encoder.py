@@ -17,7 +17,9 @@ Vector = NDArray[np.float32]
 #: Time grows with each token, and a hook is waiting. The word index reads much further.
 _TOKENS = 64
 _CHARACTERS = _TOKENS * 8
-_SENTENCES = 10
+_HEADING_SENTENCES = 10
+_BODY_SENTENCES = 8
+_HEADING_WEIGHT = 1.5
 _SENTENCE_WORDS = 4
 #: Models for many languages have vocabularies several times the size of English ones.
 _MULTILINGUAL_VOCABULARY = 100_000
@@ -83,18 +85,18 @@ class Encoder:
         return _unit(output.mean(axis=0) if output.ndim == 2 else output)
 
     def skill_vector(self, document: Document) -> bytes:
-        """Half from the name and description, half from the start of the body; as 16-bit floats.
+        """From the name, the description and the body's first words on its use; 16-bit floats.
 
         Sentence by sentence, since such models are trained on sentences and blur longer texts.
         """
-        heading = [document.title, *sentences(document.purpose)[:_SENTENCES]]
-        body = [text for text in sentences(document.prose) if len(text.split()) >= _SENTENCE_WORDS]
-        halves = [
-            _unit(np.sum([self._sentence_vector(text) for text in texts], axis=0))
-            for texts in (heading, body[:_SENTENCES])
-            if texts
-        ]
-        return _unit(np.sum(halves, axis=0)).astype("<f2").tobytes()
+        heading = [document.title, *sentences(document.purpose)[:_HEADING_SENTENCES]]
+        said = sentences(f"{document.occasions}\n{document.prose}")
+        body = [text for text in dict.fromkeys(said) if len(text.split()) >= _SENTENCE_WORDS]
+        vector = _HEADING_WEIGHT * self._mean(heading) + self._mean(body[:_BODY_SENTENCES])
+        return _unit(vector).astype("<f2").tobytes()
+
+    def _mean(self, texts: list[str]) -> Vector:
+        return _unit(sum(map(self._sentence_vector, texts), np.zeros(self.dimensions, np.float32)))
 
 
 def _unit(vector: Vector) -> Vector:

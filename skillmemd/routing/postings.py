@@ -22,12 +22,14 @@ _LENGTH_EFFECT = 0.9
 _TITLE, _PURPOSE, _BODY, _PROSE = 3, 40, 1100, 800
 _BODY_WORD = 0.2
 _BODY_PHRASE = 0.3
+_OCCASION_BONUS = 0.3
 _FULL_WEIGHT = 255
 
 
 def postings_of(document: Document) -> bytes:
     title, purpose = words(document.title), words(document.purpose)
     body, prose = words(document.body), words(document.prose)
+    occasions = words(document.occasions)
     # The terms of a field, and what each occurrence counts for. The first four are the heading.
     fields = [
         (title, _per_occurrence(title, _TITLE)),
@@ -36,6 +38,8 @@ def postings_of(document: Document) -> bytes:
         (phrases(purpose), _per_occurrence(purpose, _PURPOSE)),
         (body, _BODY_WORD * _per_occurrence(body, _BODY)),
         (phrases(prose), _BODY_PHRASE * _per_occurrence(prose, _PROSE)),
+        (occasions, _OCCASION_BONUS * _per_occurrence(body, _BODY)),
+        (phrases(occasions), _OCCASION_BONUS * _per_occurrence(prose, _PROSE)),
     ]
     terms, slots = np.unique(np.concatenate([found for found, _ in fields]), return_inverse=True)
     counts = np.concatenate([np.full(len(found), count) for found, count in fields])

@@ -18,11 +18,11 @@ _START_CHARACTERS = 3000
 _END_CHARACTERS = 500
 
 _MEANING_IN_SCORE = 0.65
-_MEANING_IN_EVIDENCE = 2.0
-_EVIDENCE_NEEDED = 0.70
+_MEANING_IN_EVIDENCE = 1.3
+_EVIDENCE_NEEDED = 0.76
 # The best of many similarities is higher by chance alone, so more is asked of a larger library.
-_EVIDENCE_NEEDED_WITH_MODEL = 0.95
-_PER_E_FOLD_OF_SKILLS = 0.085
+_EVIDENCE_NEEDED_WITH_MODEL = 0.99
+_PER_E_FOLD_OF_SKILLS = 0.04
 #: A skill that scores less than this share of the best is nearly never the one that was meant.
 _SHARE_OF_BEST = 0.55
 #: The most that use, ratings and project fit add to a score, as a share of it.

@@ -14,9 +14,10 @@ from skillmemd.routing.worker import analyse_words
 
 #: In the folder's name, so that no release reads or removes another's files.
 FOLDER = "words-1"
-_SEGMENT_SKILLS = 1200
-#: A larger library's index stays on disk, at about 10 kB a skill, and is mapped.
-_IN_MEMORY_SKILLS = 2000
+#: Bounds the memory that building one takes.
+_SEGMENT_SKILLS = 600
+#: A larger library's index stays on disk, at about 16 kB a skill, and is mapped.
+_IN_MEMORY_SKILLS = 1200
 _ALWAYS_MERGED = 8
 
 

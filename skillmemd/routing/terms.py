@@ -1,4 +1,4 @@
-"""Text as the word index sees it: stems, and pairs of neighbouring stems, as 32-bit hashes."""
+"""Text as the word index sees it: stems, and pairs of nearby stems, as 32-bit hashes."""
 
 import re
 import threading
@@ -51,8 +51,11 @@ def words(text: str) -> Hashes:
 
 
 def phrases(stems: Hashes) -> Hashes:
-    """One hash for each pair of neighbours."""
-    return stems[:-1] * np.uint32(0x9E3779B1) + stems[1:]
+    """A hash for each two stems that are neighbours or one apart, in either order."""
+    left = np.concatenate([stems[:-1], stems[:-2]])
+    right = np.concatenate([stems[1:], stems[2:]])
+    pairs: Hashes = np.minimum(left, right) * np.uint32(0x9E3779B1) + np.maximum(left, right)
+    return pairs
 
 
 def _split(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Scoring a text against the words of every skill."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from numpy.typing import NDArray
 from skillmemd.routing.postings import Matches, Segment
 from skillmemd.routing.terms import phrases, words
 
-_PHRASE_WEIGHT = 0.4
+_PHRASE_WEIGHT = 0.25
+#: A term that the text repeats counts for a little more.
+_REPEAT_POWER = 0.3
+_MOST_REPEATS = 10
 #: Below 1, so that one rare word in passing does not outweigh several that fit.
 _RARITY_POWER = 0.7
 
@@ -40,8 +44,9 @@ class WordIndex:
 
     def score(self, text: str) -> WordScores:
         stems = words(text)
-        single = np.array(sorted(set(stems.tolist())), np.uint32)
-        terms = np.concatenate([single, np.array(list(set(phrases(stems).tolist())), np.uint32)])
+        single, paired = Counter(stems.tolist()), Counter(phrases(stems).tolist())
+        terms = np.array([*single, *paired], np.uint32)
+        repeats = np.array([*single.values(), *paired.values()])
         if not len(terms) or not self._segments or not self._size:
             return WordScores(np.zeros(self._size), np.zeros(self._size), len(single))
         parts = []
@@ -54,7 +59,7 @@ class WordIndex:
 
         skills_with = np.bincount(found.term, minlength=len(terms))
         rarity = np.log((self._size + 1) / (skills_with + 0.5)) / math.log((self._size + 1) / 1.5)
-        weight = rarity**_RARITY_POWER
+        weight = rarity**_RARITY_POWER * np.minimum(repeats, _MOST_REPEATS) ** _REPEAT_POWER
         weight[len(single) :] *= _PHRASE_WEIGHT
         whole = np.bincount(found.row, weight[found.term] * found.in_whole, self._size)
         weight[len(single) :] = 0
