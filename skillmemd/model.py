@@ -65,6 +65,8 @@ class Skill(Struct, frozen=True):
     model_invocable: bool = True
     #: Its front matter has `paths`, so some agents list it only once such a file is touched.
     conditional: bool = False
+    #: What a strict agent could refuse in its SKILL.md.
+    faults: tuple[str, ...] = ()
     affinity: Affinity | None = None
     digest: str = ""
     owner: str = ""
@@ -186,6 +188,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     tool: str = ""
     tool_input: str = ""
     tool_output: str = ""
+    #: How long the tool ran. A use is dated by its start, as in the agent's transcript.
+    took_s: float = 0.0
 
 
 class Problem(Struct, frozen=True):

@@ -7,7 +7,7 @@ import anyio
 
 from skillmemd.agents.base import Agent
 from skillmemd.agents.registry import known_agents
-from skillmemd.config import edit_config, load_config
+from skillmemd.config import Config, edit_config, load_config
 from skillmemd.engine.part import Part
 from skillmemd.errors import SkillmemError
 
@@ -21,7 +21,8 @@ class Configuring(Part):
         self.warnings: list[str] = []
         self._stamp: object = "not read yet"
         self._known: list[Agent] = []
-        self._lock = anyio.Lock()
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._announcing: set[anyio.Event] = set()
 
     def status(self) -> dict[str, object]:
         return {"warnings": self.warnings}
@@ -31,24 +32,42 @@ class Configuring(Part):
 
     async def edit(self, changes: Mapping[tuple[str, ...], object]) -> None:
         """Write to config.toml, and return once every part has acted on it."""
+        # One hold of the lock, or the timer could take up the edit and leave us nothing to await.
         async with self._lock:
             await anyio.to_thread.run_sync(edit_config, self.engine.paths.config, changes)
-        await self.follow(force=True)
+            before = await self._take_up(force=True)
+        await self._announce(before)
 
     async def follow(self, *, force: bool = False) -> None:
-        """Take up an edit of config.toml, and agents that came or went."""
-        engine = self.engine
+        """Return once an edit of config.toml, or an agent's coming or going, is acted on."""
         async with self._lock:
-            before, stamp = engine.config, self._file_stamp()
-            if force or stamp != self._stamp:
-                self._stamp = stamp
-                await self._load()
-            agents = {a.name: a for a in self._known if a.config.enabled and a.present()}
-            if engine.config == before and agents.keys() == engine.agents.keys():
-                return
-            engine.agents = agents
-        if engine.started:
-            await engine.tell_parts("config_changed", before)
+            before = await self._take_up(force=force)
+        await self._announce(before)
+        for announced in list(self._announcing):
+            await announced.wait()
+
+    async def _take_up(self, *, force: bool) -> Config | None:
+        """The config before, if it or the agents present changed."""
+        engine = self.engine
+        before, stamp = engine.config, self._file_stamp()
+        if force or stamp != self._stamp:
+            self._stamp = stamp
+            await self._load()
+        agents = {a.name: a for a in self._known if a.config.enabled and a.present()}
+        if engine.config == before and agents.keys() == engine.agents.keys():
+            return None
+        engine.agents = agents
+        return before
+
+    async def _announce(self, before: Config | None) -> None:
+        if before is None or not self.engine.started:
+            return
+        self._announcing.add(announced := anyio.Event())
+        try:
+            await self.engine.tell_parts("config_changed", before)
+        finally:
+            self._announcing.remove(announced)
+            announced.set()
 
     def _file_stamp(self) -> object:
         try:

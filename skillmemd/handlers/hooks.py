@@ -30,8 +30,8 @@ async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid:
         return b""
     if name not in engine.agents:
         await engine.part(Configuring).follow()
-    dialect = engine.agents.get(name)
-    event = dialect.parse_hook(word, decode_payload(payload)) if dialect else None
+    dialect, fields = engine.agents.get(name), decode_payload(payload)
+    event = dialect.parse_hook(word, fields) if dialect and fields else None
     if event is None or event.agent not in engine.agents:
         return b""
     agent = engine.agents[event.agent]
@@ -49,7 +49,7 @@ async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid:
     session.last_seen = engine.now()
 
     if event.uses:
-        engine.spawn(_record_uses, engine, agent, event, session, engine.now())
+        engine.spawn(_record_uses, engine, agent, event, session, engine.now() - event.took_s)
     texts = await _context(engine, agent, event, session)
     if event.kind == "session_end":
         await attending.end(session)

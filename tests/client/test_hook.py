@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from skillmemd.protocol import PROBE
 from tests.support.waiting import wait_for
 
 
@@ -36,6 +37,8 @@ def test_with_a_hung_daemon(home, event):
 
 def test_with_input_that_is_junk_or_never_ends(home):
     home.add_skill("a")
+    home.add_skill("dormant", into=home.paths.library)
+    home.configure({"memory.adaptive_inject": True, "memory.fill_spare_slots": False})
     home.start()
     assert run_hook(home, input=b"\xff\x00junk") == (0, b"", b"")
     ours, theirs = socket.socketpair()
@@ -44,13 +47,10 @@ def test_with_input_that_is_junk_or_never_ends(home):
 
 
 def test_with_nowhere_to_write_its_reply(home):
-    home.add_skill("a")
-    home.add_skill("b")
-    home.configure({"memory.working_memory_max": 1})
-    home.setup()
+    home.start()
     with open("/dev/full", "wb") as full:
         command = home.hook_command("claude", "SessionStart")
-        assert subprocess.run(command, input=b"{}", stdout=full, env={}).returncode == 0
+        assert subprocess.run(command, input=PROBE, stdout=full, env={}).returncode == 0
 
 
 def test_the_installed_command_works_and_survives_our_removal(home):

@@ -80,3 +80,14 @@ def test_a_running_daemon_keeps_its_last_good_config(home):
     status = home.call("status")
     assert len(status["working_set"]) == 1 and status["problems"] == []
     assert "Did you mean memory.threshold?" in status["warnings"][0]
+
+
+def test_a_switch_returns_only_once_it_is_applied_even_if_the_timer_saw_it_first(home):
+    for name in "abc":
+        home.add_skill(name)
+    home.configure({"memory.working_memory_max": 1, "memory.rescore_interval": "5ms"})
+    home.start()
+    settings = home.path / ".claude/settings.json"
+    for state in ["on", "off"] * 10:
+        home.call("set_adaptive", state=state)
+        assert (settings.exists() and "name-only" in settings.read_text()) == (state == "on")
