@@ -1,1 +1,1 @@
-"""A project's .memory/ folder."""
+"""A project's `.memory/`: Markdown that people own and the daemon keeps in order."""

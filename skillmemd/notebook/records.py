@@ -1,0 +1,94 @@
+"""What the daemon remembers of a project between cycles: numbers, paths and digests, no text."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from skillmemd.atomic import write_atomic
+from skillmemd.errors import NewerFormat
+from skillmemd.notebook.approvals import Version
+from skillmemd.paths import Paths
+
+FORMAT_VERSION = 1
+
+
+class Shape(Struct, frozen=True):
+    """A memory file when last seen whole: enough to tell an edit from a lost end."""
+
+    stamp: tuple[int, int, int]
+    lines: list[int]
+    headings: list[int]
+    ends_mid_line: bool
+
+
+class Record(Struct):
+    version: int = FORMAT_VERSION
+    #: The highest task number ever given here.
+    task: int = 0
+    shapes: dict[str, Shape] = {}
+    #: Digests of the map lines that we wrote and nobody has touched, which we may replace.
+    generated: set[int] = set()
+
+
+class Inventory(Struct):
+    """The project's files at the last task."""
+
+    version: int = FORMAT_VERSION
+    #: By path, the start of git's id for its content.
+    files: dict[str, str] = {}
+    #: Size and time of those that we had to read ourselves.
+    stamps: dict[str, tuple[int, int]] = {}
+
+
+_Stored = TypeVar("_Stored", Record, Inventory)
+
+
+class Records:
+    def __init__(self, paths: Paths, root: Path) -> None:
+        self._root = root
+        self._folder = _top(paths) / hashlib.sha256(os.fsencode(root)).hexdigest()[:24]
+
+    def load(self, kind: type[_Stored]) -> _Stored | None:
+        """None if missing or damaged: all of it can be derived again."""
+        path = self._path(kind)
+        with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
+            data = path.read_bytes()
+            if (version := msgspec.json.decode(data, type=Version).version) > FORMAT_VERSION:
+                raise NewerFormat(path, version, FORMAT_VERSION)
+            return msgspec.json.decode(data, type=kind)
+        return None
+
+    def save(self, value: Record | Inventory) -> None:
+        write_atomic(self._path(type(value)), msgspec.json.encode(value))
+
+    def begin(self) -> None:
+        """Leave word for the next daemon, should this one be killed while it writes."""
+        write_atomic(self._folder / "unfinished", os.fsencode(self._root))
+
+    def finish(self) -> None:
+        (self._folder / "unfinished").unlink(missing_ok=True)
+
+    def _path(self, kind: type) -> Path:
+        return self._folder / f"{kind.__name__.lower()}.json"
+
+
+def unfinished(paths: Paths) -> Iterator[Path]:
+    """The projects whose memory was being written when a daemon died."""
+    for marker in _top(paths).glob("*/unfinished"):
+        with suppress(OSError):
+            yield Path(os.fsdecode(marker.read_bytes()))
+
+
+def digest(line: str) -> int:
+    data = line.encode("utf-8", "surrogatepass")
+    return int.from_bytes(hashlib.blake2b(data, digest_size=6).digest())
+
+
+def _top(paths: Paths) -> Path:
+    return paths.state / "notebooks"

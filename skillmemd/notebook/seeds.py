@@ -1,0 +1,208 @@
+"""The first state and knowledge base, from what a project already says of itself."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from skillmemd.context.git import run_git
+from skillmemd.notebook import state
+from skillmemd.notebook.compartments import Compartment, owner
+from skillmemd.notebook.describe import DOCUMENTS, Describer
+from skillmemd.notebook.headers import is_source
+from skillmemd.notebook.knowledge import topic_lines
+from skillmemd.notebook.layout import is_side_folder
+from skillmemd.notebook.manifests import is_manifest
+from skillmemd.notebook.markdown import Document, safe_line
+from skillmemd.notebook.prose import Passage, ended, introduction, passages, sentences, title_of
+from skillmemd.notebook.sources import DOCUMENT_BYTES, read_source
+
+_MAX_THREADS = 6
+_MAX_TOPICS = 12
+_MAX_DOCUMENTS = 40
+_LINE = 200
+_PLANS = re.compile(
+    r"\b(to-?do|roadmap|known (issues|bugs|problems)|open (questions|issues))", re.I
+)
+_HISTORY = re.compile(r"(change(s|log)|history|news)\b", re.IGNORECASE)
+#: Headings and file names under which people explain how a project is built and why.
+_EXPLAINS = re.compile(
+    r"architect|design|decision|\badrs?\b|rationale|philosoph|principle|convention|internals|\bwhy\b"
+    r"|how it works|\bdevelop|hacking|\bbuild|\btest(s|ing)\b|releas(e|ing)\b|limitation|caveat"
+    r"|\b(agents|claude|notes)\b",
+    re.IGNORECASE,
+)
+_NO_KNOWLEDGE = re.compile(
+    r"licen[sc]e|sponsor|donat|acknowledg|thanks|credits|authors?\b|contribut|conduct|contents|team"
+    r"|maintainers|support\b|community|links|see also|related|example|badge|archived|members|help\b"
+    r"|documentation|change(s|log)|release.?notes",
+    re.IGNORECASE,
+)
+
+
+def seed_state(describer: Describer, compartments: Sequence[Compartment]) -> Document:
+    statuses = [status_line(describer, each) for each in compartments[1:]]
+    return state.blank_state(
+        1,
+        {
+            state.OVERVIEW: [safe_line(_overview(describer), 500)],
+            state.ACTIVE: [f"- {safe_line(line, _LINE)}" for line in _recent_work(describer)],
+            state.THREADS: list(dict.fromkeys(_threads(describer)))[:_MAX_THREADS],
+            state.SUB_PROJECTS: statuses,
+        },
+    )
+
+
+def status_line(describer: Describer, compartment: Compartment) -> str:
+    purpose = describer.purpose(compartment.folder) or _size(describer, compartment.folder)
+    return f"- {safe_line(f'{compartment.name} (`{compartment.folder}`): {purpose}', 300)}"
+
+
+def seed_knowledge(
+    describer: Describer, compartment: Compartment, compartments: Sequence[Compartment]
+) -> Document:
+    document = Document()
+    document.append(compartment.knowledge_header())
+    if compartment.name and not compartment.folder:
+        return document
+    own = [
+        p
+        for p in _documents(describer, compartment.folder)
+        if owner(compartments, p) == compartment
+    ]
+    topics: dict[str, list[str]] = {}
+    for title, lines in (
+        *_tooling(describer, compartment.folder),
+        *_explained(describer, compartment, own),
+    ):
+        topics.setdefault(title.casefold(), lines)
+    for lines in list(topics.values())[:_MAX_TOPICS]:
+        document.append(lines)
+    return document
+
+
+def _overview(describer: Describer) -> str:
+    manifests = describer.manifests_in("")
+    readme = _read(describer, describer.readme_in(""))
+    stated = next((manifest.description for manifest in manifests if manifest.description), "")
+    said = ended(sentences(introduction(readme), 2, 320))
+    names = (*(m.name.rpartition("/")[2] for m in manifests), title_of(readme), describer.root.name)
+    name = next((name for name in names if name), "")
+    # A README may open with a notice; one that opens with the project's name is about it.
+    if not said or (stated and name.casefold() not in said[:60].casefold()):
+        said = ended(sentences(stated, 2, 320))
+    named = said if name.casefold() in said[:60].casefold() else f"{name}: {said}"
+    return f"{named.strip()} {_size(describer, '')}"
+
+
+def _size(describer: Describer, folder: str) -> str:
+    paths = describer.under(folder)
+    suffixes = Counter(path.rpartition(".")[2] for path in paths)
+    code = [suffix for suffix, _ in suffixes.most_common() if is_source(suffix)]
+    main = f", with code mostly in .{code[0]}" if code else ""
+    return f"{len(paths):,} file{'s' * (len(paths) != 1)}{main}."
+
+
+def _recent_work(describer: Describer) -> list[str]:
+    if (describer.root / ".git").exists():
+        log = run_git(describer.root, "log", "-3", "--no-merges", "--format=Commit of %as: %s")
+        if log:
+            return log.decode("utf-8", "replace").splitlines()
+    for path in _documents(describer, ""):
+        if _HISTORY.match(path):
+            releases = [part for part in _read(describer, path) if part.title]
+            for index, part in enumerate(releases):
+                if part.bullets:
+                    titles = (earlier.title for earlier in releases[index::-1])
+                    version = next((t for t in titles if re.search(r"\d|unreleased", t, re.I)), "")
+                    changes = (ended(sentences(bullet, 1, 150)) for bullet in part.bullets[:3])
+                    return [f"{version or part.title} ({path}): {change}" for change in changes]
+    return []
+
+
+def _threads(describer: Describer) -> Iterator[str]:
+    readme = describer.readme_in("")
+    for path in _documents(describer, ""):
+        is_plan = _PLANS.search(path) is not None
+        if is_plan or path == readme:
+            for part in _read(describer, path):
+                for bullet in part.bullets:
+                    planned = is_plan or _PLANS.search(part.title) or bullet.startswith("[ ]")
+                    if planned and not re.match(r"\[[xX]\]|~~|$", bullet):
+                        text = sentences(bullet.removeprefix("[ ] "), 1, 150)
+                        yield f"- {safe_line(f'{text} ({path})', _LINE)}"
+
+
+def _tooling(describer: Describer, folder: str) -> Iterator[tuple[str, list[str]]]:
+    paths = [p for p in describer.under(folder) if is_manifest(p[len(folder) :])]
+    manifests = {path: describer.manifest(path) for path in paths}
+    for title, verb, found in (
+        ("Commands", "Run", {path: m.commands[:8] for path, m in manifests.items()}),
+        ("Dependencies", "Built on", {path: m.dependencies for path, m in manifests.items()}),
+    ):
+        names = [name for names in found.values() for name in names]
+        if names:
+            more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+            approach = f"{verb} {', '.join(f'`{name}`' for name in names[:12])}{more}."
+            sources = ", ".join(f"`{path}`" for path in found if found[path])
+            yield title, topic_lines(title, approach, f"From {sources}.")
+
+
+def _explained(
+    describer: Describer, compartment: Compartment, paths: list[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """Topics from the README and the documents, those on design and development first."""
+    readme = describer.readme_in(compartment.folder)
+    found: list[tuple[int, str, str, str]] = []
+    for path in paths:
+        stem = path[len(compartment.folder) :].rpartition(".")[0]
+        if path == readme or stem.lower() == "contributing":
+            for part in _read(describer, path)[1:]:
+                explains = _EXPLAINS.search(part.title) is not None
+                wanted = explains or (path == readme and part.level == 2)
+                if wanted and part.level > 1 and not _NO_KNOWLEDGE.search(part.title):
+                    found.append((0 if explains else 2, part.title, _gist(part), path))
+        elif (
+            not _NO_KNOWLEDGE.search(stem) and not _HISTORY.match(stem) and not _PLANS.search(stem)
+        ):
+            explains = _EXPLAINS.search(stem) is not None
+            if explains or len(found) < _MAX_DOCUMENTS:
+                parts = _read(describer, path)
+                decided = [part for part in parts if part.title.lower().startswith("decision")]
+                gist = next(filter(None, map(_gist, (*decided, *parts[:3]))), "")
+                title = title_of(parts) or PurePosixPath(path).stem
+                found.append((1 if explains else 3, title, gist, path))
+    for _, title, gist, path in sorted(found, key=lambda topic: topic[0]):
+        if gist and not _PLANS.search(title):
+            yield title, topic_lines(title, gist, f"From `{path}`.")
+
+
+def _gist(part: Passage) -> str:
+    """A passage's opening, with the list or the short command that it leads up to."""
+    opening = sentences(part.paragraphs[0], 3, 360) if part.paragraphs else ""
+    commands = [line.strip().removeprefix("$ ") for line in part.code if line.strip()]
+    commands = [line for line in commands if not line.startswith("#")]
+    if not opening or opening.endswith(":"):
+        if part.bullets:
+            listed = (sentences(bullet, 1, 120).rstrip(".") for bullet in part.bullets[:5])
+            return ended(f"{opening} {'; '.join(listed)}".strip())
+        if 0 < len(commands) <= 3 and not any("`" in line for line in commands):
+            return f"{opening} {', then '.join(f'`{line}`' for line in commands)}.".strip()
+        return ended(sentences(opening, opening.count(". "), 360)) if ". " in opening else ""
+    return ended(opening)
+
+
+def _documents(describer: Describer, folder: str) -> list[str]:
+    """Those at the top of a folder and in its documentation, the shallowest first."""
+    found = []
+    for path in describer.under(folder):
+        *parents, leaf = path[len(folder) :].split("/")
+        is_document = leaf.rpartition(".")[2].lower() in DOCUMENTS or leaf in ("README", "TODO")
+        placed = not parents or parents[0].lower() in ("doc", "docs", "adr", "design", "notes")
+        if is_document and placed and not any(map(is_side_folder, parents)):
+            found.append(path)
+    return sorted(found, key=lambda path: path.count("/"))[: 10 * _MAX_DOCUMENTS]
+
+
+def _read(describer: Describer, path: str) -> list[Passage]:
+    return passages(path, read_source(describer.root, path, DOCUMENT_BYTES // 4))
