@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from skillmemd.notebook import downloads, logs, state
 from skillmemd.notebook.compartments import FOLDER_LINE, Compartment, main_owner, named
-from skillmemd.notebook.desk import Desk, writing
+from skillmemd.notebook.desk import Desk, restorations, writing
 from skillmemd.notebook.inventory import Changes, compare
 from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.seeds import seed_knowledge, status_line
@@ -31,8 +31,14 @@ class Cycled(Struct, frozen=True):
 
 
 def run_cycle(
-    paths: Paths, root: Path, now: float, summary: str = "", sub_project: str = ""
+    paths: Paths,
+    root: Path,
+    now: float,
+    summary: str = "",
+    sub_project: str = "",
+    fallback: str = "",
 ) -> Cycled:
+    """`fallback` is the entry for a turn that is known to be a task, should no change show."""
     with writing(paths, root, now) as desk:
         chosen = named(desk.compartments, sub_project) if sub_project else None
         routed = downloads.route(desk.folder, desk.compartments)
@@ -43,8 +49,8 @@ def run_cycle(
         restored = desk.correct_drift()
         desk.flag()
         aside = [f"Filed `{old}` as `{new}`." for old, new in routed.items()]
-        aside += [f"Restored from a snapshot: {text}" for text in restored]
-        said = safe_line(summary, SUMMARY_LENGTH)
+        aside += restorations(restored)
+        said = safe_line(summary or ("" if changes else fallback), SUMMARY_LENGTH)
         log = entry = snapshot = ""
         if said or changes:
             desk.task += 1
@@ -59,7 +65,7 @@ def run_cycle(
         if desk.inventory != desk.earlier:
             desk.records.save(desk.inventory)
         request = state.compression_request(desk.folder.document(STATE))
-        notes = [note for note in (*desk.notes, request) if note and note not in aside]
+        notes = [*desk.notes, *filter(None, [request])]
         return Cycled(desk.task, bool(log), log, entry, snapshot, routed, restored, notes)
 
 

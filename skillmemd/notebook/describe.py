@@ -39,6 +39,7 @@ _BY_NAME = {
     r"(docker-)?compose\.ya?ml": "Containers that run together. Usage: `docker compose up`",
     r"requirements.*\.txt": "Python dependencies.",
     r"pkg-info|manifest\.in|py\.typed": "Packaging metadata.",
+    r"[jt]sconfig(\..*)?\.json": "Settings for the TypeScript compiler.",
     r"conftest\.py": "Fixtures shared by the tests.",
     r"\.env(\..*)?": "Environment variables.",
 }
@@ -49,7 +50,8 @@ _KINDS = {
     "html htm": "Web page",
     "css scss": "Style sheet",
     "pdf docx txt md rst": "Document",
-    "sh bash zsh fish bat ps1": "Script",
+    "1 5 8": "Manual page",
+    "sh bash zsh fish bat ps1": "Shell script",
 }
 
 
@@ -117,8 +119,10 @@ class Describer:
             return self._manifest_line(path, leaf)
         text = read_source(self.root, path, DOCUMENT_BYTES)
         head = text[:HEAD_BYTES]
+        if leaf in README_NAMES and (said := introduction(passages(path, head))):
+            return ended(sentences(said, 1, _LENGTH)), ""
         if suffix in DOCUMENTS or leaf in README_NAMES:
-            return _document_line(path, head) or _kind(leaf, suffix), ""
+            return _document_line(path, text[: 4 * HEAD_BYTES]) or _kind(leaf, suffix), ""
         if "/workflows/" in path and (name := re.search(r"^name: *['\"]?([^'\"\n]+)", head, re.M)):
             return ended(f"CI workflow: {name[1]}"), ""
         if title := re.search(r"<title>([^<{]+)</title>", head if suffix == "html" else ""):
@@ -126,9 +130,11 @@ class Describer:
         said = ""
         if headers.is_source(suffix) and not (leaf.startswith(".") and not suffix):
             said = headers.summary(head, suffix) or _tested(leaf)
-            said = said or headers.definitions(text, leaf.partition(".")[0])
+            said = said or headers.definitions(text, leaf.partition(".")[0], suffix)
         usage = self._usage(path, suffix, text)
         fallback = "Entry point." if usage and suffix not in ("sh", "") else _kind(leaf, suffix)
+        if leaf == "__init__.py" and not said:
+            said = "The package's public names." if "import " in head else "Marks a package."
         return said or ("Script." if usage and not suffix else fallback), usage and f"`{usage}`"
 
     def _manifest_line(self, path: str, leaf: str) -> tuple[str, str]:
@@ -148,7 +154,7 @@ class Describer:
                     return command
         quoted = shlex.quote(path)
         if suffix == "go" and re.search(r"^func main\(", text, re.MULTILINE):
-            return f"go run {shlex.quote('./' + parent_of(path))}"
+            return f"go run {shlex.quote(f'./{parent_of(path)}'.rstrip('/'))}"
         if path.endswith("/__main__.py"):
             return f"python -m {parent_of(path).rpartition('src/')[2][:-1].replace('/', '.')}"
         shebang = re.match(r"#! ?/(?:\S*/)?(?:env +(?:-\S+ +)?)?(\S+)", text)
@@ -169,9 +175,11 @@ def _document_line(path: str, text: str) -> str:
     title = ended(sentences(title_of(document), 1, 80))
     opening = next((text for part in document[:2] for text in part.paragraphs), "")
     first = ended(sentences(opening, 1, _LENGTH))
-    if first.endswith("…") or not first:
-        parts = [part.title for part in document[2:] if part.level == 2][:_SHOWN]
-        first = ended(sentences(f"Covers: {', '.join(parts)}", 9, _LENGTH)) if parts else first
+    parts = [part.title for part in document[2:] if part.level == 2][:_SHOWN]
+    about_title = title.casefold()[:-1] in first.casefold()
+    # An opening that does not name the subject is mostly a greeting; the headings say more.
+    if len(parts) > 1 and (first.endswith("…") or not first or not about_title):
+        first = ended(sentences(f"Covers: {', '.join(parts)}", 9, _LENGTH))
     return (
         first if first.casefold().startswith(title.casefold()[:-1]) else f"{title} {first}".strip()
     )
@@ -195,7 +203,7 @@ def _tested(leaf: str) -> str:
 
 
 def _kind(leaf: str, suffix: str) -> str:
-    if tool := re.match(r"\.?([\w-]+?)(?:rc|\.?config)\b|\.([\w-]+)", leaf):
+    if tool := re.match(r"([\w-]+)\.config\.|\.([\w-]+?)(?:rc)?(?:\.|$)", leaf):
         return f"Settings for {tool[1] or tool[2]}."
     kind = next((kind for suffixes, kind in _KINDS.items() if suffix in suffixes.split()), "")
     return f"{kind or ('Source code' if suffix and headers.is_source(suffix) else 'File')}."

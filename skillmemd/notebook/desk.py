@@ -104,6 +104,12 @@ class Desk:
         drift.file_ticked(self.folder, self.task)
         return drift.restore(self.folder, self.past())
 
+    def bring_up_to_date(self) -> None:
+        """Correct drift and the flags between two tasks."""
+        if restored := self.correct_drift():
+            self.note(restorations(restored))
+        self.flag()
+
     def close_task(self) -> str:
         """Everything that follows a task's log entry. Returns the new snapshot's name."""
         self.folder.edit(STATE, lambda document: state.set_counter(document, self.task))
@@ -158,13 +164,16 @@ class Desk:
         return sentence + source
 
 
-def refuse_during_merge(*roots: Path) -> None:
-    for root in roots:
-        if operation := git_operation(root):
-            raise Paused(
-                f"A git {operation} is under way in {root}, so nothing is written to its memory. "
-                f"Finish or abort the {operation}; the next task takes up what changed."
-            )
+def restorations(texts: Sequence[str]) -> list[str]:
+    return [safe_line(f"Restored from a snapshot: {text}", 500) for text in texts]
+
+
+def refuse_during_merge(root: Path) -> None:
+    if operation := git_operation(root):
+        raise Paused(
+            f"A git {operation} is under way in {root}, so nothing is written to its memory. "
+            f"Finish or abort the {operation}; the next task takes up what changed."
+        )
 
 
 @contextmanager

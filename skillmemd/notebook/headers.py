@@ -21,21 +21,25 @@ _LEGAL = re.compile(
     re.IGNORECASE,
 )
 _PRAGMA = re.compile(
-    r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?|type|go)[ :-]"
-    r"|noqa|\+build|coding[:=]|frozen_string|globals? |@(?!file|desc)|<reference|todo\b|fixme\b"
-    r"|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
+    r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?)[ :-]"
+    r"|(go|type):|noqa|\+build|coding[:=]|frozen_string|globals? |@(?!file|desc)|<reference"
+    r"|(todo|fixme)\b|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
     re.IGNORECASE,
 )
+#: A list, or a block of fields such as `Author: ...`.
+_NO_SENTENCE = re.compile(r"[-*$] |(usage|authors?|project|maintainers?|source|see|note)s?:", re.I)
 _PREAMBLE = re.compile(r"""(['"]use \w+['"];?|<\?php|set -\w+.*|#!.*)?\s*$""")
 _DEFINITION = re.compile(
     r"^(?:export (?:default )?(?:declare |abstract |async )*"
     r"(?:function\*?|class|const|interface|type|enum|namespace) "
     r"|(?:async )?def |(?:async )?function |class |module |func |type |defmodule "
     r"|pub(?:\(crate\))? (?:async )?(?:fn|struct|enum|trait|type|mod) "
-    r"|public (?:\w+ )*?(?:class|interface|enum|record) |(?:module\.)?exports\.)"
-    r" ?(?!(?:main|init|extends)\b)([A-Za-z]\w+)",
+    r"|public (?:\w+ )*?(?:class|interface|enum|record) |(?:module\.)?exports\."
+    r"|module\.exports = (?:async )?(?:function|class) )"
+    r" ?(?!(?:main|init|extends|default)\b)([A-Za-z]\w+)",
     re.MULTILINE,
 )
+_CONSTANT = re.compile(r"^(?:const |var )?([A-Za-z]\w+)(?:: [^=\n]+)? = (?!require)", re.MULTILINE)
 _TYPE = re.compile(r"\b(class|struct|trait|interface|enum|type|default)\b")
 _SUMMARY_LENGTH = 160
 _NAMES_SHOWN = 4
@@ -46,26 +50,65 @@ def is_source(suffix: str) -> bool:
 
 
 def summary(text: str, suffix: str) -> str:
-    for paragraph in _opening(text, _MARKS.get(suffix, "#")):
-        words = re.sub(r"^@\w+ ", "", plain_text(paragraph))
+    return _first_sentence(_opening(text.split("\n")[:200], _MARKS.get(suffix, "#")))
+
+
+def definitions(text: str, stem: str, suffix: str) -> str:
+    """The main names that a file defines, with what the first one's own comment says."""
+    wanted = re.sub(r"[_-]", "", stem.casefold())
+    exported = set(re.findall(r"\w+", " ".join(re.findall(r"exports(?:\.| = )(\{[^}]*|.*)", text))))
+
+    def rank(match: re.Match[str]) -> tuple[bool, ...]:
+        name = match[1].casefold().replace("_", "")
+        public = "export" in match[0] or match[0].startswith("pub") or match[1][0].isupper()
+        akin = wanted.removesuffix("s") in name
+        return (
+            name != wanted,
+            not (public or match[1] in exported),
+            not _TYPE.search(match[0]),
+            not akin,
+        )
+
+    matches = sorted(_DEFINITION.finditer(text), key=rank)
+    names = list(dict.fromkeys(m[1] for m in matches or _CONSTANT.finditer(text)))
+    if not names:
+        return ""
+    main = matches and (
+        len(names) <= _NAMES_SHOWN or wanted.removesuffix("s") in names[0].casefold()
+    )
+    if main and (said := _first_sentence(_comment_of(text, matches[0], _MARKS[suffix]))):
+        lead = said if said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
+        return f"{lead} Also {_listed(names[1:])}." if names[1:] else lead
+    return f"Defines {_listed(names)}."
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(f"`{name}`" for name in names[:_NAMES_SHOWN]) + more
+
+
+def _first_sentence(paragraphs: list[str]) -> str:
+    for paragraph in paragraphs:
+        words = plain_text(re.split(r"(?i) usage:", re.sub(r"^@\w+ ", "", paragraph))[0])
         is_prose = len(words.split()) > 1 and sum(map(str.isalpha, words)) > len(words) * 0.6
-        if is_prose and not _LEGAL.search(words) and not re.match(r"usage\b", words, re.I):
+        if is_prose and not _LEGAL.search(words) and not _NO_SENTENCE.match(words):
             return ended(sentences(words, 1, _SUMMARY_LENGTH))
     return ""
 
 
-def definitions(text: str, stem: str) -> str:
-    """The main names that a file defines: the one that it is called after, then types."""
-    wanted = re.sub(r"[_-]", "", stem.casefold())
-
-    def rank(match: re.Match[str]) -> tuple[bool, bool, bool]:
-        public = "export" in match[0] or match[0].startswith("pub") or match[1][0].isupper()
-        return match[1].casefold() != wanted, not public, not _TYPE.search(match[0])
-
-    names = list(dict.fromkeys(match[1] for match in sorted(_DEFINITION.finditer(text), key=rank)))
-    shown = ", ".join(f"`{name}`" for name in names[:_NAMES_SHOWN])
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return f"Defines {shown}{more}." if names else ""
+def _comment_of(text: str, definition: re.Match[str], mark: str) -> list[str]:
+    """The docstring below a definition, else the comment above it."""
+    if docstring := re.match(
+        r"""[^"']{0,600}?:(?: +#.*)?\n\s+(?=r?\"{3})""", text[definition.end() :][:700]
+    ):
+        return _opening(text[definition.end() + docstring.end() :].split("\n", 20)[:20], mark)[:1]
+    above: list[str] = []
+    for line in reversed(text[: definition.start()].split("\n")[-41:-1]):
+        if line.lstrip().startswith((mark, "/*", "*")):
+            above.insert(0, line.replace("///", "//", 1))
+        elif not line.startswith(("@", "#[")):
+            break
+    return _opening(above, mark)[:1]
 
 
 def stated_usage(text: str) -> str:
@@ -76,9 +119,8 @@ def stated_usage(text: str) -> str:
     return found[1].split("\\n")[0].strip() if found else ""
 
 
-def _opening(text: str, mark: str) -> list[str]:
+def _opening(lines: list[str], mark: str) -> list[str]:
     """The paragraphs of the comments and the docstring that come before any code."""
-    lines = text.split("\n")[:200]
     collected: list[str] = []
     closer = ""
     for line in map(str.strip, lines):

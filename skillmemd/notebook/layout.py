@@ -13,21 +13,28 @@ from skillmemd.notebook.manifests import is_manifest
 MAP_LINES = 150
 #: Past this, a folder's listing is a wall of names.
 _FOLDER_LINES = 40
-#: Tests, examples and the like are listed only where that takes no more than this.
-_SIDE_LINES = 12
+#: Tests, examples and the like are listed only where they have no more files than this.
+_SIDE_FILES = 8
 _SIDE = re.compile(
     r"_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots?|examples?|samples?|demos?|vendor"
-    r"|third.?party|node_modules|bench(marks?)?|static|assets|images|img|locales?|i18n|migrations"
-    r"|dist|generated|templates?)_*|\.(?!memory$|github$).*",
+    r"|third.?party|node_modules|bench(es|marks?)?|migrations|dist|generated|templates?)_*"
+    r"|\.(?!memory$|github$).*",
     re.IGNORECASE,
 )
-_LEADING = re.compile(
-    r"(readme|contributing|architecture|index|main|__init__|__main__|lib|mod)\b", re.I
-)
+_ASSETS = re.compile(r"_*(static|assets|images|img|icons|fonts|locales?|i18n)", re.IGNORECASE)
+_MANUAL = re.compile(r"(docs?|man|website|\.github)", re.IGNORECASE)
+_LEADING = re.compile(r"(readme|contributing|architecture|index|main|__\w+__|lib|mod)\b", re.I)
 
 
 def is_side_folder(name: str) -> bool:
-    return _SIDE.fullmatch(name) is not None
+    return _SIDE.fullmatch(name) is not None or _ASSETS.fullmatch(name) is not None
+
+
+def importance(folder: str) -> int:
+    """0 for code, 1 for documentation, 2 for tests and examples, 3 for assets."""
+    kinds = ((3, _ASSETS), (2, _SIDE), (1, _MANUAL))
+    names = folder.split("/")
+    return next((rank for rank, kind in kinds if any(map(kind.fullmatch, names))), 0)
 
 
 def parent_of(path: str) -> str:
@@ -44,27 +51,33 @@ def plan_entries(paths: Iterable[str], top: str, budget: int) -> list[str]:
             known = parent in children
             children[parent].append(path)
             path = "" if known else parent
+
+    def is_small(folder: str) -> bool:
+        inside = children[folder]
+        return len(inside) <= _SIDE_FILES and not any(child.endswith("/") for child in inside)
+
     entries: set[str] = set()
     pending = [(0, 0, top)] if children else []
     while pending:
-        aside, depth, folder = heapq.heappop(pending)
+        rank, depth, folder = heapq.heappop(pending)
         inside = children[folder]
-        room = _SIDE_LINES if aside else _FOLDER_LINES
-        lone = len(inside) == 1 and not aside
-        fits = len(entries) + min(len(inside), room) <= budget
         # A few arbitrary names out of hundreds say less than their count.
-        telling = len(inside) <= room or (not aside and len(inside) <= 3 * room)
-        if folder != top and not lone and not (fits and telling):
+        telling = len(inside) <= 3 * _FOLDER_LINES
+        if rank > 1 or (rank and not _MANUAL.fullmatch(folder[len(parent_of(folder)) : -1])):
+            telling = rank < 3 and is_small(folder)
+        fits = len(inside) == 1 or len(entries) + min(len(inside), _FOLDER_LINES) <= budget
+        if folder != top and not (fits and telling):
             continue
         entries.discard(folder)
-        if len(inside) > room + 1:
-            inside = sorted(inside, key=_prominence)[:room]
+        if len(inside) > _FOLDER_LINES + 1:
+            inside = sorted(inside, key=_prominence)[:_FOLDER_LINES]
             entries.add(f"{folder}*")
         entries.update(inside)
         for child in inside:
             if child.endswith("/"):
-                side = aside or is_side_folder(child[len(folder) : -1])
-                heapq.heappush(pending, (int(side), depth + (len(children[folder]) > 1), child))
+                # A chain such as src/main/java/com/ is one step for a reader.
+                deeper = depth + (len(inside) > 1)
+                heapq.heappush(pending, (importance(child[len(top) :]), deeper, child))
     return sorted(entries)
 
 

@@ -26,6 +26,7 @@ MARKERS = {
 }
 _RUNNERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _TASK_FILES = {"Makefile": "make", "GNUmakefile": "make", "justfile": "just", "Justfile": "just"}
+_LIFECYCLE = ("install", "pack", "pare", "publish", "publishOnly")
 _USUAL = ("build", "test", "start", "dev", "run", "lint", "check", "install", "all", "format")
 
 
@@ -102,7 +103,9 @@ def _package_json(root: Path, leaf: str, table: object) -> Manifest:
     runner = "composer" if leaf == "composer.json" else runner
     scripts = strings(dig(table, "scripts"))
     # npm runs `pretest` and the like by itself.
-    typed = [s for s in scripts if re.sub(r"^(pre|post)", "", s) not in {*scripts, *_USUAL} - {s}]
+    typed = [
+        s for s in scripts if re.sub(r"^(pre|post)", "", s) not in {*scripts, *_LIFECYCLE} - {s}
+    ]
     name, programs = _text(dig(table, "name")), dig(table, "bin")
     if not isinstance(programs, dict):
         programs = {name.rpartition("/")[2]: programs}
@@ -119,7 +122,7 @@ def _package_json(root: Path, leaf: str, table: object) -> Manifest:
 
 def _pyproject(table: object) -> Manifest:
     project = dig(table, "project") or dig(table, "tool", "poetry")
-    programs = {}
+    programs: dict[str, str] = {}
     for command in strings(dig(project, "scripts")):
         module = _text(dig(project, "scripts", command)).partition(":")[0].replace(".", "/")
         for file in (f"{module}.py", f"{module}/__init__.py"):

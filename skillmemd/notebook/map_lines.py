@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skillmemd.core.secrets import redact
 from skillmemd.notebook.compartments import Compartment
-from skillmemd.notebook.layout import parent_of
+from skillmemd.notebook.layout import importance, parent_of
 from skillmemd.notebook.markdown import Document, safe_line
 
 _ENTRY = re.compile(r"\s*[-*+] +[*\[]{0,2}`([^`]+)`")
@@ -96,9 +96,15 @@ def _add_section(
         document.add_to(own, rows)
         return
     later = (
-        s.start for s in sections if s.title.endswith("/") and (title == _TOP or s.title > title)
+        section.start
+        for section in sections
+        if section.title.endswith("/") and _place(section.title) > _place(title)
     )
     document.insert_block(next(later, len(document.lines)), [f"## {title}", "", *rows])
+
+
+def _place(title: str) -> tuple[int, bool, str]:
+    return -1 if title == _TOP else importance(title), title.startswith("."), title
 
 
 def _title(compartment: Compartment, folder: str) -> str:
@@ -107,7 +113,7 @@ def _title(compartment: Compartment, folder: str) -> str:
 
 def _order(path: str) -> tuple[bool, bool, bool, str]:
     leaf = path[len(parent_of(path)) :].casefold()
-    return leaf == "*", not leaf.startswith("readme"), leaf.startswith("."), leaf
+    return leaf == "*", not leaf.startswith("readme."), leaf.startswith("."), leaf
 
 
 def _indent(line: str) -> int:

@@ -185,7 +185,8 @@ class Document:
                 bare = title.rstrip("#")
                 yield bare.strip() if bare[-1:] == " " else title, len(heading[1]), index, index + 1
             elif (
-                line[0].isalpha()
+                line[0].isalnum()
+                and not BULLET.match(line)
                 and (index == 0 or not lines[index - 1].strip())
                 and (rule := _UNDERLINE.match("".join(lines[index + 1 : index + 2])))
             ):

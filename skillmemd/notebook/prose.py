@@ -53,8 +53,10 @@ def passages(name: str, text: str) -> list[Passage]:
             if first.startswith(("   ", "\t")) or _NOT_PROSE.match(item.text.removeprefix("> ")):
                 continue
             if BULLET.match(first):
-                passage.bullets.append(words)
-            elif _reads_as_prose(item.text, words):
+                # A table of contents is a list of links, and says nothing.
+                if not re.match(r"\[.*\]\(", item.text):
+                    passage.bullets.append(_first_level(document.lines[item.start : item.end]))
+            elif _reads_as_prose(item.text, words) and not passage.bullets:
                 passage.paragraphs.append(words)
         found.append(passage)
     return found
@@ -65,7 +67,8 @@ def introduction(document: list[Passage]) -> str:
 
 
 def title_of(document: list[Passage]) -> str:
-    return next((passage.title for passage in document if passage.title), "")
+    """The first heading, unless text comes before it."""
+    return document[1].title if document[1:] and not document[0].paragraphs else ""
 
 
 def plain_text(markup: str) -> str:
@@ -87,6 +90,13 @@ def sentences(text: str, count: int, limit: int) -> str:
 def ended(text: str) -> str:
     text = text.rstrip(":,; ")
     return text if not text or text.endswith((".", "!", "?", "…", "。")) else f"{text}."
+
+
+def _first_level(lines: list[str]) -> str:
+    """A bullet's own words, and its first sub-bullet's where its own are only a label."""
+    parts = re.split(r"(?m)^\s*(?:[-*+]|\d+[.)]) +", "\n".join(lines).partition("```")[0])[1:]
+    own, *nested = [plain_text(" ".join(part.split())) for part in parts] or [""]
+    return f"{own.rstrip(':')}: {nested[0]}" if nested and len(own.split()) < 4 else own
 
 
 def _reads_as_prose(markup: str, words: str) -> bool:

@@ -16,7 +16,7 @@ _MISSING = re.compile(r"`([^`]+)` was missing after task (\d{1,9}) and was made 
 #: Every flag that we raise, and so may lower.
 FLAGS = re.compile(
     rf"{_MISSING.pattern}"
-    r"|A corrupt file is kept as `[^`]+`\. Take what you need from it, then delete it\."
+    r"|A corrupt file is kept as `[^`]+`\. Take what you need, then delete it\."
     r"|`[^`]+` is of no clear kind\. Move it to scripts/, reference/ or templates/\."
 )
 
@@ -30,7 +30,7 @@ def flags(
     recent |= dict.fromkeys(missing, task)
     return [
         *(
-            f"A corrupt file is kept as {_quoted(name)}. Take what you need from it, then delete it."
+            f"A corrupt file is kept as {_quoted(name)}. Take what you need, then delete it."
             for name in folder.files(CORRUPT)
         ),
         *(
@@ -76,7 +76,7 @@ def state_from(past: Mapping[int, Document], task: int, settled: set[str]) -> Do
 
 
 def _mended(damaged: Document, whole: Document | None) -> Document | None:
-    """The lines that survived, which are newer than any snapshot, then the sections that did not."""
+    """The lines that survived, which are newer than a snapshot, then the sections that did not."""
     if damaged.ends_mid_line:
         damaged.splice(len(damaged.lines) - 1, len(damaged.lines))
     if not damaged.text.strip():

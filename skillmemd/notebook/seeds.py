@@ -11,7 +11,7 @@ from skillmemd.notebook.compartments import Compartment, owner
 from skillmemd.notebook.describe import DOCUMENTS, Describer
 from skillmemd.notebook.headers import is_source
 from skillmemd.notebook.knowledge import topic_lines
-from skillmemd.notebook.layout import is_side_folder
+from skillmemd.notebook.layout import importance, is_side_folder
 from skillmemd.notebook.manifests import is_manifest
 from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.prose import Passage, ended, introduction, passages, sentences, title_of
@@ -19,17 +19,23 @@ from skillmemd.notebook.sources import DOCUMENT_BYTES, read_source
 
 _MAX_THREADS = 6
 _MAX_TOPICS = 12
-_MAX_DOCUMENTS = 40
+_MAX_DOCUMENTS = 400
+_DOCUMENTS_NAMED = 10
+_TOPICS_A_DOCUMENT = 6
 _LINE = 200
 _PLANS = re.compile(
     r"\b(to-?do|roadmap|known (issues|bugs|problems)|open (questions|issues))", re.I
 )
 _HISTORY = re.compile(r"(change(s|log)|history|news)\b", re.IGNORECASE)
 #: Headings and file names under which people explain how a project is built and why.
+_DESIGN = re.compile(
+    r"architect|design|decision|\badrs?\b|rationale|philosoph|principle|convention|internals"
+    r"|how.it.works|\bdevelop(ment|ing)\b|hacking",
+    re.IGNORECASE,
+)
 _EXPLAINS = re.compile(
-    r"architect|design|decision|\badrs?\b|rationale|philosoph|principle|convention|internals|\bwhy\b"
-    r"|how it works|\bdevelop|hacking|\bbuild|\btest(s|ing)\b|releas(e|ing)\b|limitation|caveat"
-    r"|\b(agents|claude|notes)\b",
+    rf"{_DESIGN.pattern}|\b(why|build(ing)?|test(s|ing)|releas(e|es|ing)|rules|agents|claude|notes)\b"
+    r"|limitation|caveat",
     re.IGNORECASE,
 )
 _NO_KNOWLEDGE = re.compile(
@@ -45,7 +51,7 @@ def seed_state(describer: Describer, compartments: Sequence[Compartment]) -> Doc
     return state.blank_state(
         1,
         {
-            state.OVERVIEW: [safe_line(_overview(describer), 500)],
+            state.OVERVIEW: [safe_line(f"{_overview(describer)} {_orientation(describer)}", 600)],
             state.ACTIVE: [f"- {safe_line(line, _LINE)}" for line in _recent_work(describer)],
             state.THREADS: list(dict.fromkeys(_threads(describer)))[:_MAX_THREADS],
             state.SUB_PROJECTS: statuses,
@@ -92,15 +98,28 @@ def _overview(describer: Describer) -> str:
     if not said or (stated and name.casefold() not in said[:60].casefold()):
         said = ended(sentences(stated, 2, 320))
     named = said if name.casefold() in said[:60].casefold() else f"{name}: {said}"
-    return f"{named.strip()} {_size(describer, '')}"
+    return named.strip(": ")
+
+
+def _orientation(describer: Describer) -> str:
+    manifests = (describer.manifest(path) for path in describer.under("") if is_manifest(path))
+    commands = [command for manifest in manifests for command in manifest.commands[:3]][:4]
+    run = f" Commands: {', '.join(f'`{command}`' for command in commands)}." if commands else ""
+    return _size(describer, "") + run
 
 
 def _size(describer: Describer, folder: str) -> str:
     paths = describer.under(folder)
-    suffixes = Counter(path.rpartition(".")[2] for path in paths)
-    code = [suffix for suffix, _ in suffixes.most_common() if is_source(suffix)]
-    main = f", with code mostly in .{code[0]}" if code else ""
-    return f"{len(paths):,} file{'s' * (len(paths) != 1)}{main}."
+    code = []
+    for path in paths:
+        top, slash, _ = path[len(folder) :].partition("/")
+        parent, suffix = (top + slash) * bool(slash), path.rpartition(".")[2]
+        if is_source(suffix) and suffix not in ("toml", "yml", "yaml") and not importance(parent):
+            code.append((parent, suffix))
+    text = f"{len(paths):,} file{'s' * (len(paths) != 1)}"
+    for (parent, suffix), _ in Counter(code).most_common(1):
+        text += f"; the code is mostly .{suffix}" + f", in `{folder}{parent}`" * bool(parent)
+    return f"{text}."
 
 
 def _recent_work(describer: Describer) -> list[str]:
@@ -151,30 +170,50 @@ def _tooling(describer: Describer, folder: str) -> Iterator[tuple[str, list[str]
 def _explained(
     describer: Describer, compartment: Compartment, paths: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
-    """Topics from the README and the documents, those on design and development first."""
+    """A guide to the manual, then topics from the README and the pages for developers."""
     readme = describer.readme_in(compartment.folder)
     found: list[tuple[int, str, str, str]] = []
+    others: list[str] = []
     for path in paths:
-        stem = path[len(compartment.folder) :].rpartition(".")[0]
+        stem = PurePosixPath(path).stem
         if path == readme or stem.lower() == "contributing":
             for part in _read(describer, path)[1:]:
                 explains = _EXPLAINS.search(part.title) is not None
                 wanted = explains or (path == readme and part.level == 2)
                 if wanted and part.level > 1 and not _NO_KNOWLEDGE.search(part.title):
-                    found.append((0 if explains else 2, part.title, _gist(part), path))
-        elif (
-            not _NO_KNOWLEDGE.search(stem) and not _HISTORY.match(stem) and not _PLANS.search(stem)
-        ):
-            explains = _EXPLAINS.search(stem) is not None
-            if explains or len(found) < _MAX_DOCUMENTS:
-                parts = _read(describer, path)
-                decided = [part for part in parts if part.title.lower().startswith("decision")]
-                gist = next(filter(None, map(_gist, (*decided, *parts[:3]))), "")
-                title = title_of(parts) or PurePosixPath(path).stem
-                found.append((1 if explains else 3, title, gist, path))
+                    found.append((1 if explains else 2, part.title, _gist(part), path))
+        elif _NO_KNOWLEDGE.search(stem) or _HISTORY.match(stem) or _PLANS.search(stem):
+            continue
+        elif _is_for_developers(path[len(compartment.folder) :]):
+            found += [(0, title, gist, path) for title, gist in _decisions(_read(describer, path))]
+        else:
+            others.append(path)
+    if others:
+        listed = ", ".join(f"`{path}`" for path in others[:_DOCUMENTS_NAMED])
+        more = f" and {len(others) - _DOCUMENTS_NAMED} more" * (len(others) > _DOCUMENTS_NAMED)
+        titles = (title_of(_read(describer, path)) for path in others[:_DOCUMENTS_NAMED])
+        subjects = ended(sentences(f"Covers: {'; '.join(filter(None, titles))}", 99, 400))
+        yield "Documentation", topic_lines("Documentation", subjects, f"In {listed}{more}.")
     for _, title, gist, path in sorted(found, key=lambda topic: topic[0]):
         if gist and not _PLANS.search(title):
             yield title, topic_lines(title, gist, f"From `{path}`.")
+
+
+def _is_for_developers(path: str) -> bool:
+    """In a manual, a page on testing is about the reader's code and not the project's."""
+    return (_DESIGN if "/" in path else _EXPLAINS).search(path) is not None
+
+
+def _decisions(parts: list[Passage]) -> list[tuple[str, str]]:
+    """One topic for a record of one decision; else one for each of its first sections."""
+    for part in parts:
+        if part.level > 1 and re.fullmatch(r"decision( outcome)?", part.title, re.IGNORECASE):
+            return [(title_of(parts) or part.title, _gist(part))]
+    sections = [
+        (p.title, _gist(p)) for p in parts if p.level > 1 and not _NO_KNOWLEDGE.search(p.title)
+    ]
+    whole = [(title_of(parts), _gist(part)) for part in parts[:2] if title_of(parts)]
+    return [topic for topic in sections or whole if topic[1]][:_TOPICS_A_DOCUMENT]
 
 
 def _gist(part: Passage) -> str:
@@ -182,14 +221,20 @@ def _gist(part: Passage) -> str:
     opening = sentences(part.paragraphs[0], 3, 360) if part.paragraphs else ""
     commands = [line.strip().removeprefix("$ ") for line in part.code if line.strip()]
     commands = [line for line in commands if not line.startswith("#")]
-    if not opening or opening.endswith(":"):
-        if part.bullets:
-            listed = (sentences(bullet, 1, 120).rstrip(".") for bullet in part.bullets[:5])
-            return ended(f"{opening} {'; '.join(listed)}".strip())
-        if 0 < len(commands) <= 3 and not any("`" in line for line in commands):
-            return f"{opening} {', then '.join(f'`{line}`' for line in commands)}.".strip()
-        return ended(sentences(opening, opening.count(". "), 360)) if ". " in opening else ""
-    return ended(opening)
+    short = 0 < len(commands) <= 3 and not any("`" in line for line in commands)
+    typed = ", then ".join(f"`{line}`" for line in commands) if short else ""
+    if typed and re.search(r"install|build|test|run", part.title, re.IGNORECASE):
+        return f"Run {typed}."
+    while opening.endswith("?") and ". " in opening:
+        opening = opening.rpartition(". ")[0] + "."
+    if opening and not opening.endswith(":"):
+        return ended(opening)
+    if part.bullets and not (opening and part.paragraphs[1:]):
+        listed = (sentences(bullet, 1, 120).rstrip(".:") for bullet in part.bullets[:5])
+        return ended(f"{opening} {'; '.join(listed)}".strip())
+    if typed:
+        return f"{opening} {typed}.".strip()
+    return ended(sentences(opening, opening.count(". "), 360)) if ". " in opening else ""
 
 
 def _documents(describer: Describer, folder: str) -> list[str]:
@@ -201,7 +246,7 @@ def _documents(describer: Describer, folder: str) -> list[str]:
         placed = not parents or parents[0].lower() in ("doc", "docs", "adr", "design", "notes")
         if is_document and placed and not any(map(is_side_folder, parents)):
             found.append(path)
-    return sorted(found, key=lambda path: path.count("/"))[: 10 * _MAX_DOCUMENTS]
+    return sorted(found, key=lambda path: path.count("/"))[:_MAX_DOCUMENTS]
 
 
 def _read(describer: Describer, path: str) -> list[Passage]:

@@ -92,16 +92,17 @@ class _Edit:
         return found[0]
 
 
-def update_state(desk: Desk, update: StateUpdate) -> None:
+def update_state(desk: Desk, update: StateUpdate) -> str:
     statuses = {named(desk.compartments, name): text for name, text in update.status.items()}
     if ROOT in statuses:
         raise BadRequest("`status` is for sub-projects. Use `overview` or `active` for the whole.")
-    desk.correct_drift()
+    desk.bring_up_to_date()
     _apply(desk, partial(_update, update, statuses))
+    return STATE
 
 
 def update_knowledge(desk: Desk, update: KnowledgeUpdate, folder: str) -> str:
-    """`folder` is where the agent works, within the project. Returns the file that has the topic."""
+    """`folder` is where in the project the agent works. Returns the file that has the topic."""
     topic = knowledge.topic_name(update.topic)
     home = _home_of(desk, topic, update.sub_project) or owner(desk.compartments, folder)
     edit, name = desk.folder.edit, home.knowledge
