@@ -65,6 +65,8 @@ def _start(paths: Paths, root: Path, now: float) -> Started:
         problems = desk.findings()
         if not any(finding.blocks for finding in problems):
             desk.task = desk.highest_task()
+            if not cold:
+                desk.maps.recognise()
             desk.remember()
         approve(paths, root)
         _install_skill(paths)

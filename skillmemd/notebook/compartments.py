@@ -115,8 +115,8 @@ def shelved(folder: Folder, compartments: Iterable[Compartment]) -> list[str]:
     return [
         f"{NAME}/{name}"
         for each in compartments
-        for shelf in SHELVES
-        if shelf in folder.entries(each.file(""))
+        for shelf in folder.entries(each.file(""))
+        if shelf in SHELVES
         for name in folder.files(each.file(shelf), depth=3)
         if name.isprintable()
     ]

@@ -71,10 +71,12 @@ def run_cycle(
 
 def _follow_sub_projects(desk: Desk, changes: Changes) -> None:
     """A sub-project that moved keeps its compartment, and a new one gets its own."""
+    moved = []
     for index, each in enumerate(desk.compartments):
         for old, new in changes.moved.items() if each.folder else ():
             if f"{next(iter(marked_folders([old])), '')}/" == each.folder and "/" in new:
                 desk.compartments[index] = _relocate(desk, each, new.rpartition("/")[0] + "/")
+                moved.append(desk.compartments[index])
                 break
     found = find_sub_projects(desk.root, marked_folders(changes.added), desk.compartments)
     desk.compartments.extend(found)
@@ -82,8 +84,8 @@ def _follow_sub_projects(desk: Desk, changes: Changes) -> None:
         desk.maps.lay_out(each)
         knowledge = seed_knowledge(desk.describer, each, desk.compartments)
         desk.folder.swap(each.knowledge, None, knowledge.encode())
-    if found:
-        desk.maps.point_to(found)
+    if found or moved:
+        desk.maps.point_to([*found, *moved])
         lines = [status_line(desk.describer, each) for each in found]
         desk.folder.edit(STATE, lambda document: state.add(document, state.SUB_PROJECTS, lines))
 

@@ -24,6 +24,8 @@ from skillmemd.notebook.records import Inventory, Record, Records
 from skillmemd.notebook.state import STATE
 from skillmemd.paths import Paths
 
+_GENERATED_KEPT = 5000
+
 
 class Paused(SkillmemError):
     code = "memory_paused"
@@ -98,6 +100,7 @@ class Desk:
             self.note(mended)
             self.flag([finding.name for finding in findings if finding.fault == "missing"])
         if self._interrupted():
+            self.bring_up_to_date()
             self.close_task()
 
     def correct_drift(self) -> list[str]:
@@ -134,8 +137,10 @@ class Desk:
 
     def remember(self) -> None:
         self.findings()
-        maps = [self.record.shapes.get(each.map) for each in self.compartments]
-        self.record.generated &= {line for shape in maps if shape for line in shape.lines}
+        # Lines that left the maps are kept in mind for a while: another branch may still have them.
+        if len(self.record.generated) > _GENERATED_KEPT:
+            maps = [self.record.shapes.get(each.map) for each in self.compartments]
+            self.record.generated &= {line for shape in maps if shape for line in shape.lines}
         self.record.task = self.task
         self.records.save(self.record)
         self.records.finish()
@@ -151,8 +156,7 @@ class Desk:
         fresh, source = None, ""
         if finding.name == STATE:
             past = self.past(findings)
-            settled = {item.text for item in self.folder.document(drift.RESOLVED_FILE).items()}
-            fresh = recovery.state_from(past, self.task, settled)
+            fresh = recovery.state_from(past, self.task, self.folder.document(drift.RESOLVED_FILE))
             source = f" Its source is `state-t{max(past)}.md`." if past else ""
         elif finding.name in headers:
             fresh = Document()

@@ -8,9 +8,10 @@ import stat
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from skillmemd.notebook.compartments import Compartment
-from skillmemd.notebook.folder import Folder
+from skillmemd.notebook.folder import Folder, Unusable
 
 #: How long a file must have gone unchanged. Only Linux can tell that a writer still has it open.
 _QUIET_S = 1.0 if sys.platform == "linux" else 10.0
@@ -37,7 +38,9 @@ def route(folder: Folder, compartments: Sequence[Compartment]) -> dict[str, str]
         if _finished(folder, name, before):
             leaf = name.rpartition("/")[2]
             level = compartment if compartment.name else _named_in(leaf, compartments)
-            routed[name] = folder.move(name, level.file(f"{shelf}/{leaf}"))
+            # A shelf that is a link takes nothing; `memory check` names it.
+            with suppress(Unusable):
+                routed[name] = folder.move(name, level.file(f"{shelf}/{leaf}"))
     return routed
 
 

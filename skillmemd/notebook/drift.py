@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from skillmemd.notebook import state
@@ -21,12 +22,22 @@ _MARKS = re.compile(r"^\[ \] | ?\(restored from t\d+\)")
 
 class Lost(NamedTuple):
     kind: Kind
-    text: str
+    item: Item
+    #: As they return to the state.
     lines: list[str]
+
+    @property
+    def text(self) -> str:
+        return _MARKS.sub("", self.item.text)
 
 
 def subject(text: str) -> Wording:
     return wording(_CLOSED.sub("", _MARKS.sub("", text)))
+
+
+def tracked(document: Document) -> dict[Item, Kind]:
+    """The notes that must not vanish."""
+    return {item: kind for kind in (DECISIONS, THREADS) for item in state.notes(document, kind)}
 
 
 def closed_notes(document: Document) -> list[Item]:
@@ -50,30 +61,24 @@ def file_away(folder: Folder, lines: Sequence[str], task: int, verb: str = "Reso
     folder.edit(RESOLVED_FILE, record)
 
 
-def take_out(document: Document, lines: Sequence[str]) -> int | None:
-    """Remove the note made of exactly these lines, and say where it was."""
+def _take_out(document: Document, lines: Sequence[str]) -> None:
     for item in document.items(labels=True):
         if document.lines[item.start : item.end] == lines:
             document.splice(item.start, item.end)
-            return item.start
-    return None
+            return
 
 
-def file_ticked(folder: Folder, task: int) -> list[str]:
+def file_ticked(folder: Folder, task: int) -> None:
     """Move the threads and decisions that a person closed. Other closed lines are copied."""
     document = folder.document(STATE)
-    tracked = {*state.notes(document, THREADS), *state.notes(document, DECISIONS)}
-    moved: list[Item] = []
+    movable = tracked(document)
     for item in closed_notes(document):
         lines = document.lines[item.start : item.end]
-        if item in tracked:
+        if item in movable:
             file_away(folder, lines, task)
-            moved.append(item)
+            folder.edit(STATE, partial(_take_out, lines=lines))
         elif redacted(lines)[0] not in folder.document(RESOLVED_FILE).lines:
             file_away(folder, redacted(lines), task)
-    if moved:
-        folder.edit(STATE, lambda now: [take_out(now, document.lines[a:b]) for a, b, _ in moved])
-    return [item.text for item in moved]
 
 
 def find_lost(current: Document, past: Mapping[int, Document], resolved: Document) -> list[Lost]:
@@ -85,14 +90,14 @@ def find_lost(current: Document, past: Mapping[int, Document], resolved: Documen
     settled = _settled(resolved, min(past))
     for task, snapshot in past.items():
         closed = closed_notes(snapshot)
-        kinds = {item: k for k in (DECISIONS, THREADS) for item in state.notes(snapshot, k)}
+        kinds = tracked(snapshot)
         subjects = {item: subject(item.text) for item in state.notes(snapshot)}
         open_ones = {item: subjects[item] for item in sorted(kinds) if item not in closed}
         # A thread that was reopened is closed only by what came after this snapshot.
         candidates = [*known, *(words for when, words in settled if when >= task)]
         for item in _unmatched(open_ones, candidates, {s.words for s in subjects.values()}):
             lines = _restored(snapshot.lines[item.start : item.end], task)
-            lost.append(Lost(kinds[item], _MARKS.sub("", item.text), lines))
+            lost.append(Lost(kinds[item], item, lines))
         # Each is now accounted for, and so stands for its own earlier wordings.
         known += [*open_ones.values(), *(subjects[item] for item in closed)]
     return lost

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -69,6 +70,17 @@ def examine(
         except Unusable as error:
             findings.append(Finding(name, "unusable", str(error)))
     return findings, shapes
+
+
+def links(folder: Folder, compartments: Sequence[Compartment]) -> list[str]:
+    """The links that stand where we would read or write."""
+    places = ["sub/", *(each.file(name) for each in compartments for name in ("", "logs/"))]
+    return [
+        place + name
+        for place in places
+        for name, status in folder.entries(place).items()
+        if stat.S_ISLNK(status.st_mode)
+    ]
 
 
 def is_binary(document: Document) -> bool:

@@ -73,6 +73,14 @@ class Maps:
 
         self._folder.edit(compartment.map, change)
 
+    def recognise(self) -> None:
+        """Count as ours the lines that we would write, as after a teammate's `memory init`."""
+        for each in self._compartments:
+            entries = self._entries(self._folder.document(each.map), each)
+            for path in entries:
+                if path in self._files or path.endswith(("/", "*")):
+                    self._line(path, entries)
+
     def point_to(self, sub_projects: Iterable[Compartment]) -> None:
         folders = [each.folder for each in sub_projects]
         self._folder.edit(ROOT.map, lambda document: self._add(document, ROOT, folders, {}))

@@ -16,7 +16,7 @@ from skillmemd.notebook import downloads, drift, recovery, state
 from skillmemd.notebook.approvals import Place
 from skillmemd.notebook.desk import Desk
 from skillmemd.notebook.folder import NAME, Folder, Unusable, open_folder
-from skillmemd.notebook.health import git_operation, is_binary
+from skillmemd.notebook.health import git_operation, is_binary, links
 from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.quoting import as_notes
 from skillmemd.notebook.state import STATE
@@ -107,6 +107,8 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
             )
             for found in findings
         ]
+        for name in sorted({*links(folder, desk.compartments)} - {f.name for f in findings}):
+            problems.append((name, f"`{name}` is a link, which is not followed. Replace it."))
         task = desk.record.task
         if not any(found.blocks or found.name == STATE for found in findings):
             task, current = desk.highest_task(), folder.document(STATE)

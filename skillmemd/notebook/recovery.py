@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from skillmemd.notebook import state
+from skillmemd.notebook.drift import find_lost, tracked
 from skillmemd.notebook.folder import Folder
 from skillmemd.notebook.health import Finding
 from skillmemd.notebook.markdown import Document, safe_line, same_title
@@ -63,14 +64,15 @@ def recover(folder: Folder, finding: Finding, task: int, fresh: Document | None)
     )
 
 
-def state_from(past: Mapping[int, Document], task: int, settled: set[str]) -> Document:
-    """The latest snapshot, less the lines that have left on purpose since; else bare headings."""
+def state_from(past: Mapping[int, Document], task: int, resolved: Document) -> Document:
+    """The latest snapshot, less what was resolved since; else bare headings."""
     if not past:
         return state.blank_state(task)
-    document = Document(past[max(past)].encode())
-    for item in reversed(state.notes(document)):
-        if item.text in settled:
-            document.splice(item.start, item.end)
+    latest = max(past)
+    document = Document(past[latest].encode())
+    still_open = {lost.item for lost in find_lost(Document(), {latest: document}, resolved)}
+    for item in sorted(tracked(document).keys() - still_open, reverse=True):
+        document.splice(item.start, item.end)
     state.set_counter(document, task)
     return document
 

@@ -85,6 +85,16 @@ def test_a_memory_from_the_original_prompt_is_taken_over_as_it_is(home):
     assert "## Task 21" in shop.read("logs/history.md")
 
 
+def test_a_teammates_generated_lines_are_still_refreshed(shop, make_home):
+    shop.describe("shop/cli.py", "Mine.")
+    shop.paths = make_home().paths
+    shop.init()
+    for name in ("cart", "cli"):
+        shop.write(f"shop/{name}.py", '"""New words."""')
+    shop.cycle()
+    assert (shop.line_of("shop/cart.py"), shop.line_of("shop/cli.py")) == ("New words.", "Mine.")
+
+
 def test_a_second_init_changes_nothing(shop):
     shop.run_to(3)
     before = shop.files()

@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 import subprocess
 
@@ -152,6 +154,19 @@ def test_no_link_leads_out(shop, tmp_path, name):
 def test_no_path_leads_out(shop, name):
     with pytest.raises(SkillmemError):
         reading.show(Place(shop.root, shop.root), name)
+
+
+def test_a_full_disk_loses_nothing(shop, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    shop.write("new.py", "x")
+    before = shop.files()
+    with monkeypatch.context() as patch, pytest.raises(SkillmemError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        shop.cycle("Worked.")
+    assert shop.files() == before
+    assert shop.cycle().entry == "Added `new.py`."
 
 
 def test_a_save_during_our_edit_is_not_lost(shop):
