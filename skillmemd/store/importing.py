@@ -1,16 +1,17 @@
 """Reading what can be imported: a skillpm or skillmem home, an export, a bare log. It blocks."""
 
+import io
 import tomllib
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from skillmemd.errors import NewerFormat, SkillmemError
-from skillmemd.model import Event, Signal
+from skillmemd.model import Event, EventKind, Signal
 from skillmemd.store.bundles import MAX_SKILL_BYTES, Bundle, File, gather, is_skill
 from skillmemd.store.exporting import (
     DEFAULT_NAME,
@@ -28,6 +29,8 @@ from skillmemd.text import decode_text
 
 #: Each batch costs one pass over the stored ids, and about 40 MB.
 _BATCH_EVENTS = 40_000
+_LARGEST_ARRAY = 32 << 20
+_KINDS = get_args(EventKind)
 _SKILLPM_METADATA = "metadata.toml"
 _IMPORTABLE = "Give a skillpm home (~/.skillpm), an events.jsonl, or a file made by `export`."
 
@@ -127,9 +130,10 @@ class Source:
         number = 0
         try:
             with open_lines(path) as file:
-                for block in blocks(file):
+                for block in _blocks_of_records(file):
                     lines = block.splitlines()
-                    if (events := EVENTS.parse_regular(block)) and b'"rating"' not in block:
+                    events = EVENTS.parse_regular(block)
+                    if events and all(event.kind in _KINDS for event in events):
                         self._add_events(events)
                     else:
                         for offset, line in enumerate(lines, 1):
@@ -161,10 +165,12 @@ class Source:
                 self._export_is_open = False
             elif "pieces" in table:
                 self._add_piece(msgspec.convert(table, Piece))
-            elif table.get("kind") in ("explicit", "implicit"):
+            elif "rating" in table or table.get("kind") in ("explicit", "implicit"):
                 self._add_signal(SIGNALS.parse(line))
+            elif (event := EVENTS.parse(line)).kind in _KINDS:
+                self._add_events([event])
             else:
-                self._add_events([EVENTS.parse(line)])
+                raise ValueError(f"its kind {event.kind[:40]!r} is none of {', '.join(_KINDS)}")
             self._understood = True
         except (ValueError, RecursionError) as error:
             self._counts.skip(f"Line {number} of {path} is no event or rating: {error}.")
@@ -206,6 +212,20 @@ class Source:
             for path, own in parts.items()
         }
         self._batch.skills.append(Bundle(name, files))
+
+
+def _blocks_of_records(file: io.BufferedIOBase) -> Iterator[bytes]:
+    """A file's blocks. One JSON array, as `events --json` prints, gives a line for each item."""
+    head = decode_text(file.read(64))
+    file.seek(0)
+    if head.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            items = msgspec.json.decode(
+                decode_text(file.read(_LARGEST_ARRAY)), type=list[msgspec.Raw]
+            )
+            return (bytes(item).replace(b"\n", b" ") + b"\n" for item in items)
+        file.seek(0)
+    return blocks(file)
 
 
 def _tables(document: dict[str, Any], key: str) -> list[dict[str, Any]]:

@@ -172,6 +172,20 @@ def test_a_bad_line_of_a_bare_log_is_named_and_costs_only_itself(tmp_path):
     assert counts.problems[0].startswith("Line 501 of") and "timestamp" in counts.problems[0]
 
 
+@pytest.mark.parametrize("indent", [0, 2])
+def test_a_json_array_of_events_is_read_like_lines(tmp_path, indent):
+    events = [event(START + n) for n in range(600)]
+    (tmp_path / "events.json").write_bytes(msgspec.json.format(encode(events), indent=indent))
+    assert read(tmp_path / "events.json")[0] == events
+
+
+@pytest.mark.parametrize("record", [event(), signal()], ids=["event", "rating"])
+def test_a_misspelt_kind_is_named_and_not_imported(tmp_path, record):
+    write_log(tmp_path / "events.jsonl", [msgspec.structs.replace(record, kind="Explicit")])
+    with pytest.raises(SkillmemError, match="'Explicit'"):
+        read(tmp_path / "events.jsonl")
+
+
 def test_only_feedback_that_cannot_be_worked_out_again_travels(tmp_path):
     rules = ("frequent-use-positive", "agent-rating", "rapid-removal-negative")
     signals = [msgspec.structs.replace(signal(kind="implicit"), reason=rule) for rule in rules]
