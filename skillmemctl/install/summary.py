@@ -32,16 +32,16 @@ def print_summary() -> int:
     skills = {skill["skill_ref"] for skill in call("skills")}
     used = {row["skill_ref"]: row["uses"] for row in call("stats") if row["uses"]}
     uses = sum(used.values())
-    if not skills:
+    status = call("status")
+    if skills:
+        found = f"{counted(len(skills), 'skill')} and {counted(uses, 'past use')}"
+        say(f"Found {found}; {len(skills - used.keys()):,} never used.", bold=True)
+    else:
         paragraph("No skills were found yet. skillmem will see each one as you install it.")
-        return uses
-    say(
-        f"Found {counted(len(skills), 'skill')} and {counted(uses, 'past use')}; "
-        f"{len(skills - used.keys()):,} never used.",
-        bold=True,
-    )
-    if agents := call("status")["agents"]:
-        say("Characters that these skills add to each request:")
+    if problems := status["skill_problems"]:
+        paragraph(f"`skillmemctl skills --problems` lists {counted(problems, 'problem')}.")
+    if agents := [agent for agent in status["agents"] if agent["listing_size_without"]]:
+        say("About how many characters these skills add to each request:")
         print_table(
             ("AGENT", "WITHOUT", "WITH SKILLMEM", ""),
             [_listing_row(agent) for agent in agents],
@@ -52,5 +52,5 @@ def print_summary() -> int:
 
 def _listing_row(agent: dict[str, Any]) -> tuple[str, ...]:
     before, after = agent["listing_size_without"], agent["listing_size_with"]
-    saving = f"{1 - after / before:.0%} less" if after < before else ""
+    saving = f"{1 - after / before:.0%} less" if after < before else "no saving"
     return agent["agent"], f"{before:,}", f"{after:,}", saving

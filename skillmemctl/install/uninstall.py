@@ -12,7 +12,10 @@ from skillmemd.inject.injector import Injector
 from skillmemd.inject.manifest import load_manifest
 from skillmemd.paths import Paths
 
-_OFF = {("memory", "enabled"): False, ("memory", "adaptive_inject"): False}
+_OFF: dict[tuple[str, ...], object] = {
+    ("memory", "enabled"): False,
+    ("memory", "adaptive_inject"): False,
+}
 
 
 def run_uninstall(paths: Paths, *, yes: bool) -> None:
