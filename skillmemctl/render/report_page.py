@@ -16,7 +16,7 @@ POLICIES = {
     "optimum": "optimum",
 }
 _FEWEST_DAYS = 14
-_SKILLS_PER_GROUP = 4
+_SKILLS_PER_GROUP = 3
 
 Figures = dict[str, Any]
 
@@ -63,9 +63,9 @@ def _tiles(figures: Figures) -> str:
     )
     hit_rate = f"{replayed['hit_rate']['skillmem']:.0%}" if replayed["uses"] else "–"
     tiles = (
-        (f"{figures['uses']:,}", f"uses, of {used:,} of your {len(skills):,} skills"),
-        (hit_rate, "of uses were in the set, in replay"),
-        (f"{saved:,}", "characters saved a request" + (f" in {agent}" if saved else "")),
+        (f"{figures['uses']:,}", f"uses; {used:,} of {len(skills):,} skills used"),
+        (hit_rate, "hit rate in the replay"),
+        (f"{saved:,}", f"characters saved in each {agent} request" if saved else "characters saved"),
         ("{taken:,} of {made:,}".format(**suggestions), "suggestions taken"),
     )
     return "".join(f'<div class="tile"><b>{n}</b><span>{_text(t)}</span></div>' for n, t in tiles)
@@ -108,8 +108,8 @@ def _cost_against_use(skills: list[Figures]) -> str:
         f'{skill["uses"]:,} uses"></i>'
         for skill in sorted(skills, key=lambda skill: skill["in_working_memory"])
     )
-    note = 'Uses, by size of listing. <i class="key in"></i>in the set <i class="key"></i>outside'
-    labels = ("0", f"{widest // 2:,}", f"{widest:,} characters")
+    note = 'Uses by characters. <i class="key in"></i>in the set <i class="key"></i>outside'
+    labels = ("0", f"{widest // 2:,}", f"{widest:,}")
     return _card(title, note, _chart("scatter", rules + dots, title, labels))
 
 

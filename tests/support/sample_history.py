@@ -71,5 +71,5 @@ if __name__ == "__main__":
         finally:
             sample.close()
         picture = Path(__file__).parents[2] / "docs/report.png"
-        options = (f"--screenshot={picture}", "--window-size=1000,1010", "--hide-scrollbars")
+        options = (f"--screenshot={picture}", "--window-size=1000,824", "--hide-scrollbars")
         chromium(sample.path / "report.html", Path(root, "browser"), *options)
