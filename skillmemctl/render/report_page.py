@@ -65,7 +65,10 @@ def _tiles(figures: Figures) -> str:
     tiles = (
         (f"{figures['uses']:,}", f"uses; {used:,} of {len(skills):,} skills used"),
         (hit_rate, "hit rate in the replay"),
-        (f"{saved:,}", f"characters saved in each {agent} request" if saved else "characters saved"),
+        (
+            f"{saved:,}",
+            f"characters saved in each {agent} request" if saved else "characters saved",
+        ),
         ("{taken:,} of {made:,}".format(**suggestions), "suggestions taken"),
     )
     return "".join(f'<div class="tile"><b>{n}</b><span>{_text(t)}</span></div>' for n, t in tiles)

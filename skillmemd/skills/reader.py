@@ -20,8 +20,10 @@ MAX_DESCRIPTION = 8192
 MAX_NAME = 256
 _MAX_AFFINITIES = 64
 
+#: We load every scalar as text, so YAML's nulls arrive spelt out.
+_NO_VALUE = ("", "~", "null")
 _PROSE = ("name", "description", "when-to-use")
-_STRUCTURED = ("triggers", "context", "disable-model-invocation")
+_STRUCTURED = ("triggers", "context", "paths", "disable-model-invocation")
 
 
 class SkillFile(Struct, frozen=True):
@@ -38,6 +40,8 @@ class SkillFile(Struct, frozen=True):
     #: `duplicate-keys`, `not-text`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
     #: `lowercase-file`.
     faults: tuple[str, ...] = ()
+    #: Whether `paths` ties it to certain files.
+    conditional: bool = False
 
 
 class UnreadableSkill(SkillmemError):
@@ -93,6 +97,7 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         affinity=_affinity(fields.get("context")),
         digest=hashlib.sha256(text.rstrip().encode()).hexdigest()[:32],
         faults=(*faults, *(fault for fault, found in checks.items() if found)),
+        conditional=any(glob.strip() not in _NO_VALUE for glob in _texts(fields.get("paths"))),
     )
 
 

@@ -106,6 +106,7 @@ def _skill(ref: str, found: Found, root: Root, file: SkillFile) -> Skill:
         origin=root.origin,
         triggers=file.triggers,
         model_invocable=file.model_invocable,
+        conditional=file.conditional,
         faults=file.faults,
         affinity=file.affinity,
         digest=file.digest,

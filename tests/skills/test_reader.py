@@ -118,6 +118,22 @@ def test_one_malformed_key_leaves_the_structured_ones_readable():
     assert "invalid-yaml" in skill.faults
 
 
+@pytest.mark.parametrize(
+    ("paths", "conditional"),
+    [
+        ('["src/**"]', True),
+        ("*.ts, *.tsx", True),
+        ("\n  - **/*.tsx", True),
+        ("", False),
+        ("[]", False),
+        ("null", False),
+    ],
+)
+def test_paths_make_a_skill_conditional(paths, conditional):
+    assert parse(f"paths: {paths}").conditional == conditional
+    assert parse(f"description: a: b\npaths: {paths}").conditional == conditional
+
+
 def test_the_fallback_description_skips_what_is_not_prose():
     body = "Title\n=====\n\n<!-- a\n\nnote -->\n```sh\nmake\n\nm\n```\n# A\nThe real\none.\n\nB"
     assert parse("name: x", body).description == "The real one."
