@@ -107,7 +107,7 @@ class Agent:
 
     def withholds(self, skill: Skill) -> bool:
         """Whether a new session neither lists nor loads this skill, whatever the settings say."""
-        return bool(self.rejection(skill, ()))
+        return bool(self.rejection(skill, skill.faults))
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""

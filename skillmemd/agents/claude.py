@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -66,7 +67,7 @@ class Claude(SharedHooksAgent):
         "SessionEnd": "session_end",
     }
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
         return self.home / "settings.json"
 
@@ -96,7 +97,7 @@ class Claude(SharedHooksAgent):
 
     def withholds(self, skill: Skill) -> bool:
         # One with `paths` is "Unknown skill" until a matching file has been touched.
-        return skill.conditional
+        return skill.conditional or super().withholds(skill)
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         matchers = dict.fromkeys(self.events, "")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -56,7 +57,7 @@ class Copilot(Agent):
     has_hooks = True
     hooks_see_uses = True
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
         return self.home / "settings.json"
 

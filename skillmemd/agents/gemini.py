@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -59,7 +60,7 @@ class Gemini(SharedHooksAgent):
     def shared_skills(self) -> Path:
         return self.home.parent / ".agents/skills"
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
         return self.home / "settings.json"
 

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -52,7 +53,7 @@ class OpenClaw(SharedHooksAgent):
     plain_replies = True
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
         return self.home / "openclaw.json"
 
@@ -65,6 +66,10 @@ class OpenClaw(SharedHooksAgent):
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         return [SkillsDir(root / name, nested=True) for name in ("skills", ".agents/skills")]
+
+    def withholds(self, skill: Skill) -> bool:
+        # It checks for the programs and variables that a skill requires, and we cannot.
+        return "requirements" in skill.faults or super().withholds(skill)
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         plugin = self.home / f"{OUR_NAME}-plugin"

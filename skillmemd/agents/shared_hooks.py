@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from skillmemd.agents.base import Agent
 from skillmemd.agents.payloads import as_text, text_at
 from skillmemd.core.wants import Entry, Launch
+from skillmemd.durations import DAY
 from skillmemd.model import HookEvent, HookKind, Mention
 
 
@@ -35,6 +36,7 @@ class SharedHooksAgent(Agent):
         kind = self.events.get(event)
         if kind is None:
             return None
+        took_ms = payload.get("duration_ms")
         return HookEvent(
             agent=self.name,
             kind=kind,
@@ -47,6 +49,7 @@ class SharedHooksAgent(Agent):
             tool=text_at(payload, "tool_name"),
             tool_input=as_text(payload.get("tool_input")),
             tool_output=as_text(payload.get("tool_response")),
+            took_s=took_ms / 1000 if isinstance(took_ms, int) and 0 < took_ms < DAY * 1000 else 0,
         )
 
     def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:

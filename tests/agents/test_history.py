@@ -95,6 +95,15 @@ def test_tails_are_followed_on_the_timer_and_a_hooked_use_counts_once(home):
     assert home.uses() == {"deploy": 1, "review": 1}
 
 
+def test_a_forked_skill_whose_hook_fires_long_after_its_call_counts_once(home):
+    Claude(home.path, home.path).use(home.add_skill("audit"), time.time() - 600)
+    read_history(home.start())
+    call = {"tool_name": "Skill", "tool_input": {"skill": "audit"}, "duration_ms": 600_000}
+    home.hook("claude", "PostToolUse", {"session_id": "s1", **call})
+    wait_for(lambda: len(home.call("events", kind="invoke")) == 2)
+    assert home.uses() == {"audit": 1}
+
+
 def test_slash_commands_count_but_built_ins_failures_and_quotes_do_not(home):
     skills = {name: home.add_skill(name) for name in ("typed", "refused", "quoted", "served")}
     history = Claude(home.path, home.path)
