@@ -50,12 +50,14 @@ RULES = (
     _key("npm", r"npm_[A-Za-z0-9]{30,}"),
     _key("pypi", r"pypi-AgE[\w-]{30,}"),
     _key("sendgrid", r"SG\.[\w-]{16,}\.[\w-]{16,}"),
+    _key("facebook", r"EAA(?![A-Z]{6})[A-Za-z0-9]{90,}(?![+/=\w])"),
+    _key("telegram", r"\d{8,10}:AA[\w-]{33}(?![\w-])"),
     _key("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
     _key("webhook", r"https://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"),
     Rule("url_password", re.compile(r"://[^\s/:@]{0,200}:(?![$<{])([^\s/]{1,200})@")),
     _key("bearer", r"(?i:bearer) +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{15,}[\w=]=*)"),
     _key(
-        "basic_auth", r"(?i:authorization)[\"']?: *[\"']?(?i:basic|token|bearer) +([\w.+/=-]{7,}[\w=])"
+        "basic_auth", r"(?i:(?:proxy-)?authorization)[\"']?: *[\"']?(?i:basic|token|bearer) +([\w.+/=-]{7,}[\w=])"
     ),
 )
 

@@ -21,6 +21,8 @@ SAMPLES = {
     "npm": f"npm_{BODY}",
     "pypi": f"pypi-AgE{BODY}",
     "sendgrid": f"SG.{BODY}.{BODY}",
+    "facebook": f"EAAG{BODY * 3}",
+    "telegram": f"123456789:AA{BODY[:33]}",
     "jwt": f"eyJ{BODY}.{BODY}.{BODY}",
     "webhook": f"https://hooks.slack.com/services/T1/{BODY}",
     "url_password": f"postgres://shop:p@{BODY}@db.example/shop",

@@ -2,7 +2,7 @@
 
 A line of a file in samples/ is one sample, under a heading `== source`. `‹shape›` stands for a
 fresh fake of that shape, `↵` for a line break, and `⟦category text⟧` marks what should be kept.
-"""
+"""  # noqa: RUF002
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from tests.tokens.fakes import SHAPES
 
 SAMPLES = Path(__file__).with_name("samples")
+SETS = ("first", "second", "third", "fourth", "fifth")
 _LABEL = re.compile(r"⟦(\w+) (.*?)⟧", re.DOTALL)
 
 
