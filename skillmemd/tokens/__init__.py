@@ -1,1 +1,1 @@
-"""Control tokens: the vault and what feeds it."""
+"""Control tokens: the keys, bindings, identities and paths that an agent must not lose."""

@@ -1,0 +1,301 @@
+"""The operations on control tokens."""
+
+from collections import Counter
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from skillmemd.durations import DAY, parse_duration
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.state import Engine
+from skillmemd.errors import BadRequest
+from skillmemd.handlers.registry import InFolder, NoArguments, operation
+from skillmemd.handlers.tokens_feature import Feature
+from skillmemd.model import utc
+from skillmemd.tokens.draft import Draft, one_of
+from skillmemd.tokens.errors import InvalidToken, UnknownToken
+from skillmemd.tokens.keeper import Result, require_packages
+from skillmemd.tokens.kinds import CATEGORIES, TYPES
+from skillmemd.tokens.record import GLOBAL, Provenance
+from skillmemd.tokens.search import best_matches
+from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.view import TokenView
+
+__all__ = ["Feature"]
+
+_LONGEST_LIFE_S = 36_500 * DAY
+
+
+class Asked(Struct, frozen=True, kw_only=True):
+    dir: str | None = None
+    #: The MCP server says "agent", and a model has no way to say otherwise.
+    by: Literal["user", "agent"] = "user"
+
+
+class Named(Asked, frozen=True, kw_only=True):
+    #: A key, or a token's id.
+    key: str
+
+
+class Store(Named, frozen=True, kw_only=True):
+    value: str
+    type: str
+    everywhere: bool = field(default=False, name="global")
+    binding: str = ""
+    scopes: tuple[str, ...] = ("read",)
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = {}
+    source: str = ""
+    method: str = "user_provided"
+    agent: str = ""
+    session: str = ""
+    expires: str = ""
+    uses: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+
+
+class Get(Named, frozen=True, kw_only=True):
+    reveal: bool = False
+    type: str = ""
+
+
+class Verify(Named, frozen=True, kw_only=True):
+    value: str
+
+
+class Revoke(Named, frozen=True, kw_only=True):
+    reason: str = ""
+
+
+class Select(Asked, frozen=True, kw_only=True):
+    type: str = ""
+    category: str = ""
+    tag: str = ""
+    include_revoked: bool = False
+
+
+class Search(Select, frozen=True, kw_only=True):
+    query: Annotated[str, Meta(max_length=1000)]
+
+
+class Run(Asked, frozen=True, kw_only=True):
+    #: The key for each environment variable.
+    variables: dict[str, str]
+
+
+class Sync(Struct, frozen=True):
+    """The caller's SUPABASE_URL and SUPABASE_KEY, which a service does not inherit."""
+
+    url: str = ""
+    key: str = ""
+    save_key: bool = False
+
+
+class ImportKey(Struct, frozen=True):
+    key: str
+    reseal: bool = False
+
+
+class Enable(Struct, frozen=True):
+    capture: bool | None = None
+
+
+async def _on_shelf(engine: Engine, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
+    """An answer covers the hook calls that came before its question."""
+    feature = engine.part(Feature)
+    await feature.capturing.caught_up()
+    return await feature.vault.on_shelf(folder, job)
+
+
+async def _change(engine: Engine, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
+    result = await _on_shelf(engine, folder, job)
+    engine.part(Feature).syncing.soon()
+    return result
+
+
+@operation("tokens_store")
+async def store(engine: Engine, request: Store) -> TokenView:
+    life = parse_duration(request.expires) if request.expires else None
+    if life is not None and not 0 < life <= _LONGEST_LIFE_S:
+        raise BadRequest("A token's life must be above zero and at most 100 years.")
+    draft = Draft(
+        key=request.key,
+        value=request.value,
+        type=request.type,
+        origin=request.by,
+        provenance=Provenance(
+            request.source or request.by, request.method, request.agent, request.session
+        ),
+        binding=request.binding,
+        scopes=request.scopes,
+        tags=request.tags,
+        metadata=request.metadata,
+        expires_at=None if life is None else engine.now() + life,
+        max_uses=request.uses,
+    )
+
+    def job(shelf: Shelf) -> TokenView:
+        return shelf.view(shelf.store(draft, GLOBAL if request.everywhere else shelf.project))
+
+    return await _change(engine, request.dir, job)
+
+
+@operation("tokens_get")
+async def get(engine: Engine, request: Get) -> TokenView:
+    reveal = engine.config.tokens.reveal_credentials if request.by == "agent" else request.reveal
+    wanted = request.type and one_of("token type", request.type, TYPES)
+    return await _on_shelf(
+        engine, request.dir, lambda shelf: shelf.get(request.key, reveal=reveal, token_type=wanted)
+    )
+
+
+@operation("tokens_verify")
+async def verify(engine: Engine, request: Verify) -> dict[str, bool]:
+    def job(shelf: Shelf) -> dict[str, bool]:
+        return {"valid": shelf.verify(request.key, request.value)}
+
+    return await _on_shelf(engine, request.dir, job)
+
+
+@operation("tokens_revoke")
+async def revoke(engine: Engine, request: Revoke) -> TokenView:
+    def job(shelf: Shelf) -> TokenView:
+        return shelf.view(shelf.revoke(request.key, by=request.by, reason=request.reason))
+
+    return await _change(engine, request.dir, job)
+
+
+@operation("tokens_lineage")
+async def lineage(engine: Engine, request: Named) -> list[TokenView]:
+    return await _on_shelf(
+        engine, request.dir, lambda shelf: list(map(shelf.view, shelf.lineage(request.key)))
+    )
+
+
+@operation("tokens_erase")
+async def erase(engine: Engine, request: Named) -> dict[str, int]:
+    return await _change(engine, request.dir, lambda shelf: {"erased": shelf.erase(request.key)})
+
+
+@operation("tokens_list")
+async def select(engine: Engine, request: Select) -> list[TokenView]:
+    def job(shelf: Shelf) -> list[TokenView]:
+        found = shelf.select(_facets(request), include_revoked=request.include_revoked)
+        return list(map(shelf.view, found))
+
+    return await _on_shelf(engine, request.dir, job)
+
+
+@operation("tokens_search")
+async def search(engine: Engine, request: Search) -> list[TokenView]:
+    def job(shelf: Shelf) -> list[TokenView]:
+        among = shelf.select(_facets(request), include_revoked=request.include_revoked)
+        return list(map(shelf.view, best_matches(request.query, among)))
+
+    return await _on_shelf(engine, request.dir, job)
+
+
+def _facets(request: Select) -> dict[str, str]:
+    facets = {
+        "type": request.type and one_of("token type", request.type, TYPES),
+        "category": request.category and one_of("category", request.category, CATEGORIES),
+        "tag": request.tag.lower(),
+    }
+    return {facet: value for facet, value in facets.items() if value}
+
+
+@operation("tokens_stats")
+async def stats(engine: Engine, request: InFolder) -> dict[str, object]:
+    feature = engine.part(Feature)
+
+    def job(shelf: Shelf) -> dict[str, object]:
+        tokens = shelf.select({}, include_revoked=True)
+        return {
+            "total": len(tokens),
+            "by_status": Counter(map(shelf.status, tokens)),
+            "by_category": Counter(token.category for token in tokens),
+            "by_type": Counter(token.type for token in tokens),
+            "by_origin": Counter(token.origin for token in tokens),
+            "uses": sum(token.use_count for token in tokens),
+            "vault": str(shelf.vault.file.path),
+            "key_in": shelf.vault.keys.place_of(shelf.vault.key),
+            "unsent": len(shelf.vault.unsent),
+        }
+
+    counts = await _on_shelf(engine, request.dir, job)
+    synced = feature.syncing.last_success
+    return counts | {
+        "capture": feature.capturing.on,
+        "sync": bool(feature.syncing.url()),
+        "last_sync": utc(synced) if synced else None,
+    }
+
+
+@operation("tokens_run")
+async def run(engine: Engine, request: Run) -> dict[str, str]:
+    """The values for a command's environment. If one is not valid, no use is counted."""
+
+    def job(shelf: Shelf) -> dict[str, str]:
+        tokens = {}
+        for name, key in request.variables.items():
+            try:
+                tokens[name] = shelf.valid(key)
+            except UnknownToken:
+                raise UnknownToken(f" for {name}") from None
+            if "\0" in tokens[name].value:
+                raise InvalidToken(f"The value for {name} has a NUL, which no variable can hold.")
+        shelf.spend(list({token.id: token for token in tokens.values()}.values()))
+        return {name: token.value for name, token in tokens.items()}
+
+    return await _on_shelf(engine, request.dir, job)
+
+
+@operation("tokens_sync")
+async def sync(engine: Engine, request: Sync) -> dict[str, int]:
+    feature = engine.part(Feature)
+    await _on_shelf(engine, None, lambda shelf: None)
+    done = await feature.syncing.sync(url=request.url, key=request.key)
+    if request.save_key and request.key:
+        await feature.vault.use(lambda vault: vault.keys.keep_server_key(request.key.strip()))
+    return {"pulled": done.pulled, "pushed": done.pushed}
+
+
+@operation("tokens_sql")
+async def sql(engine: Engine, request: NoArguments) -> str:
+    return files("skillmemd.tokens").joinpath("schema.sql").read_text(encoding="utf-8")
+
+
+@operation("tokens_key_export")
+async def key_export(engine: Engine, request: NoArguments) -> dict[str, str]:
+    return await engine.part(Feature).vault.use(lambda vault: {"key": vault.key.export()})
+
+
+@operation("tokens_key_import")
+async def key_import(engine: Engine, request: ImportKey) -> dict[str, str]:
+    feature = engine.part(Feature)
+    await feature.vault.keeper.import_key(request.key, reseal=request.reseal)
+    key_id = await feature.vault.use(lambda vault: vault.key.id)
+    feature.syncing.try_again()
+    return {"key_id": key_id}
+
+
+@operation("tokens_enable")
+async def enable(engine: Engine, request: Enable) -> dict[str, bool]:
+    require_packages("cryptography", "keyring", *["kingfisher_sdk"] * bool(request.capture))
+    capture = {} if request.capture is None else {"auto_persist_enabled": request.capture}
+    switches = await _switch(engine, {"enabled": True, **capture})
+    await engine.part(Feature).vault.use(lambda vault: None)
+    return switches
+
+
+@operation("tokens_disable")
+async def disable(engine: Engine, request: NoArguments) -> dict[str, bool]:
+    return await _switch(engine, {"enabled": False})
+
+
+async def _switch(engine: Engine, keys: dict[str, bool]) -> dict[str, bool]:
+    await engine.part(Configuring).edit({("tokens", key): on for key, on in keys.items()})
+    settings = engine.config.tokens
+    capture = settings.enabled and settings.auto_persist_enabled
+    return {"enabled": settings.enabled, "capture": capture}

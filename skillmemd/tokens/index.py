@@ -1,0 +1,80 @@
+"""The open vault's tokens in memory, with a hash table for each way to look one up."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from skillmemd.tokens.kinds import Status
+from skillmemd.tokens.record import GLOBAL, Revocation, Token
+
+#: A facet and its value, such as `("tag", "stripe")`.
+Label = tuple[str, str]
+
+
+class Index:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Token] = {}
+        self.erased_digests: set[str] = set()
+        self.captured_in: Counter[str] = Counter()
+        self._by_key: dict[tuple[str, str], dict[str, Token]] = {}
+        self._by_label: dict[Label, dict[str, Token]] = {}
+
+    def put(self, token: Token) -> None:
+        if (old := self.by_id.get(token.id)) and not old.erased:
+            self.captured_in[old.project] -= old.origin == "captured"
+            for table, entry in self._entries(old):
+                del table[entry][old.id]
+                if not table[entry]:
+                    del table[entry]
+        self.by_id[token.id] = token
+        if token.erased:
+            self.erased_digests.add(token.erased)
+            return
+        self.captured_in[token.project] += token.origin == "captured"
+        for table, entry in self._entries(token):
+            table.setdefault(entry, {})[token.id] = token
+
+    def versions(self, project: str, key: str) -> list[Token]:
+        """A key's lineage, ending with the token in force."""
+        return sorted(self._by_key.get((project, key), {}).values(), key=lambda token: token.rank)
+
+    def current(self, project: str, key: str) -> Token | None:
+        versions = self._by_key.get((project, key), {}).values()
+        return max(versions, key=lambda token: token.rank, default=None)
+
+    def resolve(self, key: str, projects: Sequence[str]) -> Token | None:
+        """The project's token, else the global one. A captured token hides no stored one."""
+        found = filter(None, (self.current(project, key) for project in (*projects, GLOBAL)))
+        return min(found, key=lambda token: token.origin == "captured", default=None)
+
+    def labelled(self, facet: str, value: str) -> list[Token]:
+        """By `category`, `type`, `tag`, `value`, `revoked` value or `project`."""
+        return list(self._by_label.get((facet, value), {}).values())
+
+    def revocation(self, value: str, project: str, key: str) -> Revocation | None:
+        """A secret is revoked wherever it turns up; any other value, under its own key."""
+        for token in self.labelled("revoked", value):
+            if token.secret or (token.project, token.key) == (project, key):
+                return token.revocation
+        return None
+
+    def status(self, token: Token, now: float) -> Status:
+        if token.revocation or self.revocation(token.value, token.project, token.key):
+            return "revoked"
+        if self.current(token.project, token.key) is not token:
+            return "replaced"
+        if token.expires_at is not None and now >= token.expires_at:
+            return "expired"
+        if token.max_uses is not None and token.use_count >= token.max_uses:
+            return "used_up"
+        return "active"
+
+    def _entries(self, token: Token) -> Iterator[tuple[dict[Label, dict[str, Token]], Label]]:
+        yield self._by_key, (token.project, token.key)
+        yield self._by_label, ("project", token.project)
+        yield self._by_label, ("category", token.category)
+        yield self._by_label, ("type", token.type)
+        yield self._by_label, ("value", token.value)
+        if token.revocation:
+            yield self._by_label, ("revoked", token.value)
+        for tag in {tag.lower() for tag in token.tags}:
+            yield self._by_label, ("tag", tag)

@@ -1,0 +1,70 @@
+"""The daemon's way to the vault: one job at a time, and never on the event loop."""
+
+import importlib.util
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+
+from skillmemd.errors import MissingExtra
+
+if TYPE_CHECKING:
+    from skillmemd.tokens.vault import Vault
+
+Result = TypeVar("Result")
+
+
+@cache
+def require_packages(*packages: str) -> None:
+    """Check without importing, which is left to a thread or to the evaluator's process."""
+    if not all(map(importlib.util.find_spec, packages)):
+        raise MissingExtra("tokens")
+
+
+class Keeper:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        #: How often the vault was read anew, after which what a sync has seen no longer holds.
+        self.openings = 0
+        self._vault: Vault | None = None
+        # The limiter keeps waiting jobs out of the daemon's thread pool. The lock is for a job
+        # that outlives a cancelled caller, such as a hook that could not wait for the keyring.
+        self._limiter = CapacityLimiter(1)
+        self._lock = threading.Lock()
+
+    async def use(self, job: "Callable[[Vault], Result]") -> Result:
+        return await self._alone(lambda: job(self._open()))
+
+    async def import_key(self, text: str, *, reseal: bool) -> str:
+        def job() -> str:
+            from skillmemd.tokens.vault import import_key
+
+            return import_key(self.folder, text, reseal=reseal)
+
+        return await self._alone(job)
+
+    async def close(self) -> None:
+        """Let go of the key and the values."""
+        await self._alone(lambda: setattr(self, "_vault", None))
+
+    async def _alone(self, job: Callable[[], Result]) -> Result:
+        def locked() -> Result:
+            with self._lock:
+                try:
+                    return job()
+                except ImportError:
+                    raise MissingExtra("tokens") from None
+
+        return await to_thread.run_sync(locked, limiter=self._limiter, abandon_on_cancel=True)
+
+    def _open(self) -> "Vault":
+        from skillmemd.tokens.vault import Vault
+
+        if self._vault is None or self._vault.stale():
+            self._vault = None
+            self._vault = Vault(self.folder)
+            self.openings += 1
+        return self._vault

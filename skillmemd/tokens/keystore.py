@@ -1,0 +1,102 @@
+"""Where the vault key and the Supabase key rest: the OS keyring, or else files of mode 0600."""
+
+from pathlib import Path
+
+import keyring
+
+from skillmemd.atomic import write_atomic
+from skillmemd.text import decode_text
+from skillmemd.tokens.cipher import VaultKey
+from skillmemd.tokens.errors import CARRY_KEY, KeyLost, VaultUnusable, WrongKey
+
+SERVICE = "skillmem"
+
+
+class KeyStore:
+    def __init__(self, folder: Path) -> None:
+        self.key_file = folder / "vault.key"
+        self._server_key_file = folder / "supabase.key"
+
+    def find(self, key_id: str) -> VaultKey:
+        """The key that a vault names in its header."""
+        in_file = self._keys_in_file()
+        key = next((key for key in in_file if key.id == key_id), None)
+        key = key or VaultKey.parse(_from_keyring(f"vault-{key_id}"))
+        if key is not None and key.id == key_id:
+            return key
+        if self.key_file.exists():
+            found = f"key {in_file[0].id}" if in_file else "no readable key"
+            raise WrongKey(
+                f"Wrong key: the vault was sealed with key {key_id}, but {self.key_file} holds "
+                f"{found}. Nothing was changed. Restore that file. Or: {CARRY_KEY}"
+            )
+        raise KeyLost(
+            f"The vault's key ({key_id}) is missing: there is no {self.key_file}, and the OS "
+            "keyring is locked or does not hold it. Nothing was changed. Unlock the keyring, or "
+            f"restore that file. Or: {CARRY_KEY}"
+        )
+
+    def for_new_vault(self) -> VaultKey:
+        """The key left by an earlier vault, which may open a synced copy, or else a fresh one."""
+        if in_file := self._keys_in_file():
+            return in_file[0]
+        key = VaultKey.generate()
+        self.keep(key)
+        return key
+
+    def keep(self, key: VaultKey) -> None:
+        """Add a key. Earlier ones stay, so that a crash or an old backup finds its own."""
+        if _to_keyring(f"vault-{key.id}", key.export()):
+            return
+        others = [line for line in _read(self.key_file).splitlines() if line != key.export()]
+        _write(self.key_file, "\n".join([key.export(), *others]))
+
+    def place_of(self, key: VaultKey) -> str:
+        in_file = any(kept.id == key.id for kept in self._keys_in_file())
+        return str(self.key_file) if in_file else "the OS keyring"
+
+    def server_key(self) -> str:
+        return _read(self._server_key_file).strip() or _from_keyring("supabase")
+
+    def keep_server_key(self, server_key: str) -> None:
+        if _to_keyring("supabase", server_key):
+            self._server_key_file.unlink(missing_ok=True)
+        else:
+            _write(self._server_key_file, server_key)
+
+    def _keys_in_file(self) -> list[VaultKey]:
+        return list(filter(None, map(VaultKey.parse, _read(self.key_file).splitlines())))
+
+
+# A keyring's back ends raise what they like: D-Bus errors, OSError, RuntimeError.
+def _from_keyring(name: str) -> str:
+    try:
+        return keyring.get_password(SERVICE, name) or ""
+    except Exception:
+        return ""
+
+
+def _to_keyring(name: str, secret: str) -> bool:
+    try:
+        keyring.set_password(SERVICE, name, secret)
+    except Exception:
+        return False
+    # The null back end accepts everything and keeps nothing.
+    return _from_keyring(name) == secret
+
+
+def _read(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes())
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise VaultUnusable(path, error.strerror) from None
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        write_atomic(path, f"{text}\n".encode())
+        path.chmod(0o600)
+    except OSError as error:
+        raise VaultUnusable(path, error.strerror) from None

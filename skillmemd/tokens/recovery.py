@@ -1,0 +1,108 @@
+"""Tracking the skills that sessions use, and the note that gives an agent its bearings back."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from skillmemd.errors import SkillmemError
+from skillmemd.model import utc
+from skillmemd.text import one_line
+from skillmemd.tokens.draft import Draft
+from skillmemd.tokens.evaluator.finding import SKILL_FOLDER
+from skillmemd.tokens.record import Provenance, Token
+from skillmemd.tokens.shelf import Shelf
+
+SKILL_ACTIVATED = "skill:activated:"
+NOTE_SKILLS = 10
+NOTE_KEYS = 20
+_SESSIONS_KEPT = 16
+
+
+class Bearings(NamedTuple):
+    #: The latest first.
+    skills: list[str]
+    #: Each key as the note words it, stored ones first, and how many there are in all.
+    keys: list[str]
+    key_count: int
+
+
+def track(shelf: Shelf, name: str, folder: str, provenance: Provenance) -> list[str]:
+    """Record that a skill was used. Gives the ids to count as seen again, if that was known."""
+    activated = shelf.resolve(SKILL_ACTIVATED + name)
+    is_ours = activated and activated.origin == "captured" and activated.project == shelf.project
+    sessions = activated.metadata.get("sessions", []) if activated and is_ours else []
+    if activated and activated.value == folder and provenance.session in filter(None, sessions):
+        return [activated.id]
+    activation = {
+        "activated_at": utc(shelf.now).isoformat(),
+        "sessions": list(dict.fromkeys([provenance.session, *sessions]))[:_SESSIONS_KEPT],
+    }
+    draft = Draft(
+        key=SKILL_FOLDER + name,
+        value=folder,
+        type="skill_id",
+        origin="captured",
+        provenance=provenance,
+        binding=name,
+        scopes=("read", "execute"),
+        tags=("skill", "dynamic_import", name),
+    )
+    active = replace(
+        draft, key=SKILL_ACTIVATED + name, tags=("skill", "activated", name), metadata=activation
+    )
+    shelf.vault.save(filter(None, (_tracked(shelf, each) for each in (draft, active))))
+    return []
+
+
+def _tracked(shelf: Shelf, draft: Draft) -> Token | None:
+    holder = shelf.resolve(draft.key)
+    if holder and holder.origin != "captured":
+        return None
+    try:
+        return shelf.prepare(draft, shelf.project)
+    except SkillmemError:
+        # It was revoked, or the skill's name makes no key.
+        return None
+
+
+def bearings(shelf: Shelf, session: str) -> Bearings:
+    """The skills of this session if it has used any, else those of the latest sessions here."""
+    tokens = [token for token in shelf.select({}) if shelf.status(token) == "active"]
+    activated = [token for token in tokens if token.key.startswith(SKILL_ACTIVATED)]
+    activated.sort(key=lambda token: str(token.metadata.get("activated_at", "")), reverse=True)
+    own = [token for token in activated if session and session in _sessions(token)]
+    others = [t for t in tokens if not t.key.startswith((SKILL_ACTIVATED, SKILL_FOLDER))]
+    others.sort(key=lambda token: (token.origin == "captured", not token.secret, -token.created_at))
+    return Bearings(
+        skills=[token.key.removeprefix(SKILL_ACTIVATED) for token in own or activated],
+        keys=[_worded(token) for token in others[:NOTE_KEYS]],
+        key_count=len(others),
+    )
+
+
+def note(skills: Sequence[str], found: Bearings) -> str:
+    """Never holds a value."""
+    lines = []
+    if skills:
+        names = ", ".join(one_line(name, 64) for name in skills[:NOTE_SKILLS])
+        lines.append(f"Skills active earlier here (load one again if you need it): {names}.")
+    if found.keys:
+        more = found.key_count - len(found.keys)
+        rest = f", and {more} more (search_memory)" if more else ""
+        lines += [
+            f"Stored control tokens: {', '.join(found.keys)}{rest}.",
+            "Read one with get_control_token. Hand a credential to a command with "
+            "`skillmemctl tokens run NAME=KEY -- COMMAND`.",
+        ]
+    return "\n".join(lines)
+
+
+def _sessions(token: Token) -> list[object]:
+    sessions = token.metadata.get("sessions")
+    return sessions if isinstance(sessions, list) else []
+
+
+def _worded(token: Token) -> str:
+    from_tool = token.origin == "captured" and token.provenance.source == "tool_output"
+    return f"{one_line(token.key, 80)} ({token.type}{', from tool output' if from_tool else ''})"

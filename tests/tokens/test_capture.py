@@ -1,0 +1,226 @@
+"""Capture, skill tracking and recovery, through a real daemon's hooks."""
+
+import json
+import shutil
+
+import psutil
+import pytest
+
+from skillmemd.errors import SkillmemError
+from skillmemd.tokens import capture as capturing
+from skillmemd.tokens.record import Provenance
+from tests.support import claude
+from tests.support.waiting import wait_for
+from tests.tokens.fakes import fake
+from tests.tokens.vaults import files_holding, keys, put, revealed, store, with_tokens
+
+SECRET, OTHER = fake("anthropic", 1), fake("anthropic", 2)
+
+
+@pytest.fixture
+def shop(home):
+    return home.add_project("shop")
+
+
+@pytest.fixture
+def on(home, scanner_cache):
+    shutil.copytree(scanner_cache, home.paths.cache / "scanner")
+    return with_tokens(home, capture=True).start()
+
+
+@pytest.fixture
+def see(shelf, evaluate):
+    def see(text, source="tool_output"):
+        capturing.capture(shelf, evaluate(text, source), Provenance(source, "discovered"))
+        return {token.key: token.value for token in shelf.select({})}
+
+    return see
+
+
+def tool(home, cwd, *, command="env", output=None, name="Bash"):
+    payload = {
+        "session_id": "s1",
+        "cwd": cwd,
+        "tool_name": name,
+        "tool_input": {"command": command},
+    }
+    if output is None:
+        return home.hook("claude", "PreToolUse", payload)
+    return home.hook("claude", "PostToolUse", payload | {"tool_response": {"stdout": output}})
+
+
+def test_two_keys_of_one_vendor_are_both_kept_once(see):
+    see(f"{SECRET} {OTHER} {SECRET}")
+    assert sorted(see(f"{OTHER}\nKEY={SECRET}").values()) == sorted([SECRET, OTHER])
+
+
+@pytest.mark.parametrize("source", ["prompt", "tool_output"])
+@pytest.mark.parametrize("everywhere", [False, True])
+def test_a_captured_token_never_replaces_or_hides_a_stored_one(shelf, see, source, everywhere):
+    put(shelf, "env:API_KEY", SECRET, everywhere=everywhere)
+    assert OTHER in see(f"API_KEY={OTHER}", source).values()
+    assert shelf.find("env:API_KEY").value == SECRET
+
+
+def test_a_token_stored_later_as_global_beats_a_captured_one(shelf, see):
+    see(f"API_KEY={OTHER}")
+    put(shelf, "env:API_KEY", SECRET, everywhere=True)
+    assert shelf.find("env:API_KEY").value == SECRET
+
+
+def test_only_the_users_own_words_update_a_captured_token(shelf, see):
+    see(f"API_KEY={SECRET}")
+    assert see(f"API_KEY={OTHER}")["env:API_KEY"] == SECRET
+    for value in ("30s", "45s", "30s", "30s"):
+        assert see(f"set the timeout to {value}", "prompt")["config:timeout"] == value
+    assert [token.value for token in shelf.lineage("config:timeout")] == ["30s", "45s", "30s"]
+
+
+@pytest.mark.parametrize("text", [SECRET, "my address is ops@acme.test"], ids=["key", "email"])
+def test_what_was_revoked_or_erased_is_not_captured_again(shelf, see, text):
+    (key,) = see(text, "prompt")
+    shelf.revoke(key, by="user")
+    assert see(text, "prompt") == {}
+    shelf.erase(key)
+    assert see(text, "prompt") == {}
+
+
+def test_a_stored_password_is_not_kept_again_unmasked(shelf, see):
+    put(shelf, "door", "sesame", "password")
+    assert see("set the greeting to sesame", "prompt") == {"door": "sesame"}
+
+
+def test_a_flood_is_bounded(see, monkeypatch):
+    monkeypatch.setattr(capturing, "MAX_CAPTURED", 200)
+    assert len(see("\n".join(fake("github", number) for number in range(300)))) == 200
+    with pytest.raises(SkillmemError, match="erase"):
+        see(SECRET)
+
+
+def test_prompts_and_both_sides_of_a_tool_call_are_captured(on, shop):
+    claude.prompt(on, "my email is ops@acme.test", cwd=shop)
+    tool(on, shop, command=f"export LLM_KEY={SECRET}")
+    tool(on, shop, output=f"PATH=/usr/local/bin\nANTHROPIC_API_KEY={OTHER}\n")
+    tool(on, shop, command=fake("github"), name="mcp__skillmem__verify_control_token")
+    found = {t["provenance"]["source"]: t for t in on.call("tokens_list", dir=shop)}
+    assert {source: revealed(on, t["key"], dir=shop) for source, t in found.items()} == {
+        "prompt": "ops@acme.test",
+        "tool_input": SECRET,
+        "tool_output": OTHER,
+    }
+    assert len(keys(on, dir=shop)) == 3
+    told = found["tool_output"]["provenance"]
+    assert (told["agent"], told["tool"], told["session"]) == ("claude", "Bash", "s1")
+    assert keys(on, dir=on.add_project("blog")) == keys(on) == []
+    on.stop()
+    assert [files_holding(text, on.root) for text in (SECRET, OTHER, "ops@acme")] == [[]] * 3
+
+
+def test_each_switch_stops_its_part(on, shop):
+    def sources_after(changes, seed):
+        on.configure(changes)
+        before = keys(on, dir=shop)
+        claude.prompt(on, fake("github", seed), cwd=shop)
+        tool(on, shop, output=fake("gitlab", seed))
+        listed = on.call("tokens_list", dir=shop)
+        return {t["provenance"]["source"] for t in listed if t["key"] not in before}
+
+    assert sources_after({"tokens.auto_persist_enabled": False}, 1) == set()
+    assert psutil.Process(on.pid()).children() == []
+    assert sources_after({"tokens.auto_persist_enabled": True, "memory.enabled": False}, 2) == set()
+    assert sources_after({"memory.enabled": True, "tokens.persist_on_message": False}, 3) == {
+        "tool_output"
+    }
+    changes = {"tokens.persist_on_message": True, "tokens.persist_on_tool_use": False}
+    assert sources_after(changes, 4) == {"prompt"}
+    assert sources_after({"tokens.min_confidence_threshold": 0.99}, 5) == set()
+
+
+def test_outside_a_project_a_captured_token_stays_with_its_folder(on, shop):
+    claude.prompt(on, SECRET, cwd=on.path)
+    assert (keys(on, dir=on.path), keys(on, dir=shop)) == (["anthropic:api_key"], [])
+
+
+def test_a_ten_megabyte_result_is_read_at_both_ends(on, shop):
+    filler = "a line of a long build log\n" * 200_000
+    tool(on, shop, output=f"{SECRET}\n{filler}{fake('github')}\n{filler}{OTHER}")
+    found = wait_for(lambda: keys(on, dir=shop), timeout=120)
+    assert {revealed(on, key, dir=shop) for key in found} == {SECRET, OTHER}
+
+
+def test_the_scanner_restarts_and_ends_with_its_daemon(on, shop):
+    def scanner_after(secret, count):
+        claude.prompt(on, secret, cwd=shop)
+        assert len(keys(on, dir=shop)) == count
+        (scanner,) = psutil.Process(on.pid()).children()
+        return scanner
+
+    def ended(process):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+    first = scanner_after(SECRET, 1)
+    first.kill()
+    wait_for(lambda: not first.is_running())
+    second = scanner_after(OTHER, 2)
+    on.kill()
+    wait_for(lambda: ended(second))
+
+
+def test_a_sessions_repeat_sightings_are_consolidated_at_its_end(on, shop):
+    def metadata():
+        return on.call("tokens_list", dir=shop)[0]["metadata"]
+
+    for _ in range(3):
+        tool(on, shop, output=SECRET)
+    assert metadata() == {}
+    claude.end_session(on, cwd=shop)
+    assert wait_for(metadata)["times_seen"] == 3
+
+
+def note_at_start(home, *args, **options):
+    """On a busy machine, the note may miss the start and come with the first prompt."""
+    home.call("tokens_stats")
+    return wait_for(lambda: claude.start_session(home, *args, **options))
+
+
+def test_skills_are_tracked_and_recalled_without_values(home, shop):
+    with_tokens(home).configure({"routing.enabled": False})
+    files = {name: home.add_skill(name) for name in ("alpha", "beta", "gamma")}
+    home.start()
+    store(home, "stripe", SECRET, dir=shop)
+    store(home, "docs", "/srv/handbook", "file_path")
+    claude.use_skill(home, "alpha", "s1", shop)
+    claude.use_skill(home, "beta", "s2", shop)
+    claude.use_skill(home, "no-such-skill", "s2", shop)
+    home.call("emit", skill="gamma", dir=shop)
+    wanted = [f"skill:{kind}:{name}" for kind in ("activated", "folder") for name in files]
+    wait_for(lambda: keys(home, dir=shop, category="capability") == wanted)
+    folder = home.call("tokens_get", key="skill:folder:alpha", dir=shop)
+    assert (folder["value"], folder["token_type"]) == (str(files["alpha"].parent), "skill_id")
+    assert folder["tags"] == ["skill", "dynamic_import", "alpha"]
+
+    home.kill()
+    home.start()
+    home.call("block", skills=["gamma"])
+    fresh = note_at_start(home, "s3", shop)
+    assert all(word in fresh for word in ("alpha", "beta", "stripe (api_key)", "docs"))
+    assert not any(word in fresh for word in (SECRET, "/srv/handbook", "gamma"))
+    assert "stripe" not in claude.prompt(home, "hello", "s3", shop)
+    compacted = note_at_start(home, "s1", shop, source="compact")
+    assert "alpha" in compacted and "beta" not in compacted
+    other = note_at_start(home, "s4", home.add_project("blog"))
+    assert "docs" in other and "stripe" not in other and "alpha" not in other
+
+
+def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
+    def hooked():
+        return (
+            "PreToolUse" in json.loads((home.path / ".claude/settings.json").read_text())["hooks"]
+        )
+
+    with_tokens(home).setup()
+    assert not hooked()
+    assert home.json("tokens", "enable", "--capture") == {"enabled": True, "capture": True}
+    wait_for(hooked)
+    home.ctl("tokens", "disable")
+    wait_for(lambda: not hooked())

@@ -1,0 +1,137 @@
+"""The necessity evaluator: its rules, and its figures on the labelled samples."""
+
+import json
+from random import Random
+
+import pytest
+
+from skillmemd.tokens.evaluator.confidence import confidence
+from skillmemd.tokens.evaluator.finding import MAX_TEXT, cut
+from skillmemd.tokens.kinds import CATEGORIES
+from tests.support.reference import skill_pool
+from tests.tokens.fakes import fake
+from tests.tokens.labelled import SETS, read_samples, score
+
+SECRET = fake("github")
+
+
+def pairs(findings):
+    return [(finding.key, finding.value) for finding in findings]
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_recall_and_precision(evaluate, name):
+    result = score(list(read_samples(name)), evaluate)
+    assert result.precision >= 0.95, result.mistakes
+    for category in result.labelled:
+        least = 0.95 if category == "credential" else 0.8
+        assert result.recall(category) >= least, result.mistakes
+
+
+def test_the_samples_cover_every_category():
+    samples = [sample for name in SETS for sample in read_samples(name)]
+    assert len({sample.line for sample in samples}) >= 200
+    assert {category for sample in samples for category, _ in sample.labels} == set(CATEGORIES)
+
+
+def test_real_skill_texts_seldom_yield_a_credential(evaluate, shared):
+    found = [evaluate(skill["text"], "tool_output") for skill in skill_pool()]
+    yielding = [each for each in found if any(f.category == "credential" for f in each)]
+    assert len(yielding) * 100 <= len(found)
+
+
+def test_plain_prompts_yield_nothing(evaluate):
+    samples = [sample for name in SETS for sample in read_samples(name)]
+    plain = [sample for sample in samples if sample.source == "prompt" and not sample.labels]
+    noisy = [sample.line for sample in plain if evaluate(sample.text, "prompt")]
+    assert len(noisy) * 10 <= len(plain), noisy
+
+
+def test_tool_output_gives_only_credentials_and_skills(evaluate):
+    text = (
+        f"Remember my {SECRET} and ops@acme.test, https://acme.test/a, /var/log/x, A_B=1\n"
+        "/home/dev/.claude/skills/pdf-export/SKILL.md"
+    )
+    found = evaluate(text, "tool_output")
+    assert pairs(found) == [
+        ("github:api_key", SECRET),
+        ("skill:folder:pdf-export", "/home/dev/.claude/skills/pdf-export"),
+    ]
+    assert found[1].tags == ("skill", "dynamic_import", "pdf-export")
+
+
+def test_the_path_of_a_tool_call_is_not_worth_keeping(evaluate):
+    assert evaluate(json.dumps({"file_path": "/work/shop/main.py"}), "tool_input") == []
+
+
+def test_confidence_is_priority_plus_whole_words_nearby(evaluate):
+    bases = [
+        confidence(category, "install all this, or the other", "prompt") for category in CATEGORIES
+    ]
+    assert bases == [0.9, 0.85, 0.7, 0.7, 0.6, 0.5]
+    assert evaluate("the timeout is 30s", "prompt") == []
+    assert evaluate("remember\nthe timeout is 30s", "prompt") == []
+    assert pairs(evaluate("remember the timeout is 30s", "prompt")) == [("config:timeout", "30s")]
+    assert evaluate("an address such as someone@acme.test", "prompt") == []
+
+
+def test_no_key_holds_a_personal_detail(evaluate):
+    text = "mail pat@acme.test or +1 202 555 0100, see https://acme.test/pat and /home/pat/cv.pdf"
+    assert [finding.key for finding in evaluate(text, "prompt")] == [
+        "email",
+        "phone",
+        "uri",
+        "path",
+    ]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "our hook is https://acme.test/hook?token={}",
+        "remember https://ci:{}@git.acme.test/shop",
+        "set the api_token to {}",
+        "you are allowed to use {} for deploys",
+        "bind #deploys to {}",
+    ],
+)
+def test_no_ordinary_token_holds_a_secret(evaluate, template):
+    found = evaluate(template.format(SECRET), "prompt")
+    assert [finding.category for finding in found if SECRET in str(pairs([finding]))] == [
+        "credential"
+    ]
+    assert not any(SECRET.lower() in f"{f.key}{f.binding}{f.tags}".lower() for f in found)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: f"naïve 日本語 \0 {text}",
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: json.dumps({"stdout": text}),
+        lambda text: json.dumps({"stdout": text})[:-2],
+        lambda text: json.dumps([{"type": "text", "text": f"\ud83d {text}"}]),
+        lambda text: text.replace("=", "=\x1b[32m"),
+    ],
+)
+def test_the_same_find_however_the_text_is_wrapped(evaluate, wrap):
+    password = fake("password")
+    text = f"ok\nGH_TOKEN={SECRET}\nDB_PASSWORD={password}\n"
+    wanted = [("env:GH_TOKEN", SECRET), ("env:DB_PASSWORD", password)]
+    assert pairs(evaluate(wrap(text), "tool_output")) == wanted
+
+
+def test_a_cut_keeps_both_ends_and_no_part_of_a_key():
+    text = f"first {f'{SECRET} ' * (MAX_TEXT // 20)}last"
+    assert len(cut(text)) <= MAX_TEXT
+    assert set(cut(text).split()) == {"first", SECRET, "last"}
+
+
+def test_shuffled_scraps_give_only_what_the_text_holds(evaluate):
+    chance = Random(1)
+    scraps = [word for sample in read_samples("first") for word in sample.text.split()]
+    for _ in range(300):
+        text = "x " + chance.choice(" \n=:").join(chance.sample(scraps, 12))
+        for finding in evaluate(text, chance.choice(["prompt", "tool_input", "tool_output"])):
+            assert " ".join(finding.value.split()) in " ".join(text.split())
+            assert finding.key.isascii() and " " not in finding.key
