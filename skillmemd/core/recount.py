@@ -30,6 +30,7 @@ Column = NDArray[Any]
 
 # In place of an account's code, for an event that is no sighting.
 _IGNORED, _ADDED_SINGLY, _SUGGESTION, _SUGGESTION_IN_SESSION = range(-4, 0)
+SLICE = 50_000
 _SHAPES_KEPT = 10_000
 _EPOCH = utc(0)
 
@@ -114,14 +115,14 @@ def _settle(
         column[:] = column[order]
     del order
     rank = ranks[codes]
-    counts = ~_covered(times, tags, rank)
+    counts = _counted(times, tags, rank)
     for value in np.unique(rank).tolist():
         seen = rank == value
         counted = seen & counts
         usage.lanes[value] = Lane(
             _timeline(times[seen], tags[seen]),
             _timeline(times[counted], tags[counted]),
-            array("I", codes[counted].tobytes()),
+            _packed("I", codes[counted]),
         )
     winners, uses = np.unique(codes[counts], return_counts=True)
     for code, count in zip(winners.tolist(), uses.tolist(), strict=True):
@@ -129,7 +130,25 @@ def _settle(
 
 
 def _timeline(times: Column, tags: Column) -> Timeline:
-    return Timeline(array("d", times.tobytes()), array("I", tags.tobytes()))
+    return Timeline(_packed("d", times), _packed("I", tags))
+
+
+def _packed(typecode: str, column: Column) -> "array[Any]":
+    packed = array(typecode)
+    packed.frombytes(column.view(np.uint8).data)
+    return packed
+
+
+def _counted(times: Column, tags: Column, rank: Column) -> Column:
+    """Goes a slice at a time, with a minute on each side, to bound the memory that it takes."""
+    counts = np.empty(len(times), bool)
+    for first in range(0, len(times), SLICE):
+        end = min(first + SLICE, len(times))
+        start = np.searchsorted(times, times[first] - SAME_USE_WITHIN, "left")
+        around = slice(start, np.searchsorted(times, times[end - 1] + SAME_USE_WITHIN, "right"))
+        covered = _covered(times[around], tags[around], rank[around])
+        counts[first:end] = ~covered[first - start : end - start]
+    return counts
 
 
 def _covered(times: Column, tags: Column, rank: Column) -> Column:

@@ -185,9 +185,9 @@ class Ledger:
         try:
             await self._run("write to", log.append, data)
         except SkillmemError as error:
-            self._failures[log.path.name] = f"{log.path.name} is not being added to. {error}"
+            self._failures["append"] = str(error)
             raise
-        self._failures.pop(log.path.name, None)
+        self._failures.pop("append", None)
 
     async def _checkpoint(self) -> None:
         folder = self._folder
@@ -205,7 +205,7 @@ class Ledger:
             self._failures["checkpoint"] = f"The totals were not saved; no event is lost. {error}"
         else:
             self._checkpointed = source
-            self._failures.pop("checkpoint", None)
+            self._failures.clear()
 
     async def _take_in_edits(self) -> None:
         logs: tuple[Log[Any], ...] = (self._folder.events, self._folder.feedback)

@@ -133,7 +133,8 @@ def counted_by_the_letter(events):
     )
 
 
-def test_any_order_and_the_bulk_count_agree_with_the_rule():
+def test_any_order_and_the_bulk_count_agree_with_the_rule(monkeypatch):
+    monkeypatch.setattr("skillmemd.core.recount.SLICE", 7)
     for seed in range(300):
         chance = random.Random(seed)
         events = crowd(chance)
