@@ -1,7 +1,6 @@
 """Reading the user's history, and saying what it shows."""
 
 import time
-from typing import Any
 
 from skillmemctl.client import call
 from skillmemctl.install.talk import counted, paragraph
@@ -41,16 +40,13 @@ def print_summary() -> int:
     if problems := status["skill_problems"]:
         paragraph(f"`skillmemctl skills --problems` lists {counted(problems, 'problem')}.")
     if agents := [agent for agent in status["agents"] if agent["listing_size_without"]]:
-        say("About how many characters these skills add to each request:")
-        print_table(
-            ("AGENT", "WITHOUT", "WITH SKILLMEM", ""),
-            [_listing_row(agent) for agent in agents],
-            right=("WITHOUT", "WITH SKILLMEM"),
+        say("The list of skills in each request, in characters:")
+        headers = ("AGENT", "WITHOUT SKILLMEM", "WITH")
+        sizes = ("listing_size_without", "listing_size_with")
+        rows = [(agent["agent"], *(f"{agent[size]:,}" for size in sizes)) for agent in agents]
+        print_table(headers, rows, right=headers[1:])
+        paragraph(
+            "These are estimates of the whole list. An agent that already cuts its list short "
+            "saves less or nothing, and gains the right descriptions instead."
         )
     return uses
-
-
-def _listing_row(agent: dict[str, Any]) -> tuple[str, ...]:
-    before, after = agent["listing_size_without"], agent["listing_size_with"]
-    saving = f"{1 - after / before:.0%} less" if after < before else "no saving"
-    return agent["agent"], f"{before:,}", f"{after:,}", saving

@@ -127,9 +127,9 @@ def test_the_summary_tells_the_history_and_the_saving(home):
     said = home.ctl(*SETUP, input="y\ny\n").stdout
     assert "Found 20 skills and 20 past uses; 15 never used." in said
     assert "guess" not in said
-    sizes = re.search(r"claude +([\d,]+) +([\d,]+) +\d+% less", said).groups()
+    sizes = re.search(r"claude +([\d,]+) +([\d,]+)", said).groups()
     without, with_skillmem = (int(size.replace(",", "")) for size in sizes)
-    assert without > 20 * 200
+    assert without > 20 * 200 > with_skillmem
     assert with_skillmem == home.call("status")["agents"][0]["listing_size"]
     assert not {f"skill-{n}" for n in range(5)} & claude_settings(home)["skillOverrides"].keys()
 
