@@ -171,7 +171,7 @@ def _savings(figures: Figures) -> str:
     note = "In each request's list of skills; an estimate, before any cap of the agent's own."
     if not figures["adaptive"]:
         note = "Adaptive injection is off. <code>skillmemctl set-adaptive on</code> turns it on."
-    return _card("Characters saved", note if bars else "No agent was found.", "".join(bars))
+    return _card("Characters saved", note if bars else "No agent has skills.", "".join(bars))
 
 
 def _never_used(skills: list[Figures]) -> str:

@@ -54,6 +54,7 @@ def about_each(
 def near_duplicates(candidates: Sequence[tuple[Skill, Row]]) -> Iterator[Recommendation]:
     """Skills described almost as a better one is. `candidates` come best first."""
     described = [_words(skill.description) for skill, _ in candidates]
+    named = [_words(skill.ref) for skill, _ in candidates]
     frequency = Counter(word for words in described for word in words)
     holders: defaultdict[str, list[int]] = defaultdict(list)
     for index, words in enumerate(described):
@@ -64,12 +65,12 @@ def near_duplicates(candidates: Sequence[tuple[Skill, Row]]) -> Iterator[Recomme
         rarest = sorted(words, key=lambda word: (frequency[word], word))
         rarest = rarest[: len(words) - int(_ALIKE * len(words)) + 1]
         rivals = sorted({other for word in rarest for other in holders[word][:_MAX_COMPARISONS]})
-        skill, row = candidates[index]
-        for other in rivals:
+        row = candidates[index][1]
+        for other in rivals[:_MAX_COMPARISONS]:
             twin, theirs = candidates[other][0], described[other]
             overlap = len(words & theirs) / len(words | theirs)
             # Skills from one template differ just where their names do: pdf-export, csv-export.
-            siblings = _words(skill.ref) & words - theirs and _words(twin.ref) & theirs - words
+            siblings = named[index] & (words - theirs) and named[other] & (theirs - words)
             if overlap >= _ALIKE and not siblings and row.status != "pinned":
                 reason = f"near-duplicate of {twin.ref}: {overlap:.0%} of their words are the same"
                 yield _recommendation("remove", row, reason, "block")

@@ -15,8 +15,8 @@ from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
 from skillmemd.model import Project, utc
 
-#: Each session costs a ranking, so a replay of all of a long history would take minutes.
-REPLAYED_USES = 5000
+#: Each session costs a score for every skill, so all of a long history would take minutes.
+_MOST_REPLAYED, _FEWEST_REPLAYED, _SCORES_AFFORDED = 5000, 500, 1_000_000
 CHARTED_DAYS = 90
 
 
@@ -68,14 +68,16 @@ async def replay_history(engine: Engine, config: MemoryConfig) -> Replay:
             return skill.competes and skill.model_invocable
         return ":" not in key and "/" not in key
 
-    keys = filter(takes_slot, totals.usage)
-    return await run_sync(replay, latest_uses(totals, keys, REPLAYED_USES), config)
+    keys = [key for key, usage in totals.usage.items() if usage.uses and takes_slot(key)]
+    limit = min(max(_SCORES_AFFORDED // max(len(keys), 1), _FEWEST_REPLAYED), _MOST_REPLAYED)
+    return await run_sync(replay, latest_uses(totals, keys, limit), config)
 
 
 async def report(engine: Engine, project: Project | None) -> Report:
     replayed = await replay_history(engine, engine.config.memory)
     usage, placing = engine.ledger.totals.usage, engine.part(Placing)
     offered = {skill.ref: skill for skill in engine.catalog.offered(project)}
+    summaries = {name: placing.summary(name) for name in engine.agents}
     costs = []
     for row in engine.part(Ranking).board(project).rows:
         skill = offered[row.skill_ref]
@@ -95,7 +97,11 @@ async def report(engine: Engine, project: Project | None) -> Report:
         agents=_groups(engine, lambda one: one.agents),
         skills=costs,
         never_used=[cost.skill_ref for cost in costs if not cost.uses],
-        listings={name: _with_saving(placing.summary(name)) for name in engine.agents},
+        listings={
+            name: _with_saving(one)
+            for name, one in summaries.items()
+            if one["visible"] or one["dormant"]
+        },
         suggestions={
             "made": sum(one.suggested for one in usage.values()),
             "taken": sum(one.taken for one in usage.values()),

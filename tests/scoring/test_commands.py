@@ -106,6 +106,16 @@ def test_ratings_are_logged_and_move_the_score(five):
     assert five.call("feedback", since="2999-01-01") == []
 
 
+def test_purge_forgets_what_was_inferred(five):
+    five.start()
+    for _ in range(5):
+        five.call("emit", skill="alpha")
+    assert [s["fields"]["rule"] for s in five.call("feedback")] == ["frequent-use-positive"]
+    five.ctl("purge", "--yes")
+    assert five.call("feedback") == []
+    assert {row["activation_level"] for row in five.call("scores")} == {0.2}
+
+
 def test_the_timer_writes_the_scoreboard_and_leaves_a_newer_one_alone(five):
     shop = five.add_project("shop", {"Cargo.toml": ""})
     five.configure({"memory.rescore_interval": "100ms"})

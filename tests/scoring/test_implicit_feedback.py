@@ -1,10 +1,12 @@
 """The real engine on a fake clock."""
 
+import shutil
 from contextlib import asynccontextmanager
 
 import pytest
 
 from skillmemd.durations import DAY, HOUR
+from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.lifetime import running_engine, tick
 from skillmemd.engine.ranking import Ranking
 from skillmemd.handlers import scores
@@ -105,6 +107,22 @@ async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
         await world.after(2 * HOUR)
         await scores.block(world.engine, scores.Named(skill=rotated))
         assert world.logged() == [(second, "rapid-removal-negative")]
+
+
+async def test_deleting_our_link_or_the_skill_within_the_hour_is_a_rapid_removal(world):
+    async with world.running():
+        unlinked = world.member()
+        (world.home.path / ".claude/skills" / unlinked).unlink()
+        await world.after(60)
+        deleted = min({"one", "two", "three"} - {unlinked})
+        await world.use(deleted)
+        await world.after(60)
+        shutil.rmtree(world.home.paths.library / deleted)
+        await world.engine.part(Cataloguing).refresh()
+        await world.after(60)
+        assert world.logged() == [
+            (ref, "rapid-removal-negative") for ref in sorted((unlinked, deleted))
+        ]
 
 
 async def test_nothing_is_inferred_when_the_config_says_so(world):
