@@ -28,6 +28,8 @@ class FrontMatter(NamedTuple):
     fields: dict[str, Any]
     body: str
     faults: tuple[str, ...]
+    #: The front matter as it was written.
+    header: str = ""
 
 
 def parse_front_matter(
@@ -60,7 +62,8 @@ def parse_front_matter(
         entries = _entries(header)
         fields.update({key: _as_typed(entries.get(key, "")) for key in mistaken})
         faults.append("not-text")
-    return FrontMatter(fields, text[closing.end() :].lstrip("\n"), tuple(dict.fromkeys(faults)))
+    body = text[closing.end() :].lstrip("\n")
+    return FrontMatter(fields, body, tuple(dict.fromkeys(faults)), header)
 
 
 def _load(source: str, faults: list[str]) -> dict[str, Any] | None:

@@ -22,6 +22,8 @@ _MAX_AFFINITIES = 64
 
 #: We load every scalar as text, so YAML's nulls arrive spelt out.
 _NO_VALUE = ("", "~", "null")
+# Matched in the raw text, because `metadata` is often JSON5, which YAML cannot read.
+_REQUIREMENT = re.compile(r"""\b(?:requires|os)["']?[ \t]*:""")
 _PROSE = ("name", "description", "when-to-use")
 _STRUCTURED = ("triggers", "context", "paths", "disable-model-invocation")
 
@@ -38,7 +40,7 @@ class SkillFile(Struct, frozen=True):
     digest: str
     #: What a strict agent may refuse: `no-front-matter`, `late-front-matter`, `invalid-yaml`,
     #: `duplicate-keys`, `not-text`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
-    #: `lowercase-file`.
+    #: `lowercase-file`, `requirements` (`metadata` asks for a program or an operating system).
     faults: tuple[str, ...] = ()
     #: Whether `paths` ties it to certain files.
     conditional: bool = False
@@ -72,9 +74,10 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
     if "\0" in text:
         raise UnreadableSkill(f"{path} is not text: it has zero bytes in it. Save it as UTF-8.")
     try:
-        fields, body, faults = parse_front_matter(text, prose=_PROSE, structured=_STRUCTURED)
+        parsed = parse_front_matter(text, prose=_PROSE, structured=_STRUCTURED)
     except BadFrontMatter as error:
         raise UnreadableSkill(f"The front matter of {path} {error}") from None
+    fields, body, faults, header = parsed
     folder, file_name = os.path.split(os.path.abspath(path))
     name = one_line(fields.get("name", ""), MAX_NAME)
     description = one_line(fields.get("description", ""), MAX_DESCRIPTION)
@@ -85,6 +88,7 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         "bom": bool(mark) and encoding == "utf-8",
         "encoding": encoding != "utf-8",
         "lowercase-file": file_name != "SKILL.md",
+        "requirements": bool(_REQUIREMENT.search(header.partition("metadata")[2])),
     }
     triggers = [fields.get("when-to-use", ""), *_texts(fields.get("triggers"))]
     manual = next(_texts(fields.get("disable-model-invocation")), "")

@@ -134,6 +134,12 @@ def test_paths_make_a_skill_conditional(paths, conditional):
     assert parse(f"description: a: b\npaths: {paths}").conditional == conditional
 
 
+def test_requirements_are_noticed_in_metadata_alone():
+    for metadata in ("\n  tool:\n    os: [darwin]", '{tool: {"requires": {bins: ["x"]}}, // c\n}'):
+        assert "requirements" in parse(f"metadata: {metadata}").faults
+    assert "requirements" not in parse("description: It requires: care\nmetadata: {a: b}").faults
+
+
 def test_the_fallback_description_skips_what_is_not_prose():
     body = "Title\n=====\n\n<!-- a\n\nnote -->\n```sh\nmake\n\nm\n```\n# A\nThe real\none.\n\nB"
     assert parse("name: x", body).description == "The real one."
