@@ -13,7 +13,7 @@ Purpose = Literal["wiring", "hiding"]
 Identity = tuple[Keys, bool, str]
 
 
-class Claim(Struct, frozen=True, omit_defaults=True):
+class Claim(Struct, frozen=True, omit_defaults=True, gc=False):
     """An entry that we wrote, or want to. It is ours only while the file holds this very value."""
 
     keys: Keys

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, gc=False):
     """One value in a settings file: JSON, JSON with comments, or TOML, by its suffix."""
 
     file: Path

@@ -1,10 +1,8 @@
 """Keeping what the agents show in step with the working sets."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import anyio
@@ -22,15 +20,16 @@ from skillmemd.inject.arranging import Wish
 from skillmemd.inject.editing import digest
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
-from skillmemd.inject.manifest import Manifest, Steady, load_manifest
+from skillmemd.inject.manifest import Steady
 from skillmemd.inject.views import (
     Agents,
+    Sight,
     Summary,
     View,
     first_request,
+    stamps_of,
     summarize,
-    switch_files,
-    take_views,
+    take_sight,
 )
 from skillmemd.model import Problem, Project, Skill
 from skillmemd.observe.sessions import Session
@@ -51,14 +50,13 @@ class Placing(Part):
         super().__init__(engine)
         self.injector = Injector(engine.paths)
         self._lock = anyio.Lock()
-        self._manifest = Manifest()
+        self._sight = Sight()
         #: By project root, the set of the current project and of those with a live session.
         self._sets: dict[str, list[str]] = {}
-        self._views: dict[str, View] = {}
         self._summaries: dict[str, Summary] = {}
         self._steady_is_due = False
         self._command = anyio.Lock()
-        self._watched: tuple[list[Path], list[object]] = ([], [])
+        self._stamps_followed: list[object] = []
         self._retry_in, self._tried_at = _FIRST_RETRY_S, 0.0
         self._notes: dict[str, list[str]] = {}
 
@@ -69,18 +67,18 @@ class Placing(Part):
 
     @property
     def exempt(self) -> frozenset[str]:
-        return frozenset(self._manifest.exempt)
+        return frozenset(self._sight.manifest.exempt)
 
     @property
     def adopted(self) -> Collection[str]:
-        return self._manifest.adoptions.keys()
+        return self._sight.manifest.adoptions.keys()
 
     def members(self, project: Project | None) -> list[str]:
         """The set last applied for an open project."""
         return self._sets.get(_root(project), [])
 
     def wired(self, agent: str) -> bool:
-        return bool(self._manifest.wired.get(agent))
+        return bool(self._sight.manifest.wired.get(agent))
 
     def summary(self, agent: str) -> dict[str, object]:
         return msgspec.structs.asdict(self._summaries.get(agent, Summary()))
@@ -115,12 +113,12 @@ class Placing(Part):
         if self._lock.locked() or self._command.locked():
             return
         failing = any(key.startswith("placing") for key in self.engine.troubles)
-        files, stamps = self._watched
+        stamps = stamps_of(self._sight.files)
         if failing and anyio.current_time() - self._tried_at > self._retry_in:
             self._retry_in, self._tried_at = self._retry_in * 2, anyio.current_time()
             self.engine.spawn(self._maintain, "timer")
-        elif stamps != _stamps(files):
-            self._watched = (files, _stamps(files))
+        elif stamps not in (self._sight.stamps, self._stamps_followed):
+            self._stamps_followed = stamps
             self.engine.spawn(self._follow)
         if not failing:
             self._retry_in = _FIRST_RETRY_S
@@ -170,8 +168,8 @@ class Placing(Part):
             agents, projects = engine.agents, self._open_projects(session)
             skills = list({s.key: s for p in projects for s in engine.catalog.offered(p)}.values())
             try:
-                await self._look(agents, skills)
-                before = self._views
+                await self._look(agents, skills, afresh=cause != "turn")
+                before = self._sight.views
                 sets = self._rank(cause, projects, session)
                 adaptive = self.adaptive if adaptive is None else adaptive
                 if session:
@@ -190,7 +188,7 @@ class Placing(Part):
                 if dry_run:
                     return outcome
                 self._sets, self._steady_is_due = sets, False
-                await self._look(agents, skills if outcome.changes else None)
+                await self._look(agents, skills, afresh=bool(outcome.changes))
                 self._summaries = await run_sync(self._summarize, agents, members)
             except SkillmemError as error:
                 outcome = Outcome(problems=[Problem(str(engine.paths.state), str(error))])
@@ -229,20 +227,12 @@ class Placing(Part):
                 await engine.part(Cataloguing).refresh()
         await self.apply(cause)
 
-    async def _look(self, agents: Agents, skills: Sequence[Skill] | None) -> None:
-        """Read the manifest, and unless `skills` is None what each agent shows of them."""
-
-        def read() -> tuple[Manifest, dict[str, View], tuple[list[Path], list[object]]]:
-            manifest = load_manifest(self.engine.paths)
-            if skills is None:
-                return manifest, self._views, self._watched
-            files = switch_files(agents)
-            watched = (files, _stamps(files))
-            return manifest, take_views(agents, skills, manifest), watched
-
-        self._manifest, self._views, self._watched = await run_sync(read)
-        views = self._views.values()
-        self.engine.user_hidden = frozenset(s.key for view in views for s in view.user_hidden)
+    async def _look(self, agents: Agents, skills: Sequence[Skill], *, afresh: bool) -> None:
+        """Read the manifest and what each agent shows; unless `afresh`, only if files changed."""
+        if afresh or not self._sight.is_current(agents, skills):
+            self._sight = await run_sync(take_sight, self.engine.paths, agents, skills)
+            views = self._sight.views.values()
+            self.engine.user_hidden = frozenset(s.key for view in views for s in view.user_hidden)
 
     def _open_projects(self, session: Session | None) -> list[Project | None]:
         sessions = [*self.engine.sessions, *([session] if session else [])]
@@ -267,7 +257,7 @@ class Placing(Part):
         return sets
 
     def _steady(self, cause: Cause, skills: Sequence[Skill]) -> Steady | None:
-        engine, old = self.engine, self._manifest.steady
+        engine, old = self.engine, self._sight.manifest.steady
         names = {name for name, agent in engine.agents.items() if agent.config.settings == "steady"}
         if not names:
             return None
@@ -290,21 +280,21 @@ class Placing(Part):
         summaries = {}
         for name, agent in agents.items():
             note = agent.missing_way_back()
-            if name in self._manifest.exempt:
+            if name in self._sight.manifest.exempt:
                 note = f"It shows every skill until `skillmemctl inject --adaptive --agent {name}`."
-            summaries[name] = summarize(agent, self._views[name], members, note)
+            summaries[name] = summarize(agent, self._sight.views[name], members, note)
         return summaries
 
     def _tell(self, outcome: Outcome, session: Session | None, before: dict[str, View]) -> None:
         """Tell the new session what it can see, and the feedback rules what has had its chance."""
         engine = self.engine
         if session and session.agent in before and (agent := engine.agents.get(session.agent)):
-            views = before[session.agent], self._views[session.agent]
+            views = before[session.agent], self._sight.views[session.agent]
             session.described, session.listed = first_request(agent, *views)
         if not engine.config.memory.enabled:
             return
         visible = set(session.members if session else ())
-        for name, view in self._views.items():
+        for name, view in self._sight.views.items():
             if name in engine.agents and engine.agents[name].lists_descriptions:
                 visible.update(skill.key for skill in view.shown)
         engine.part(Feedback).note_visible(visible)
@@ -314,14 +304,3 @@ class Placing(Part):
 
 def _root(project: Project | None) -> str:
     return project.root if project else ""
-
-
-def _stamps(files: Sequence[Path]) -> list[object]:
-    stamps: list[object] = []
-    for file in files:
-        try:
-            status = os.stat(file)
-            stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
-        except OSError:
-            stamps.append(None)
-    return stamps

@@ -6,8 +6,9 @@ Removing what was added gives back the same characters, in whatever order it is 
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 MAX_DEPTH = 100
 
@@ -19,8 +20,7 @@ _INDENT = re.compile(r"[ \t]*")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
-@dataclass(slots=True)
-class _Member:
+class _Member(Struct, gc=False):
     #: White space and comments since the previous comma or the opening bracket.
     before: str
     body: str
@@ -32,8 +32,7 @@ class _Member:
     value_at: int = 0
 
 
-@dataclass(slots=True)
-class _Container:
+class _Container(Struct):
     opens: int
     closes: int
     members: list[_Member]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from skillmemd.agents.base import Agent
 from skillmemd.agents.registry import known_agents
@@ -15,7 +15,7 @@ from skillmemd.core.entries import Identity, identity
 from skillmemd.core.plan import Folder
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.editing import current_record
-from skillmemd.inject.manifest import Manifest
+from skillmemd.inject.manifest import Manifest, load_manifest, manifest_path
 from skillmemd.inject.settings import read_settings
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
@@ -74,8 +74,7 @@ def finding_in_place(skill: Skill, manifest: Manifest) -> set[str]:
     return {
         agent
         for copy in skill.copies
-        if copy.agents
-        and copy.folder not in manifest.placements
+        if copy.folder not in manifest.placements
         and (not in_library(skill) or os.path.lexists(copy.folder))
         for agent in copy.agents
     }
@@ -92,7 +91,7 @@ def finding_placed(agents: Agents, manifest: Manifest) -> dict[str, set[str]]:
 
 def take_views(agents: Agents, skills: Sequence[Skill], manifest: Manifest) -> dict[str, View]:
     placed = finding_placed(agents, manifest)
-    finders = [finding_in_place(skill, manifest) | placed[skill.key] for skill in skills]
+    finders = [finding_in_place(s, manifest).union(placed.get(s.key, ())) for s in skills]
     views = {}
     for name, agent in agents.items():
         switches = agent.turned_off()
@@ -172,7 +171,37 @@ def summarize(agent: Agent, view: View, members: Collection[str], note: str) -> 
     )
 
 
-def switch_files(agents: Agents) -> list[Path]:
-    """The settings files in which these agents turn a skill off."""
+class Sight(Struct, frozen=True):
+    """The manifest and every agent's view, with what tells whether they are still true."""
+
+    manifest: Manifest = field(default_factory=Manifest)
+    views: dict[str, View] = {}
+    agents: Agents = {}
+    skills: Sequence[Skill] = ()
+    files: list[Path] = []
+    stamps: list[object] = []
+
+    def is_current(self, agents: Agents, skills: Sequence[Skill]) -> bool:
+        same = self.agents is agents and self.skills == skills
+        return same and self.stamps == stamps_of(self.files)
+
+
+def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
     any_skill = [Skill("any", "any", "", "")]
-    return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+    switches = [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+    files = [manifest_path(paths), *switches]
+    # Stamped before they are read, so that an edit in between shows as a change.
+    stamps = stamps_of(files)
+    manifest = load_manifest(paths)
+    return Sight(manifest, take_views(agents, skills, manifest), agents, skills, files, stamps)
+
+
+def stamps_of(files: Sequence[Path]) -> list[object]:
+    stamps: list[object] = []
+    for file in files:
+        try:
+            status = os.stat(file)
+            stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
+        except OSError:
+            stamps.append(None)
+    return stamps
