@@ -154,3 +154,18 @@ def was_undone(data: Mapping[str, Any], withdrawn: Sequence[Claim], added: Seque
         and all(map(contents.holds, withdrawn))
         and not any(map(contents.holds, added))
     )
+
+
+def struck_out(
+    data: Mapping[str, Any], claims: Sequence[Claim], just_added: Sequence[Claim]
+) -> list[Claim]:
+    """The names that the user took off a list of ours, which is how such a switch is overruled.
+
+    A list with none of ours left was reset, and one without all that we just added is an older
+    copy; neither says anything about a skill.
+    """
+    contents = Contents(data)
+    items = [claim for claim in claims if claim.item and claim.purpose == "hiding"]
+    missing = [claim for claim in items if not contents.holds(claim)]
+    older_copy = len(just_added) > 1 and not any(map(contents.holds, just_added))
+    return [] if older_copy or len(missing) == len(items) > 1 else missing

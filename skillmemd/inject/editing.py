@@ -21,6 +21,7 @@ from skillmemd.core.entries import (
     identity,
     lookup,
     plan_entries,
+    struck_out,
     was_undone,
 )
 from skillmemd.core.plan import Action, Change
@@ -52,7 +53,8 @@ def set_entries(
             by_file[str(entry.file)].append(Claim.of(entry, agent, purpose))
     for file in sorted(by_file.keys() | run.manifest.settings.keys()):
         record = run.manifest.settings.get(file, SettingsRecord())
-        known = [*record.claims, *(record.last_edit.withdrawn if record.last_edit else ())]
+        withdrawn = record.last_edit.withdrawn if record.last_edit else []
+        known = [*record.claims, *record.waived, *withdrawn]
         concerned = any(c.purpose == purpose and c.agent not in skipped for c in known)
         if not (by_file[file] or concerned or (record.containers and not record.claims)):
             continue
@@ -77,6 +79,7 @@ def current_record(record: SettingsRecord, data: Mapping[str, Any]) -> SettingsR
         claims=_merged(record.claims, edit.withdrawn),
         containers=sorted({*record.containers, *edit.containers}),
         last_edit=None,
+        writing=True,
     )
 
 
@@ -93,19 +96,26 @@ def _edit(
             claims.append(claim)
         else:
             untouched.append(claim)
+    waived = record.waived
+    if purpose == "hiding":
+        # Showing every skill starts afresh.
+        waived = _waived(record, settings.data) if wanted else []
+    overridden = set(map(identity, waived))
+    wanted = [claim for claim in wanted if not claim.item or identity(claim) not in overridden]
     plan = plan_entries(settings.data, claims, wanted, untouched)
     overruled = _overruled_wiring(settings, claims, plan) if purpose == "wiring" else []
-    during = _splice(settings, record, plan, exists=old is not None)
+    during = _splice(settings, replace(record, waived=waived), plan, exists=old is not None)
     new = None if during.created and not settings.text else settings.encode()
     if not run.dry and not _write(run, path, old, new, before=record, during=during):
         return False
-    last_edit = None if plan.add else record.last_edit
+    edit = Edit(plan.remove, plan.add, record.containers) if new != old else record.last_edit
     after = SettingsRecord(
         claims=sorted(plan.claims, key=lambda claim: (claim.purpose, claim.agent)),
         containers=[keys for keys in during.containers if lookup(settings.data, keys) is not None],
         created=during.created and new is not None,
         seeded=during.seeded and bool(settings.data),
-        last_edit=Edit(plan.remove, plan.add, record.containers) if plan.remove else last_edit,
+        last_edit=edit,
+        waived=waived,
     )
     _keep(run, path, after)
     run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]
@@ -113,6 +123,13 @@ def _edit(
     for keys in overruled:
         run.note(path, f"{path} has your own value for {'.'.join(keys)}, which was left as it is.")
     return True
+
+
+def _waived(record: SettingsRecord, data: Mapping[str, Any]) -> list[Claim]:
+    if record.writing or not data:
+        return record.waived
+    just_added = record.last_edit.added if record.last_edit else []
+    return _merged(record.waived, struck_out(data, record.claims, just_added))
 
 
 def _write(
@@ -181,6 +198,8 @@ def _splice(
         created=record.created or not exists,
         seeded=seeded,
         last_edit=record.last_edit,
+        waived=record.waived,
+        writing=True,
     )
 
 

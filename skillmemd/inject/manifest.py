@@ -39,6 +39,10 @@ class SettingsRecord(Struct, omit_defaults=True):
     #: There were no outer braces before us.
     seeded: bool = False
     last_edit: Edit | None = None
+    #: Entries that the user took out, and that we do not set again.
+    waived: list[Claim] = []
+    #: Our last write may not have reached the file, so a missing entry means nothing.
+    writing: bool = False
 
 
 class OwnedRecord(Struct, frozen=True):

@@ -186,10 +186,14 @@ class Sight(Struct, frozen=True):
         return same and self.stamps == stamps_of(self.files)
 
 
-def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
+def switch_files(agents: Agents) -> list[Path]:
+    """The settings files in which these agents turn a skill off."""
     any_skill = [Skill("any", "any", "", "")]
-    switches = [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
-    files = [manifest_path(paths), *switches]
+    return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+
+
+def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
+    files = [manifest_path(paths), *switch_files(agents)]
     # Stamped before they are read, so that an edit in between shows as a change.
     stamps = stamps_of(files)
     manifest = load_manifest(paths)

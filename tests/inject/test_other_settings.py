@@ -218,3 +218,25 @@ def test_entries_that_an_older_copy_brings_back_are_still_ours(scene, then):
     scene.claude.write_text(json.dumps(older | {"theirs": 1}))
     scene.injector.uninstall()
     assert read_settings(scene.claude) == {"theirs": 1}
+
+
+def test_a_name_that_the_user_takes_off_a_list_stays_off_but_a_reset_list_is_filled(scene):
+    scene.add("p q r s", ".gemini/skills")
+    file = scene.home.path / ".gemini/settings.json"
+    scene.wire()
+
+    def disabled_after(members):
+        scene.show(members)
+        return sorted(read_settings(file).get("skills", {}).get("disabled", []))
+
+    assert disabled_after("p") == ["q", "r", "s"]
+    scene.edit(lambda data: data["skills"]["disabled"].remove("r"), file)
+    assert disabled_after("p") == ["q", "s"]
+    older = file.read_text()
+    assert disabled_after("q") == ["p", "s"]
+    file.write_text(older)
+    assert disabled_after("q") == ["p", "s"]
+    scene.edit(lambda data: data.pop("skills"), file)
+    assert disabled_after("q") == ["p", "s"]
+    assert disabled_after(None) == []
+    assert disabled_after("p") == ["q", "r", "s"]
