@@ -116,6 +116,7 @@ def _edit(
         seeded=during.seeded and bool(settings.data),
         last_edit=edit,
         waived=waived,
+        writing=record.writing and any(claim.purpose == "hiding" for claim in untouched),
     )
     _keep(run, path, after)
     run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]

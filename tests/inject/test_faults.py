@@ -101,7 +101,7 @@ def test_a_kill_before_any_step_damages_nothing_and_leaves_no_trace(make_home, n
             assert not scene.injector.catch_up(scene.survey()[0], launch, capture=False).problems
             assert not scene.show("y").problems
             gemini = read_settings(scene.home.path / ".gemini/settings.json")
-            if not (scene.library / "a").exists():
+            if "mcpServers" in gemini and not (scene.library / "a").exists():
                 assert gemini["skills"]["disabled"] == ["a"], step
             scene.show("a y")
             assert scene.listed() == "a b c y" and scene.overrides().keys() == {"b", "c"}, step
