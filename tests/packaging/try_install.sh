@@ -11,14 +11,15 @@ PATH=$HOME/.local/bin:$PATH
 says() {
     local wanted=$1 said
     shift
-    said=$("$@" 2>&1) || true
+    said=$(set +x; "$@" 2>&1) || true
     [[ $said == *"$wanted"* ]]
 }
 
 # Runs the command that setup wrote into Claude Code's settings, as Claude Code would.
+# A skill is suggested once in a session, so a retry needs another: the third argument names it.
 hook() {
     local pick='import json, sys; print(json.load(sys.stdin)["hooks"][sys.argv[1]][0]["hooks"][0]["command"])'
-    printf '{"session_id": "s", "cwd": "%s", %s}' "$HOME/shop" "$2" |
+    printf '{"session_id": "%s", "cwd": "%s", %s}' "${3:-first}" "$HOME/shop" "$2" |
         env -i /bin/sh -c "$("$python" -c "$pick" "$1" <.claude/settings.json)"
 }
 
@@ -65,7 +66,10 @@ skillmemctl focus shop
 says '["go-tests"]' skillmemctl working-set --dir shop --json
 grep '"pdf-forms": "name-only"' .claude/settings.json
 skillmemctl index --wait
-soon says pdf-forms hook UserPromptSubmit '"prompt": "fill in the fields of this PDF form"'
+dormant_skill_is_suggested() {
+    says pdf-forms hook UserPromptSubmit '"prompt": "fill in the fields of this PDF form"' "s$RANDOM"
+}
+soon dormant_skill_is_suggested
 says __skillmem_report skillmemctl shell-init bash
 says version .local/share/skillmem/bin/skillmemctl --version
 
