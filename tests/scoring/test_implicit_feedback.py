@@ -3,6 +3,7 @@
 import shutil
 from contextlib import asynccontextmanager
 
+import anyio
 import pytest
 
 from skillmemd.durations import DAY, HOUR
@@ -11,6 +12,7 @@ from skillmemd.engine.lifetime import running_engine, tick
 from skillmemd.engine.ranking import Ranking
 from skillmemd.handlers import scores
 from tests.support.evidence import NOW
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.anyio
 
@@ -23,7 +25,7 @@ def anyio_backend():
 class World:
     def __init__(self, home):
         self.home, self.now = home, NOW
-        (home.path / ".claude").mkdir()
+        (home.path / ".claude/skills").mkdir(parents=True)
         for name in ("one", "two", "three"):
             home.add_skill(name, into=home.paths.library)
         home.configure({"memory.working_memory_max": 1})
@@ -114,6 +116,7 @@ async def test_deleting_our_link_or_the_skill_within_the_hour_is_a_rapid_removal
         unlinked = world.member()
         (world.home.path / ".claude/skills" / unlinked).unlink()
         await world.after(60)
+        await anyio.to_thread.run_sync(wait_for, lambda: world.engine.ledger.signals.get(unlinked))
         deleted = min({"one", "two", "three"} - {unlinked})
         await world.use(deleted)
         await world.after(60)
