@@ -7,6 +7,7 @@ each find must be the exact value and no look-alike.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from skillmemd.tokens.evaluator.lookalikes import (
     looks_generated,
 )
 
+#: For each rule in one text. Weighing them is the slow part, and a text can be nothing else.
+MAX_CANDIDATES = 20_000
 #: The shared rules that know where a secret sits, but not whose it is, and the type of each.
 _POSITIONAL = {"url_password": "password", "bearer": "oauth", "basic_auth": "oauth"}
 _PUBLIC_RULE = re.compile(r"-id$|-pub(?:lic)?-")
@@ -120,9 +123,13 @@ class CredentialFinder:
                     yield Credential(start, end, "oauth" if "oauth" in rule else "api_key", vendor)
 
 
+def _candidates(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    return islice(pattern.finditer(text), MAX_CANDIDATES)
+
+
 def _by_shape(text: str) -> Iterator[Credential]:
     for rule in RULES:
-        for match in rule.pattern.finditer(text):
+        for match in _candidates(rule.pattern, text):
             start, end = match.span(match.lastindex or 0)
             value = text[start:end]
             if is_placeholder(value) or text.startswith(("...", "…"), end):
@@ -133,7 +140,7 @@ def _by_shape(text: str) -> Iterator[Credential]:
             elif _has_body(value, rule.kind):
                 is_oauth = rule.kind == "jwt" or _OAUTH.match(value)
                 yield Credential(start, end, "oauth" if is_oauth else "api_key", rule.kind)
-    for match in _LOGIN.finditer(text):
+    for match in _candidates(_LOGIN, text):
         if _is_secret(match[1], password=True):
             yield Credential(*match.span(1), "password")
 
@@ -147,7 +154,7 @@ def _has_body(value: str, kind: str) -> bool:
 
 def _by_name(text: str) -> Iterator[Credential]:
     for pattern in (_ASSIGNED, _SPOKEN):
-        for match in pattern.finditer(text):
+        for match in _candidates(pattern, text):
             before = text[max(match.start() - 60, 0) : match.start()]
             stem = _NAME_START.search(before)
             name = ((stem[0] if stem else "") + match[1]).lstrip("-.")
@@ -173,7 +180,7 @@ def _by_name(text: str) -> Iterator[Credential]:
 
 
 def _by_nearness(text: str) -> Iterator[Credential]:
-    for match in _ANNOUNCED.finditer(text):
+    for match in _candidates(_ANNOUNCED, text):
         cue, between, value = match.groups()
         named = text[max(match.start() - 20, 0) : match.end(1)]
         # So loose a rule takes no hexadecimal, which is mostly a hash.
@@ -184,7 +191,7 @@ def _by_nearness(text: str) -> Iterator[Credential]:
 
 
 def _by_explanation(text: str) -> Iterator[Credential]:
-    for match in _EXPLAINED.finditer(text):
+    for match in _candidates(_EXPLAINED, text):
         if not _NO_SECRET.search(match[0]) and _is_secret(match[1], password=False):
             yield Credential(
                 *match.span(1), "password" if _PASSWORD.search(match[2]) else "api_key"
