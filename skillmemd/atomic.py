@@ -31,7 +31,7 @@ def sync_dir(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomic(path: Path, data: bytes, *, mode: int = 0o600) -> bool:
+def write_atomic(path: Path, data: bytes | bytearray, *, mode: int = 0o600) -> bool:
     """Replace a file's content, and say whether it differed. An existing file keeps its mode.
 
     Dotfiles are often links, so the write goes beside the real file and is renamed onto it.

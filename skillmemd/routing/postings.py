@@ -5,7 +5,7 @@ in the name and description alone (8), and its weight in the whole skill (8).
 """
 
 import mmap
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -57,18 +57,15 @@ def _per_occurrence(field: Hashes, typical: int) -> float:
     return 1 / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(field) / typical)
 
 
-def pack_segment(skills: Sequence[tuple[str, bytes]]) -> bytearray:
-    """The length of the list of content ids, that list as JSON, and the sorted postings."""
-    ids = msgspec.json.encode([content for content, _ in skills])
-    ids += b" " * (-len(ids) % 8)
-    packed = bytearray().join([len(ids).to_bytes(8, "little"), ids, *(own for _, own in skills)])
-    postings = np.frombuffer(packed, "<u8", offset=8 + len(ids))
-    start = 0
-    for row, (_, own) in enumerate(skills):
-        end = start + len(own) // 8
-        postings[start:end] |= np.uint64(row << 16)
-        start = end
-    postings.sort()
+def pack_segment(skills: Iterable[tuple[str, bytes]]) -> bytearray:
+    """The sorted postings, the rows' content ids as JSON, and where those begin. Empty for none."""
+    packed, ids = bytearray(), list[str]()
+    for content, own in skills:
+        packed += (np.frombuffer(own, "<u8") | np.uint64(len(ids) << 16)).tobytes()
+        ids.append(content)
+    if ids:
+        np.frombuffer(packed, "<u8").sort()
+        packed += msgspec.json.encode(ids) + len(packed).to_bytes(8)
     return packed
 
 
@@ -87,9 +84,10 @@ class Segment:
     def __init__(self, name: str, packed: bytes | bytearray | mmap.mmap) -> None:
         self.name = name
         self._packed = packed
-        start = 8 + int.from_bytes(packed[:8], "little")
-        self.ids = msgspec.json.decode(packed[8:start], type=list[str])
-        self._postings = np.frombuffer(packed, "<u8", offset=start)
+        end = int.from_bytes(packed[-8:])
+        self.ids = msgspec.json.decode(packed[end:-8], type=list[str])
+        self._postings = np.frombuffer(packed, "<u8", count=end // 8)
+        self._release()
 
     @property
     def intact(self) -> bool:
@@ -104,8 +102,11 @@ class Segment:
         term = np.repeat(np.arange(len(terms)), counts)
         skipped = starts - (np.cumsum(counts) - counts)
         found = (postings[np.arange(len(term)) + skipped[term]] & 0xFFFFFFFF).astype(np.intp)
-        if isinstance(self._packed, mmap.mmap):
-            # The pages stay in the kernel's cache, and stop counting as our memory.
-            self._packed.madvise(mmap.MADV_DONTNEED)
+        self._release()
         heading, whole = found >> 8 & 0xFF, found & 0xFF
         return Matches(term, found >> 16, heading / _FULL_WEIGHT, whole / _FULL_WEIGHT)
+
+    def _release(self) -> None:
+        """Mapped pages stay in the kernel's cache, and stop counting as our memory."""
+        if isinstance(self._packed, mmap.mmap):
+            self._packed.madvise(mmap.MADV_DONTNEED)

@@ -3,8 +3,9 @@
 import mmap
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from skillmemd.atomic import write_atomic
@@ -16,7 +17,7 @@ from skillmemd.routing.worker import analyse_words
 FOLDER = "words-1"
 #: Bounds the memory that building one takes.
 _SEGMENT_SKILLS = 600
-#: A larger library's index stays on disk, at about 16 kB a skill, and is mapped.
+#: A larger library's index stays on disk, at about 14 kB a skill, and is mapped.
 _IN_MEMORY_SKILLS = 1200
 _ALWAYS_MERGED = 8
 
@@ -44,10 +45,10 @@ class SegmentStore:
     def update(self, wanted: Mapping[str, Skill], check: Callable[[], None]) -> None:
         """Cover these skills, given by content id. `check` raises to stop the work."""
         kept, pending = _plan(self.segments, wanted)
-        for start in range(0, len(pending), _SEGMENT_SKILLS):
-            batch = [wanted[content] for content in pending[start : start + _SEGMENT_SKILLS]]
-            if analysed := list(analyse_words(batch, check)):
-                kept.append(self._save(pack_segment(analysed), len(wanted)))
+        with closing(analyse_words([wanted[content] for content in pending], check)) as analysed:
+            while packed := pack_segment(islice(analysed, _SEGMENT_SKILLS)):
+                kept.append(self._save(packed, len(wanted)))
+                del packed
         self.segments = tuple(kept)
         if self._writable:
             names = {segment.name for segment in kept}
@@ -60,7 +61,7 @@ class SegmentStore:
         path = self._folder / _name(zlib.crc32(packed), len(packed))
         if self._writable:
             try:
-                write_atomic(path, bytes(packed))
+                write_atomic(path, packed)
                 self.unsaved = ""
                 return _open(path, library_size)
             except OSError as error:

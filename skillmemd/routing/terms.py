@@ -4,7 +4,6 @@ import re
 import threading
 import unicodedata
 import zlib
-from functools import lru_cache
 
 import numpy as np
 import Stemmer
@@ -26,7 +25,7 @@ _MANNERS = """
 """
 _STOP_WORDS = frozenset((_GRAMMAR + _MANNERS).split())
 # The verb, which would otherwise match everything written about the language Go.
-_TO_GO = re.compile(r"\bgo (?:ahead|on|back|for it|with|through|over|to)\b")
+_TO_GO = re.compile(r"go(?<!\wgo) (?:ahead|on|back|for it|with|through|over|to)\b")
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or none that mark off a stem.
 _UNSPACED = (
@@ -35,19 +34,38 @@ _UNSPACED = (
 )
 # Indic vowel signs are no letters to `\w`, and would cut each word into pieces.
 _ANY_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 _ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_WORD = 40
+_REMEMBERED_PIECES = 20_000
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
+class _Known(dict[bytes, bytes]):
+    """The packed hashes for a piece of text between spaces or ASCII punctuation."""
+
+    def __missing__(self, piece: bytes) -> bytes:
+        found = (word[:_LONGEST_WORD] for word in _split(piece.decode()) if word not in _STOP_WORDS)
+        with _stemmer_lock:
+            stems = _stemmer.stemWords(found)
+        hashes = b"".join(zlib.crc32(stem.encode()).to_bytes(4, "little") for stem in stems)
+        if len(self) >= _REMEMBERED_PIECES:
+            self.clear()
+        if len(piece) <= _LONGEST_WORD:
+            self[piece] = hashes
+        return hashes
+
+
+_known = _Known()
+
+
 def words(text: str) -> Hashes:
     """The stems of a text, in order. A script without spaces gives overlapping character pairs."""
-    found = _split(_TO_GO.sub(" ", text.lower()))
-    hashes = [_stem_hash(word[:_LONGEST_WORD]) for word in found if word not in _STOP_WORDS]
-    return np.array(hashes, np.uint32)
+    lower = _TO_GO.sub(" ", text.lower()).encode(errors="replace")
+    pieces = lower.translate(_PUNCTUATION_TO_SPACE).split()
+    return np.frombuffer(b"".join(map(_known.__getitem__, pieces)), "<u4")
 
 
 def phrases(stems: Hashes) -> Hashes:
@@ -58,10 +76,10 @@ def phrases(stems: Hashes) -> Hashes:
     return pairs
 
 
-def _split(text: str) -> list[str]:
-    if text.isascii():
-        return _ASCII_WORD.findall(text)
-    unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+def _split(piece: str) -> list[str]:
+    if piece.isascii():
+        return [piece]
+    unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", piece)).casefold()
     found: list[str] = []
     for run, word in _ANY_WORD.findall(unicodedata.normalize("NFC", unaccented)):
         if word:
@@ -69,9 +87,3 @@ def _split(text: str) -> list[str]:
         else:
             found += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
     return found
-
-
-@lru_cache(maxsize=16_384)
-def _stem_hash(word: str) -> int:
-    with _stemmer_lock:
-        return zlib.crc32(_stemmer.stemWord(word).encode())

@@ -8,7 +8,7 @@ skill, answers, and ends when its input does, so it cannot outlive a killed pare
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -30,20 +30,23 @@ Analysis = tuple[str, bytes]
 
 #: So few skills take less time than starting a process.
 _WORTH_A_PROCESS = 24
-_NICENESS = 10
+#: Any lower a priority, and a busy machine would starve the commands that wait for the index.
+_NICENESS = 3
 
 
-def analyse_words(skills: Sequence[Skill], check: Callable[[], None]) -> Iterator[Analysis]:
+def analyse_words(
+    skills: Sequence[Skill], check: Callable[[], None]
+) -> Generator[Analysis, None, None]:
     """The postings of each readable skill. `check` raises to stop the work."""
     jobs = _jobs(skills, check)
     if len(skills) < _WORTH_A_PROCESS:
-        return filter(None, (_analyse(job, postings_of) for job in jobs))
+        return (analysis for job in jobs if (analysis := _analyse(job, postings_of)))
     return _in_child(jobs)
 
 
 def analyse_meaning(
     skills: Sequence[Skill], model: Path, check: Callable[[], None]
-) -> Iterator[Analysis]:
+) -> Generator[Analysis, None, None]:
     """The vector of each readable skill."""
     return _in_child(_jobs(skills, check), str(model))
 
@@ -66,7 +69,7 @@ def _analyse(job: _Job, work: Callable[[Document], bytes]) -> Analysis | None:
     return document.id, work(document)
 
 
-def _in_child(jobs: Iterable[_Job], *arguments: str) -> Iterator[Analysis]:
+def _in_child(jobs: Iterable[_Job], *arguments: str) -> Generator[Analysis, None, None]:
     # -P: the daemon may have been started inside a repository, whose modules must not run.
     command = [sys.executable, "-P", "-m", __name__, *arguments]
     try:
