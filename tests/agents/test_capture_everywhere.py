@@ -16,13 +16,16 @@ CONSENT = {"gemini": ("--approve",)}
 def test_a_prompt_and_a_tools_output_are_captured(rig, home, name):
     stage = Stage(rig, home, name, count=1)
     home.configure({"tokens.enabled": True, "tokens.auto_persist_enabled": True})
-    (stage.project / "notes.txt").write_text(f"{SECRET}\n")
+    (stage.project / "notes.txt").write_text(f"{SECRET}\n/opt/skills/from-output/SKILL.md\n")
     home.start().setup()
     home.call("tokens_store", key="stored-earlier", value="/srv/docs", type="file_path")
     steps = ("--shell", "cat notes.txt", *CONSENT.get(name, ()))
     run = stage.turn("my email is ops@acme.test", *steps)
     assert "stored-earlier (file_path)" in run.first
-    wait_for(lambda: keys(home, dir=stage.project, category="credential"))
-    assert revealed(home, "github:api_key", dir=stage.project) == SECRET
+    wait_for(lambda: "skill:folder:from-output" in keys(home, dir=stage.project), timeout=120)
+    found = keys(home, dir=stage.project, category="credential")
+    # OpenClaw masks a key before its model or its plugins see it. The stub is no credential.
+    wanted = [] if name == "openclaw" else [SECRET]
+    assert [revealed(home, key, dir=stage.project) for key in found] == wanted
     (address,) = keys(home, dir=stage.project, type="email")
     assert revealed(home, address, dir=stage.project) == "ops@acme.test"
