@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
+from itertools import chain
 
 from msgspec import Struct, field
 
@@ -22,6 +23,8 @@ from skillmemd.model import Event
 
 #: A suggestion was taken if its session used the skill this soon after.
 TAKEN_WITHIN = HOUR
+#: More tell the feedback rules nothing, and a set of a million would take 60 MB.
+MANY_SESSIONS = 1000
 #: The method of an event that stands for `count` earlier uses, as an agent's own counter tells.
 TALLY_METHOD = "usage_count"
 
@@ -60,9 +63,15 @@ class Usage(Struct):
 
     @property
     def session_count(self) -> int:
+        """Counted as far as `MANY_SESSIONS`."""
         if self.known_session_count is None:
-            tags = (lane.counted.tags for rank, lane in self.lanes.items() if has_session(rank))
-            self.known_session_count = len(set[int]().union(*tags))
+            sessions: set[int] = set()
+            lanes = (lane for rank, lane in self.lanes.items() if has_session(rank))
+            for tag in chain.from_iterable(lane.counted.tags for lane in lanes):
+                sessions.add(tag)
+                if len(sessions) == MANY_SESSIONS:
+                    break
+            self.known_session_count = len(sessions)
         return self.known_session_count
 
     @property
