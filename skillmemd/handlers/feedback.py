@@ -8,7 +8,7 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.handlers.registry import operation
-from skillmemd.model import UNKNOWN_AGENT, Signal
+from skillmemd.model import Signal
 
 
 class Rate(Struct, frozen=True):
@@ -20,25 +20,19 @@ class Rate(Struct, frozen=True):
     dir: str | None = None
 
 
-class RateImplicit(Rate, frozen=True):
-    agent: str | None = None
-
-
 class ListFeedback(Struct, frozen=True):
     since: str | None = None
 
 
 @operation("rate")
 async def rate(engine: Engine, request: Rate) -> Signal:
-    signal = await _record(engine, request, None)
+    stars = request.rating if request.stars is None else request.stars
+    if stars is None or not 1 <= stars <= 5:
+        raise BadRequest("A rating is a whole number from 1 (bad) to 5 (good). Give it as `stars`.")
+    skill = engine.catalog.resolve(request.skill, await engine.project_at(request.dir))
+    signal = await engine.part(Feedback).rate(skill, stars, request.reason or "", by_agent=None)
     await engine.part(Placing).refresh()
     return signal
-
-
-@operation("rate_implicit")
-async def rate_implicit(engine: Engine, request: RateImplicit) -> Signal:
-    engine.require_enabled()
-    return await _record(engine, request, request.agent or UNKNOWN_AGENT)
 
 
 @operation("feedback")
@@ -48,11 +42,3 @@ async def feedback(engine: Engine, request: ListFeedback) -> list[Signal]:
     signals = [signal for some in engine.ledger.signals.values() for signal in some]
     recent = [s for s in signals if since is None or s.timestamp.timestamp() >= since]
     return sorted(recent, key=lambda signal: signal.timestamp)
-
-
-async def _record(engine: Engine, request: Rate, agent: str | None) -> Signal:
-    stars = request.rating if request.stars is None else request.stars
-    if stars is None or not 1 <= stars <= 5:
-        raise BadRequest("A rating is a whole number from 1 (bad) to 5 (good). Give it as `stars`.")
-    skill = engine.catalog.resolve(request.skill, await engine.project_at(request.dir))
-    return await engine.part(Feedback).rate(skill, stars, request.reason or "", by_agent=agent)

@@ -1,7 +1,7 @@
 """From an operation's name to its typed handler."""
 
 import difflib
-import importlib.util
+import importlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, get_type_hints
 
@@ -55,8 +55,7 @@ def operation(name: str) -> Callable[[_Handler], _Handler]:
 
 def load_families() -> None:
     for family in FAMILIES:
-        if importlib.util.find_spec(f"skillmemd.handlers.{family}"):  # SCAFFOLD
-            importlib.import_module(f"skillmemd.handlers.{family}")
+        importlib.import_module(f"skillmemd.handlers.{family}")
 
 
 async def dispatch(engine: Engine, name: str, line: bytes) -> object:

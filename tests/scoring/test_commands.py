@@ -94,7 +94,7 @@ def test_ratings_are_logged_and_move_the_score(five):
     assert five.ctl("rate", "alpha", "5").stdout == "Recorded: alpha = 5/5 (+1.0)\n"
     signal = five.json("rate", "alpha", "2", "--reason", "slow\x1b[31m")
     assert (signal["kind"], signal["rating"], signal["reason"]) == ("explicit", -0.5, "slow[31m")
-    by_agent = five.call("rate_implicit", skill="bravo", stars=5, reason="apt", agent="codex")
+    by_agent = five.call("rate_skill", name="bravo", rating=5, reason="apt", agent="codex")
     assert (by_agent["kind"], by_agent["agent"]) == ("implicit", "codex")
     five.kill()
     boosts = {row["skill_ref"]: row["feedback_boost"] for row in five.start().call("scores")}
