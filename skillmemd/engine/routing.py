@@ -1,7 +1,7 @@
 """Keeping the router in step with the catalog and the model, in the background."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,6 @@ from skillmemd.model import Project, Skill
 from skillmemd.routing.last_catalog import save_catalog
 from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
 from skillmemd.routing.serving import withheld
-from skillmemd.skills.catalog import Catalog
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
@@ -28,6 +27,9 @@ if TYPE_CHECKING:
 
 #: So few skills are indexed in a moment, before the first client is let in.
 _INDEXED_AT_START = 200
+
+#: Of a catalog only this is kept, so that the tables of an old one can be freed.
+_Skills = dict[str, Skill]
 
 
 class _Superseded(Exception):
@@ -40,7 +42,7 @@ class Routing(Part):
         #: What a hook asks. It lags behind the catalog while a new one is being built.
         self.router: Router | None = None
         self._segments: SegmentStore | None = None
-        self._indexed: Catalog | None = None
+        self._indexed: _Skills | None = None
         self._indexing = anyio.Lock()
         self._vectors: VectorStore | None = None
         #: The model's files as they were when we last tried them.
@@ -48,7 +50,7 @@ class Routing(Part):
         self._model_note = ""
         self._loading = anyio.Lock()
         self._embedding = anyio.Lock()
-        self._saved: tuple[Catalog, frozenset[str]] | None = None
+        self._saved: tuple[_Skills, frozenset[str]] | None = None
         self._saving = anyio.Lock()
 
     async def start(self) -> None:
@@ -135,10 +137,10 @@ class Routing(Part):
     async def current(self) -> "Router":
         """A router whose words cover the catalog as it is now. May take seconds."""
         async with self._indexing:
-            catalog = self.engine.catalog
-            if not (self.router and self._indexed and self._indexed.skills == catalog.skills):
-                await self._index_words(catalog)
-            self._indexed = catalog
+            skills = self.engine.catalog.skills
+            if skills is not self._indexed and skills != self._indexed:
+                await self._index_words(skills.values())
+            self._indexed = skills
         assert self.router
         return self.router
 
@@ -184,14 +186,11 @@ class Routing(Part):
 
     async def save_catalog(self) -> None:
         async with self._saving:
-            catalog, hidden = self.engine.catalog, self.engine.user_hidden
-            if not self._saved or (self._saved[0].skills, self._saved[1]) != (
-                catalog.skills,
-                hidden,
-            ):
-                skills = catalog.skills.values()
-                await anyio.to_thread.run_sync(save_catalog, self.engine.paths, skills, hidden)
-            self._saved = (catalog, hidden)
+            engine = self.engine
+            skills, hidden = engine.catalog.skills, engine.user_hidden
+            if (skills, hidden) != self._saved:
+                await anyio.to_thread.run_sync(save_catalog, engine.paths, skills.values(), hidden)
+            self._saved = (skills, hidden)
 
     async def _catch_up(self) -> None:
         await self.current()
@@ -200,11 +199,10 @@ class Routing(Part):
         if not self._embedding.locked():
             await self.complete()
 
-    async def _index_words(self, catalog: Catalog) -> None:
+    async def _index_words(self, skills: Collection[Skill]) -> None:
         from skillmemd.routing.indexer import index_words, stored_router
         from skillmemd.routing.segments import SegmentStore
 
-        skills = catalog.skills.values()
         if self._segments is None:
             store = SegmentStore(self.engine.paths.cache)
             await anyio.to_thread.run_sync(store.open, len(skills))

@@ -1,7 +1,12 @@
 """Searching and loading with no daemon: from its last catalog, by words, writing nothing."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from skillmemd.context.profile import detect_project
 from skillmemd.errors import SkillmemError
@@ -9,7 +14,11 @@ from skillmemd.paths import Paths
 from skillmemd.routing.last_catalog import read_catalog
 from skillmemd.routing.serving import Found, Loaded, load, withheld
 from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.reader import UnreadableSkill, read_skill
 from skillmemd.store.choices import load_choices
+
+if TYPE_CHECKING:
+    from skillmemd.routing.router import Match
 
 
 class Fallback:
@@ -20,10 +29,10 @@ class Fallback:
                 "skillmemd is not running, and has left no catalog. Run `skillmemctl start`."
             )
         self._paths = paths
-        self._catalog = Catalog(saved.skills)
-        self._hidden = saved.hidden
+        self._catalog = Catalog(saved.skills())
+        self._hidden = frozenset(saved.hidden)
         self._blocks = load_choices(paths).blocks
-        owned = folder and any(skill.owner for skill in saved.skills)
+        owned = folder and any(skill.owner for skill in self._catalog.skills.values())
         self._project = detect_project(Path(folder), paths.home) if owned else None
 
     def search(self, query: str, limit: int) -> list[Found]:
@@ -35,10 +44,17 @@ class Fallback:
         store.open(len(skills))
         ranked = index_words(store, skills, check=lambda: None).rank(query)
         matches = ranked.matches(lambda skill: not withheld(skill, self._blocks, self._hidden))
-        return [Found.of(match.skill, match.score) for match in islice(matches, limit)]
+        return list(islice(_as_they_are_now(matches), limit))
 
     def load(self, name: str, file: str | None) -> Loaded:
         skill = self._catalog.resolve(name, self._project)
         if reason := withheld(skill, self._blocks, self._hidden):
             raise SkillmemError(reason, code="withheld")
         return load(skill, file)
+
+
+def _as_they_are_now(matches: "Iterable[Match]") -> Iterator[Found]:
+    for match in matches:
+        with suppress(UnreadableSkill):
+            if (file := read_skill(match.skill.path)).model_invocable:
+                yield Found.of(replace(match.skill, description=file.description), match.score)

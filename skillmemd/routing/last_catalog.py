@@ -4,14 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from skillmemd.atomic import write_atomic
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
-from skillmemd.routing.serving import DESCRIPTION_CHARACTERS
 from skillmemd.store.documents import read_document
-from skillmemd.text import one_line
 
 FORMAT_VERSION = 1
 
@@ -19,8 +16,16 @@ FORMAT_VERSION = 1
 class LastCatalog(msgspec.Struct, frozen=True):
     version: int
     #: The keys of the skills that the user turned off in an agent's settings.
-    hidden: frozenset[str]
-    skills: list[Skill]
+    hidden: list[str]
+    #: Each skill's ref, declared name, path, digest, owner, and whether a model may invoke it.
+    entries: list[tuple[str, str, str, str, str, bool]]
+
+    def skills(self) -> list[Skill]:
+        """Without their descriptions, which their files have."""
+        return [
+            Skill(ref, name, "", path, digest=digest, owner=owner, model_invocable=invocable)
+            for ref, name, path, digest, owner, invocable in self.entries
+        ]
 
 
 def _path(paths: Paths) -> Path:
@@ -30,16 +35,12 @@ def _path(paths: Paths) -> Path:
 
 def save_catalog(paths: Paths, skills: Iterable[Skill], hidden: frozenset[str]) -> None:
     brief = [
-        replace(
-            skill,
-            description=one_line(skill.description, DESCRIPTION_CHARACTERS),
-            triggers="",
-            copies=(),
-        )
+        (skill.ref, skill.name, skill.path, skill.digest, skill.owner, skill.model_invocable)
         for skill in skills
     ]
-    saved = LastCatalog(FORMAT_VERSION, hidden, brief)
-    write_atomic(_path(paths), msgspec.json.encode(saved, order="deterministic"))
+    write_atomic(
+        _path(paths), msgspec.json.encode(LastCatalog(FORMAT_VERSION, sorted(hidden), brief))
+    )
 
 
 def read_catalog(paths: Paths) -> LastCatalog | None:
