@@ -14,6 +14,7 @@ import click
 import structlog
 
 from skillmemd import __version__
+from skillmemd.allocator import return_freed_memory
 from skillmemd.atomic import daemon_lock, private_dir
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.lifetime import run_timers, running_engine
@@ -45,6 +46,7 @@ def main(log_file: Path | None) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # numpy would start a thread for each core, for sums that take microseconds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return_freed_memory()
     paths = Paths.from_environment()
     try:
         with daemon_lock(paths.lock):

@@ -23,7 +23,7 @@ _TITLE, _PURPOSE, _BODY, _PROSE = 3, 40, 1100, 800
 _BODY_WORD = 0.2
 _BODY_PHRASE = 0.3
 _OCCASION_BONUS = 0.3
-_FULL_WEIGHT = 255
+FULL_WEIGHT = 255
 
 
 def postings_of(document: Document) -> bytes:
@@ -46,7 +46,7 @@ def postings_of(document: Document) -> bytes:
 
     def weights(end: int) -> NDArray[np.uint64]:
         total = np.bincount(slots[:end], counts[:end], len(terms))
-        return np.ceil(_FULL_WEIGHT * total / (total + _SATURATION)).astype(np.uint64)
+        return np.ceil(FULL_WEIGHT * total / (total + _SATURATION)).astype(np.uint64)
 
     heading = sum(len(found) for found, _ in fields[:4])
     postings = terms.astype(np.uint64) << 32 | weights(heading) << 8 | weights(len(slots))
@@ -72,10 +72,11 @@ def pack_segment(skills: Iterable[tuple[str, bytes]]) -> bytearray:
 class Matches(NamedTuple):
     """One entry for each pair of a term asked for and a skill that has it."""
 
-    term: NDArray[np.intp]
-    row: NDArray[np.intp]
-    in_heading: NDArray[np.float64]
-    in_whole: NDArray[np.float64]
+    term: NDArray[np.uint16]
+    row: NDArray[np.uint16]
+    #: From 0 to `FULL_WEIGHT`.
+    in_heading: NDArray[np.uint8]
+    in_whole: NDArray[np.uint8]
 
 
 class Segment:
@@ -95,16 +96,17 @@ class Segment:
         return not isinstance(self._packed, mmap.mmap) or self._packed.size() >= len(self._packed)
 
     def find(self, terms: Hashes) -> Matches:
+        """At most 65,536 terms."""
         postings = self._postings if self.intact else self._postings[:0]
         lowest = terms.astype(np.uint64) << np.uint64(32)
         starts = postings.searchsorted(lowest)
         counts = postings.searchsorted(lowest | np.uint64(0xFFFFFFFF), "right") - starts
-        term = np.repeat(np.arange(len(terms)), counts)
-        skipped = starts - (np.cumsum(counts) - counts)
-        found = (postings[np.arange(len(term)) + skipped[term]] & 0xFFFFFFFF).astype(np.intp)
+        term = np.repeat(np.arange(len(terms), dtype=np.uint16), counts)
+        skipped = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        found = postings[np.arange(len(term)) + skipped]
         self._release()
-        heading, whole = found >> 8 & 0xFF, found & 0xFF
-        return Matches(term, found >> 16, heading / _FULL_WEIGHT, whole / _FULL_WEIGHT)
+        row, heading = (found >> 16).astype(np.uint16), (found >> 8).astype(np.uint8)
+        return Matches(term, row, heading, found.astype(np.uint8))
 
     def _release(self) -> None:
         """Mapped pages stay in the kernel's cache, and stop counting as our memory."""

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skillmemd.routing.postings import Matches, Segment
+from skillmemd.routing.postings import FULL_WEIGHT, Segment
 from skillmemd.routing.terms import phrases, words
 
 _PHRASE_WEIGHT = 0.25
 #: A term that the text repeats counts for a little more.
 _REPEAT_POWER = 0.3
 _MOST_REPEATS = 10
+_MOST_STEMS = 10_000
 #: Below 1, so that one rare word in passing does not outweigh several that fit.
 _RARITY_POWER = 0.7
 
@@ -43,29 +44,24 @@ class WordIndex:
         self.missing = len(places)
 
     def score(self, text: str) -> WordScores:
-        stems = words(text)
+        stems = words(text)[:_MOST_STEMS]
         single, paired = Counter(stems.tolist()), Counter(phrases(stems).tolist())
         terms = np.array([*single, *paired], np.uint32)
         repeats = np.array([*single.values(), *paired.values()])
-        if not len(terms) or not self._segments or not self._size:
-            return WordScores(np.zeros(self._size), np.zeros(self._size), len(single))
-        parts = []
-        for segment, places in self._segments:
-            found = segment.find(terms)
-            found = found._replace(row=places[found.row])
-            current = found.row >= 0
-            parts.append([column[current] for column in found])
-        found = Matches(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-        skills_with = np.bincount(found.term, minlength=len(terms))
-        rarity = np.log((self._size + 1) / (skills_with + 0.5)) / math.log((self._size + 1) / 1.5)
+        whole, heading = np.zeros(self._size + 1), np.zeros(self._size + 1)
+        # Segment by segment: a long text in a large library matches a million postings.
+        parts = [(segment.find(terms), places) for segment, places in self._segments]
+        skills_with = np.zeros(len(terms))
+        for found, places in parts:
+            skills_with += np.bincount(found.term, (places >= 0)[found.row], len(terms))
+        skills = max(self._size, 1) + 1
+        rarity = np.log(skills / (skills_with + 0.5)) / math.log(skills / 1.5)
         weight = rarity**_RARITY_POWER * np.minimum(repeats, _MOST_REPEATS) ** _REPEAT_POWER
-        weight[len(single) :] *= _PHRASE_WEIGHT
-        whole = np.bincount(found.row, weight[found.term] * found.in_whole, self._size)
-        weight[len(single) :] = 0
-        heading = np.bincount(found.row, weight[found.term] * found.in_heading, self._size)
-        return WordScores(
-            whole[self._twin].astype(np.float64),
-            heading[self._twin].astype(np.float64),
-            len(single),
-        )
+        is_word = np.arange(len(terms)) < len(single)
+        for_whole = weight * np.where(is_word, 1, _PHRASE_WEIGHT) / FULL_WEIGHT
+        for_heading = weight * is_word / FULL_WEIGHT
+        # Rows that are passed over have the place -1, which is the spare one at the end.
+        for (term, row, in_heading, in_whole), places in parts:
+            whole[places] += np.bincount(row, for_whole[term] * in_whole, len(places))
+            heading[places] += np.bincount(row, for_heading[term] * in_heading, len(places))
+        return WordScores(whole[self._twin], heading[self._twin], len(single))
