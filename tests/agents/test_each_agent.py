@@ -44,7 +44,8 @@ AGENTS = {
     "opencode": Real(
         ".config/opencode/skills",
         ".config/opencode/opencode.jsonc",
-        '{\n  "$schema": "https://opencode.ai/config.json",\n  // mine\n  "share": "disabled",\n}\n',
+        '{\n  "$schema": "https://opencode.ai/config.json",\n'
+        '  // mine\n  "share": "disabled",\n}\n',
         way_back="skillmem_load_skill",
     ),
     "copilot": Real(".copilot/skills", ".copilot/settings.json", '{"beep": false}\n', (), "--read"),
@@ -81,6 +82,27 @@ class Stage:
             return ("--read", self.file(skill)), str(self.file(skill))
         call = {"tool": self.real.way_back, "args": {"name": skill}}
         return ("--step", json.dumps(call)), self.real.way_back
+
+    @contextmanager
+    def open_session(self, *steps):
+        """A session whose model takes these steps and then falls silent. Gives a request count."""
+        requests = self.home.root / f"requests-{self.name}.jsonl"
+        requests.touch()
+        silence = ("--step", json.dumps({"text": "done", "delay": 290}))
+        options = ("--prompt", "hello", *steps, *silence * 5, *self.real.options)
+        command = self.rig.command(self.name, self.home, self.project, requests, *options)
+        process = subprocess.Popen(command, env=self.home.env)
+
+        def count():
+            assert process.poll() is None
+            rows = map(json.loads, requests.read_bytes().split(b"\n")[:-1])
+            return sum(row["main"] for row in rows)
+
+        try:
+            yield count
+        finally:
+            process.terminate()
+            process.wait(60)
 
     def uses(self):
         """After the watcher and the transcripts have had their say."""
@@ -156,17 +178,11 @@ def test_from_setup_to_uninstall(rig, make_home, name):
     home.ctl("uninstall", "--yes")
     assert stage.settings.read_text() == settings_before
     assert {file: file.read_bytes() for file in stage.folder.glob("*/*")} == files_before
-    assert not [path for path in home.path.rglob("skillmem*") if is_wiring(path, stage)]
+    own = stage.settings.parent
+    assert [*own.glob("skillmem*"), *own.glob("*/skillmem*")] == []
     for file in (".claude.json", ".codex/hooks.json", ".copilot/mcp-config.json"):
         assert "hook.py" not in (text := json.dumps(read_settings(home.path / file)))
         assert "skillmemctl" not in text
-
-
-def is_wiring(path, stage):
-    """An agent's logs and caches may name us too."""
-    return len(path.parts) - len(stage.settings.parts) in (0, 1) and path.is_relative_to(
-        stage.settings.parent
-    )
 
 
 @pytest.mark.parametrize(
@@ -217,49 +233,16 @@ def test_two_agents_in_two_projects_cause_no_writes_once_both_have_started(rig, 
         return [(path.stat().st_ino, path.stat().st_mtime_ns) for path in paths]
 
     with ExitStack() as running:
-        gates = []
         for stage, skills in zip(stages, habits, strict=True):
-            gates.append(gate := Gate(stage))
-            running.enter_context(gate.open_session(skills[0]))
-            wait_for(gate.reached, timeout=240)
-        scores = home.paths.memory / "scores.toml"
-        wait_for(scores.exists)
+            count = running.enter_context(stage.open_session(*stage.way_back(skills[0])[0]))
+            wait_for(count, timeout=240)
         before = written()
-        for gate, skills in zip(gates, habits, strict=True):
-            gate.proceed()
-            wait_for(lambda gate=gate: gate.reached(2), timeout=240)
-            assert home.call("events", skill=skills[0], agent=gate.stage.name)
-            home.call("focus", dir=gate.stage.project)
+        wait_for(lambda: count() == 2, timeout=240)
+        scores = home.paths.memory / "scores.toml"
+        for stage, skills in [*zip(stages, habits, strict=True)] * 2:
+            assert wait_for(lambda s=stage, n=skills[0]: home.call("events", skill=n, agent=s.name))
+            home.call("focus", dir=stage.project)
+            home.call("emit", skill=skills[1], dir=stage.project)
             scored = scores.stat().st_mtime_ns
             wait_for(lambda scored=scored: scores.stat().st_mtime_ns != scored)
         assert written() == before
-
-
-class Gate:
-    """Keeps a real session open: its model runs a command that waits for a file of ours."""
-
-    def __init__(self, stage):
-        self.stage = stage
-
-    def _wait(self, number):
-        return f"touch reached{number}; until [ -e proceed{number} ]; do sleep 0.1; done"
-
-    @contextmanager
-    def open_session(self, skill):
-        stage = self.stage
-        steps = ("--shell", self._wait(1), "--use-skill", skill, "--shell", self._wait(2))
-        requests = stage.home.root / f"requests-{stage.name}.jsonl"
-        options = ("--prompt", "hello", "--approve", *steps)
-        command = stage.rig.command(stage.name, stage.home, stage.project, requests, *options)
-        process = subprocess.Popen([*command, *stage.real.options], env=stage.home.env)
-        try:
-            yield
-        finally:
-            process.terminate()
-            process.wait(60)
-
-    def reached(self, number=1):
-        return (self.stage.project / f"reached{number}").exists()
-
-    def proceed(self):
-        (self.stage.project / "proceed1").touch()

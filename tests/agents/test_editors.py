@@ -1,4 +1,4 @@
-"""The five editors and agents added in the config, with payloads as their documentation has them."""
+"""The five editors, with payloads as documented, and an agent added in the config."""
 
 import json
 import os

@@ -24,6 +24,8 @@ function callHook(event, payload) {
 
 // Resolves to the text that opens the session, and asks for it once.
 function startSession(session_id, cwd, source = "startup") {
+  // Only while a session is open: a plugin may be loaded many times in one process.
+  if (openSessions.size === 0) process.once("exit", endAllSessions);
   if (source !== "startup" || !openSessions.has(session_id)) {
     openSessions.set(session_id, callHook("session_start", { session_id, cwd, source }));
   }
@@ -33,10 +35,13 @@ function startSession(session_id, cwd, source = "startup") {
 // Synchronous, because nothing else runs while a process exits.
 function endSession(session_id) {
   if (!openSessions.delete(session_id)) return;
+  if (openSessions.size === 0) process.off("exit", endAllSessions);
   try {
     const input = JSON.stringify({ session_id });
     spawnSync(PROGRAM, [...ARGUMENTS, "session_end"], { input, timeout: TIMEOUT_MS });
   } catch {}
 }
 
-process.once("exit", () => [...openSessions.keys()].forEach(endSession));
+function endAllSessions() {
+  [...openSessions.keys()].forEach(endSession);
+}
