@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -226,14 +227,17 @@ class Transcripts(Part):
     async def _save(self) -> None:
         async with self._saving:
             saved = await self._state()
-            # A path that is not UTF-8 cannot be JSON, so its transcript is always read anew.
-            storable = {
-                path: replace(at, session=plain(at.session), cwd=plain(at.cwd))
-                for path, at in saved.positions.items()
-                if path == plain(path)
-            }
-            data = msgspec.json.encode(replace(saved, positions=storable))
-            await run_sync(write_atomic, self._file, data)
+            await run_sync(_write, self._file, replace(saved, pauses=list(saved.pauses)))
+
+
+def _write(file: Path, saved: _Saved) -> None:
+    # A path that is not UTF-8 cannot be JSON, so its transcript is read anew after a restart.
+    storable = {
+        path: replace(at, session=plain(at.session), cwd=plain(at.cwd))
+        for path, at in saved.positions.items()
+        if path == plain(path)
+    }
+    write_atomic(file, msgspec.json.encode(replace(saved, positions=storable)))
 
 
 def _lasting_id(agent: Agent, use: PastUse) -> str:

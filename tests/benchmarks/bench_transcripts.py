@@ -79,4 +79,4 @@ def run():
         yield Row("Read 1 GB of transcripts, over grep -c", min(ours) / min(theirs), 5)
         yield Row("Memory that the read adds at its peak", max(growth), None, "MB")
         slowdown = statistics.median(busy) / statistics.median(quiet)
-        yield Row("Hook call during the read, over one before it", slowdown, None)
+        yield Row("Hook call during the read, over one before it", slowdown, 1.25)
