@@ -164,8 +164,8 @@ class Search(InFolder, frozen=True, kw_only=True):
 
 class Describe(InFolder, frozen=True, kw_only=True):
     path: Text
-    description: Text
-    usage: Text = ""
+    description: updates.Line
+    usage: updates.Line = ""
 
 
 class UpdateState(updates.StateUpdate, frozen=True, kw_only=True):

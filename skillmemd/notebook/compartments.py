@@ -118,7 +118,6 @@ def shelved(folder: Folder, compartments: Iterable[Compartment]) -> list[str]:
         for shelf in folder.entries(each.file(""))
         if shelf in SHELVES
         for name in folder.files(each.file(shelf), depth=3)
-        if name.isprintable()
     ]
 
 

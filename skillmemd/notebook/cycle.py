@@ -42,7 +42,8 @@ def run_cycle(
     with writing(paths, root, now) as desk:
         chosen = named(desk.compartments, sub_project) if sub_project else None
         routed = downloads.route(desk.folder, desk.compartments)
-        changes = compare(desk.earlier, desk.inventory) if desk.earlier else Changes()
+        inventory = desk.inventory
+        changes = compare(desk.earlier, inventory) if desk.earlier else Changes()
         if changes:
             _follow_sub_projects(desk, changes)
             desk.maps.apply(changes)
@@ -51,6 +52,8 @@ def run_cycle(
         aside = [f"Filed `{old}` as `{new}`." for old, new in routed.items()]
         aside += restorations(restored)
         said = safe_line(summary or ("" if changes else fallback), SUMMARY_LENGTH)
+        if len(said) >= SUMMARY_LENGTH - 1:
+            desk.notes.append(f"The summary was cut at {SUMMARY_LENGTH} characters.")
         log = entry = snapshot = ""
         if said or changes:
             desk.task += 1
@@ -62,8 +65,8 @@ def run_cycle(
             entry, snapshot = "\n".join(lines), desk.close_task()
         elif aside:
             desk.note(aside)
-        if desk.inventory != desk.earlier:
-            desk.records.save(desk.inventory)
+        if changes or inventory != desk.earlier:
+            desk.records.save(inventory)
         request = state.compression_request(desk.folder.document(STATE))
         notes = [*desk.notes, *filter(None, [request])]
         return Cycled(desk.task, bool(log), log, entry, snapshot, routed, restored, notes)

@@ -156,7 +156,10 @@ class Describer:
         if suffix == "go" and re.search(r"^func main\(", text, re.MULTILINE):
             return f"go run {shlex.quote(f'./{parent_of(path)}'.rstrip('/'))}"
         if path.endswith("/__main__.py"):
-            return f"python -m {parent_of(path).rpartition('src/')[2][:-1].replace('/', '.')}"
+            top = parent_of(parent_of(path))
+            while top and f"{top}__init__.py" in self.files:
+                top = parent_of(top)
+            return f"python -m {parent_of(path)[len(top) : -1].replace('/', '.')}"
         shebang = re.match(r"#! ?/(?:\S*/)?(?:env +(?:-\S+ +)?)?(\S+)", text)
         is_script = suffix == "sh" or re.search(r"^if __name__ == .__main__.", text, re.MULTILINE)
         if not shebang and not (suffix in _INTERPRETERS and (is_script or "scripts/" in path)):

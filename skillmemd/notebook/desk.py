@@ -51,8 +51,8 @@ class Desk:
 
     @cached_property
     def inventory(self) -> Inventory:
-        earlier = self.earlier or Inventory()
-        return take_inventory(self.root, earlier, shelved(self.folder, self._declared))
+        shelves = shelved(self.folder, self._declared)
+        return take_inventory(self.root, lambda: self.earlier, shelves)
 
     @cached_property
     def describer(self) -> Describer:

@@ -47,7 +47,7 @@ class Folder:
         found: dict[str, os.stat_result] = {}
         for entry, status in self.entries(name).items():
             path = f"{name}/{entry}".lstrip("/")
-            if entry.startswith("."):
+            if entry.startswith(".") or not entry.isprintable():
                 continue
             if stat.S_ISREG(status.st_mode):
                 found[path] = status

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import stat
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -62,12 +63,18 @@ class Changes(Struct, frozen=True):
         return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
-def take_inventory(root: Path, earlier: Inventory, shelved: Iterable[str]) -> Inventory:
-    """`shelved` are the files of `.memory/` that the map lists as well."""
+def take_inventory(
+    root: Path, load: Callable[[], Inventory | None], shelved: Iterable[str]
+) -> Inventory:
+    """`shelved` are the files of `.memory/` that the map lists as well.
+
+    `load` gives the earlier inventory and caches it, so that it can be read while git works.
+    """
     in_git = os.path.lexists(root / ".git")
-    files, unread = _ask_git(root) if in_git else ({}, list(_walk(root)))
+    files, unread = _ask_git(root, load) if in_git else ({}, list(_walk(root)))
     if len(files) + len(unread) > MAX_FILES:
         raise _too_many(root)
+    earlier = load() or Inventory()
     stamps: dict[str, tuple[int, int]] = {}
     for path in (*unread, *shelved):
         files.pop(path, None)
@@ -112,7 +119,7 @@ def compare(earlier: Inventory, now: Inventory) -> Changes:
     return Changes(sorted(added), changed, sorted(deleted), dict(sorted(moved.items())))
 
 
-def _ask_git(root: Path) -> tuple[dict[str, str], list[str]]:
+def _ask_git(root: Path, meanwhile: Callable[[], object]) -> tuple[dict[str, str], list[str]]:
     """The index's ids, and the paths for which they do not hold."""
 
     def ask(*arguments: str) -> list[str]:
@@ -130,9 +137,11 @@ def _ask_git(root: Path) -> tuple[dict[str, str], list[str]]:
         rows = ask("ls-files", "--stage", "-z")
         # A row is `mode id stage<tab>path`, and all but the path has a fixed width.
         at = rows[0].index("\t") + 1 if rows else 0
+        # The index is sorted by path, and `0` is the character after `/`.
+        first, last = (bisect_left(rows, NAME + end, key=lambda row: row[at:]) for end in "/0")
+        del rows[first:last]
         files = {row[at:]: row[7 : 7 + _ID_LENGTH] for row in rows}
-        for path in [path for path in files if path.startswith(f"{NAME}/")]:
-            del files[path]
+        meanwhile()
         unstaged = [row[3:] for row in status.result() if row[1] != " "]
     return files, [path for path in unstaged if not path.startswith(f"{NAME}/")]
 

@@ -6,11 +6,13 @@
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from skillmemd.notebook.manifests import is_manifest
 
 MAP_LINES = 150
+#: With no more files than this, each has its line.
+_ALL_LISTED = 60
 #: Past this, a folder's listing is a wall of names.
 _FOLDER_LINES = 40
 #: Tests, examples and the like are listed only where they have no more files than this.
@@ -22,7 +24,7 @@ _SIDE = re.compile(
     re.IGNORECASE,
 )
 _ASSETS = re.compile(r"_*(static|assets|images|img|icons|fonts|locales?|i18n)", re.IGNORECASE)
-_MANUAL = re.compile(r"(docs?|man|website|\.github)", re.IGNORECASE)
+_MANUAL = re.compile(r"(docs?([_-].*)?|documentation|man|website|\.github)", re.IGNORECASE)
 _LEADING = re.compile(r"(readme|contributing|architecture|index|main|__\w+__|lib|mod)\b", re.I)
 
 
@@ -42,8 +44,10 @@ def parent_of(path: str) -> str:
     return path[: path.rfind("/", 0, -1) + 1]
 
 
-def plan_entries(paths: Iterable[str], top: str, budget: int) -> list[str]:
+def plan_entries(paths: Collection[str], top: str, budget: int) -> list[str]:
     """About `budget` entries that cover `paths`, which lie in `top`. Shallow code opens first."""
+    if len(paths) <= min(budget, _ALL_LISTED):
+        return sorted(paths)
     children: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         while path != top and path:

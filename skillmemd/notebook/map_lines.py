@@ -11,7 +11,7 @@ from skillmemd.notebook.markdown import Document, safe_line
 
 _ENTRY = re.compile(r"\s*[-*+] +[*\[]{0,2}`([^`]+)`")
 _TOP = "Top level"
-DESCRIPTION_LENGTH = 500
+_DESCRIPTION_LENGTH = 2100
 
 
 class Entry(NamedTuple):
@@ -33,7 +33,7 @@ def can_be_listed(path: str) -> bool:
 
 
 def entry_line(path: str, description: str) -> str:
-    return f"- `{path}` — {safe_line(description, DESCRIPTION_LENGTH)}"
+    return f"- `{path}` — {safe_line(description, _DESCRIPTION_LENGTH)}"
 
 
 def read_entries(

@@ -202,6 +202,8 @@ def same_title(one: str, other: str) -> bool:
 def safe_line(text: str, limit: int) -> str:
     """Outside text as one redacted line that cannot pass for a heading, fence or marker."""
     line = one_line(redact(one_line(redact(text), len(text) * 3)), limit)
+    # This would close a comment that someone left open, and hide all between.
+    line = line.replace("-->", "--\\>")
     return "\\" + line if re.match(r"#{1,6}( |$)|<!--|([`~<>=-])\2\2", line) else line
 
 

@@ -17,7 +17,7 @@ from skillmemd.notebook.map_lines import (
     read_entries,
     remove_entries,
 )
-from skillmemd.notebook.markdown import Document
+from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.records import digest
 
 REMOVED_FILE = "removed-files.md"
@@ -29,6 +29,7 @@ _REMOVED_HEADER = [
 ]
 #: However full a map is, a task's few new files are each worth a line.
 _ALWAYS_ROOM = 20
+_GENERATED_LENGTH = 400
 
 
 class Maps:
@@ -138,7 +139,7 @@ class Maps:
             text = f"{self._describer.purpose(path)} Sub-project, mapped in `{sub.map}`."
         else:
             text = self._describer.entry(path, listed)
-        self._generated.add(digest(line := entry_line(path, text)))
+        self._generated.add(digest(line := entry_line(path, safe_line(text, _GENERATED_LENGTH))))
         return line
 
     def _plan(self, compartment: Compartment, paths: Collection[str], budget: int) -> list[str]:

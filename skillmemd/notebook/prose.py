@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_left
 from typing import NamedTuple
 
 from skillmemd.core.secrets import redact
@@ -48,7 +49,7 @@ def passages(name: str, text: str) -> list[Passage]:
     found = []
     for (title, level), start, end in zip(titles, starts, starts[1:], strict=False):
         passage = Passage(title, level, [], [], _code(document, start, end))
-        for item in (item for item in items if start <= item.start < end):
+        for item in items[bisect_left(items, (start,)) : bisect_left(items, (end,))]:
             first, words = document.lines[item.start], plain_text(item.text.removeprefix("> "))
             if first.startswith(("   ", "\t")) or _NOT_PROSE.match(item.text.removeprefix("> ")):
                 continue

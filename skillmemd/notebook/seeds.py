@@ -96,9 +96,9 @@ def _overview(describer: Describer) -> str:
     name = next((name for name in names if name), "")
     # A README may open with a notice; one that opens with the project's name is about it.
     if not said or (stated and name.casefold() not in said[:60].casefold()):
-        said = ended(sentences(stated, 2, 320))
+        said = ended(sentences(stated or said or describer.purpose(""), 2, 320))
     named = said if name.casefold() in said[:60].casefold() else f"{name}: {said}"
-    return named.strip(": ")
+    return ended(named.strip())
 
 
 def _orientation(describer: Describer) -> str:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from skillmemd.errors import BadRequest
 from skillmemd.notebook import drift, knowledge, state
@@ -17,33 +17,36 @@ from skillmemd.notebook.prose import sentences
 from skillmemd.notebook.state import STATE, Kind
 from skillmemd.notebook.words import likeness
 
-_LINE = 400
+_LINE = 1000
+# Longer text is refused, since cutting it would lose what the agent meant to keep.
+Line = Annotated[str, Meta(max_length=_LINE)]
+Paragraph = Annotated[str, Meta(max_length=knowledge.TEXT_LENGTH)]
 
 
 class Rewording(Struct, frozen=True):
-    old: str
-    new: str
+    old: Paragraph
+    new: Line
 
 
 class StateUpdate(Struct, frozen=True, kw_only=True):
-    overview: str = ""
+    overview: Line = ""
     #: Replaces the section; None leaves it.
-    active: list[str] | None = None
-    threads: list[str] = []
-    decisions: list[str] = []
-    shifts: list[str] = []
-    resolve: list[str] = []
+    active: list[Line] | None = None
+    threads: list[Line] = []
+    decisions: list[Line] = []
+    shifts: list[Line] = []
+    resolve: list[Paragraph] = []
     reword: list[Rewording] = []
     #: By sub-project.
-    status: dict[str, str] = {}
+    status: dict[str, Line] = {}
 
 
 class KnowledgeUpdate(Struct, frozen=True, kw_only=True):
-    topic: str
+    topic: Annotated[str, Meta(max_length=100)]
     action: Literal["record", "archive", "merge", "split"] = "record"
-    approach: str = ""
-    reason: str = ""
-    context: str = ""
+    approach: Paragraph = ""
+    reason: Paragraph = ""
+    context: Paragraph = ""
     sub_project: str = ""
     #: The topics to merge into `topic`, or the one to split it from.
     sources: list[str] = []
@@ -158,7 +161,7 @@ def _update(update: StateUpdate, statuses: Mapping[Compartment, str], edit: _Edi
         edit.take([item], edit.resolved)
         if rewording.new.strip() and line not in edit.document.lines:
             edit.document.splice(item.start, item.start, [line])
-    if overview := safe_line(update.overview, 600):
+    if overview := safe_line(update.overview, _LINE):
         edit.replace(state.OVERVIEW, [overview])
     if update.active is not None:
         lines = (safe_line(text.removeprefix("- "), _LINE) for text in update.active)

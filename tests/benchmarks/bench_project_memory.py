@@ -8,7 +8,7 @@ from tests.benchmarks.measure import Row, ratio, runner, scratch_home
 def run():
     with scratch_home() as home:
         shape = product(range(25), range(40), range(50))
-        files = {f"src/m{a}/p{b}/f{c}.py": f'"""Part {a} {b} {c}."""\n' for a, b, c in shape}
+        files = {f"src/m{a}/p{b}/f{c}.py": f'"""Part {c}."""\n' for a, b, c in shape}
         root = home.add_project("large", files)
         home.git(root, "add", "-A")
         home.git(root, "-c", "gc.auto=0", "commit", "-qm", "Add everything")

@@ -192,6 +192,7 @@ def test_the_mcp_tools(home, shop):
             assert "Mine." in await use("read", file="sub/api/project-map.md")
             await use("read", file="../package.json", fails=True)
             await use("describe", path="../shop/README.md", description="x", fails=True)
+            await use("update_state", threads=["too long " * 200], fails=True)
             await use("update_state", thread=["misspelt"], fails=True)
             await use("log", summary="Elsewhere.", dir=str(shop.root), fails=True)
             assert "compress" in await use("update_state", shifts=[f"Turn {n}" for n in range(40)])

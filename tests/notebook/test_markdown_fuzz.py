@@ -1,6 +1,6 @@
 import os
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from skillmemd.notebook import drift, headers, knowledge, state
@@ -45,6 +45,7 @@ def test_any_file_round_trips_and_parses_within_its_bounds(data):
 
 @seeded
 @given(files, texts)
+@example(b"<!--", "-->")
 def test_additions_keep_every_line_and_can_be_read_back(data, text):
     document = Document(data)
     before = list(document.lines)
