@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skillmemd.notebook import state
 from skillmemd.notebook.folder import Folder
 from skillmemd.notebook.markdown import BULLET, Document, Item, redacted
-from skillmemd.notebook.state import DECISIONS, RESOLVED, STATE, THREADS, Kind
+from skillmemd.notebook.state import DECISIONS, RESOLVED, SHIFTS, STATE, THREADS, Kind
 from skillmemd.notebook.words import Wording, likeness, wording
 
 RESOLVED_FILE = "resolved.md"
@@ -18,6 +18,8 @@ _CLOSED = re.compile(
     r"|[(\[](?i:resolved|done|closed)(?:[:,] [^)\]]{0,300})?[)\]][.*_]*$| [—–-] (?i:resolved)\.?$"
 )
 _MARKS = re.compile(r"^\[ \] | ?\(restored from t\d+\)")
+_DECIDED = re.compile(r"\b(decided|decision|chose|settled on)\b", re.IGNORECASE)
+_RUN_IN = re.compile(r"\*\*([\w /-]{1,30})(?::\*\*|\*\*:) ")
 
 
 class Lost(NamedTuple):
@@ -37,7 +39,21 @@ def subject(text: str) -> Wording:
 
 def tracked(document: Document) -> dict[Item, Kind]:
     """The notes that must not vanish."""
-    return {item: kind for kind in (DECISIONS, THREADS) for item in state.notes(document, kind)}
+    # A state written by a model alone has its decisions among the shifts, and labels in its lines.
+    found = {
+        item: DECISIONS for item in state.notes(document, SHIFTS) if _DECIDED.search(item.text)
+    }
+    kind, end = None, 0
+    for item in state.notes(document):
+        is_bullet = BULLET.match(document.lines[item.start])
+        if label := _RUN_IN.match(item.text):
+            kind = next((k for k in (THREADS, DECISIONS) if k.names(label[1])), None)
+        elif not is_bullet or item.start > end:
+            kind = None
+        if kind:
+            found[item] = kind
+        kind, end = None if label and is_bullet else kind, item.end
+    return found | {item: k for k in (DECISIONS, THREADS) for item in state.notes(document, k)}
 
 
 def closed_notes(document: Document) -> list[Item]:

@@ -117,7 +117,8 @@ def _cut_off(name: str, document: Document, before: Shape | None) -> bool:
     lost_headings = len(before.headings) - len(headings)
     if not torn:
         whole_start = lines == before.lines[: len(lines)]
-        return name == state.STATE and whole_start and lost_headings > len(headings)
+        dangling = not document.lines[-1].strip() or document.lines[-1].startswith("#")
+        return name == state.STATE and whole_start and dangling and lost_headings > 1
     if before.ends_mid_line or lines[-1] in before.lines or before.lines[-1] in lines:
         return False
     if lines[:-1] == before.lines[: len(lines) - 1]:

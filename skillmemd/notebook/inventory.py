@@ -130,7 +130,7 @@ def _ask_git(root: Path, meanwhile: Callable[[], object]) -> tuple[dict[str, str
             )
         if len(output) >= _GIT_OUTPUT:
             raise _too_many(root)
-        return output.decode("utf-8", "replace").split("\0")[:-1]
+        return output.decode("utf-8", "backslashreplace").split("\0")[:-1]
 
     with ThreadPoolExecutor(1) as pool:
         status = pool.submit(ask, "status", "--porcelain", "-z", "--no-renames", "-uall")

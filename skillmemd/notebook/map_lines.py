@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
 
 def can_be_listed(path: str) -> bool:
-    return path.isprintable() and "`" not in path and "\ufffd" not in path and redact(path) == path
+    return path.isprintable() and "`" not in path and "\\x" not in path and redact(path) == path
 
 
 def entry_line(path: str, description: str) -> str:

@@ -21,8 +21,8 @@ class Kind(NamedTuple):
     title: str
     pattern: str
 
-    def names(self, section: Section) -> bool:
-        return re.search(self.pattern, section.title, re.IGNORECASE) is not None
+    def names(self, title: str) -> bool:
+        return re.search(self.pattern, title, re.IGNORECASE) is not None
 
 
 _NOT_CLOSED = r"^(?!.*\b(?:resolved|closed|done|completed)\b).*"
@@ -71,7 +71,7 @@ def sections_of(document: Document, kind: Kind) -> list[Section]:
     sections = document.sections(labels=True)
     # The title of the whole file may well say "decisions".
     title = sections[0] if sections[1:] and sections[0].end == len(document.lines) else None
-    return [s for s in sections if kind.names(s) and not (s is title and s.level == 1)]
+    return [s for s in sections if kind.names(s.title) and not (s is title and s.level == 1)]
 
 
 def notes(document: Document, kind: Kind | None = None) -> list[Item]:

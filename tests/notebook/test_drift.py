@@ -60,6 +60,20 @@ def test_a_line_added_to_resolved_md_or_moved_under_a_resolved_heading_closes_it
     assert shop.cycle("Tidied.").restored == []
 
 
+def test_threads_and_decisions_in_a_models_own_layout_are_protected(shop):
+    lines = [
+        "**Open threads:** Which database for orders?",
+        "- Pick an auth provider",
+        "\n**Active:** Painting the fence\n\n## Recent shifts in direction",
+        "- Decided to bill monthly",
+        "- More focus on speed",
+    ]
+    shop.write(".memory/state-t10.md", "\n".join(["Task: 10\n", *lines, ""]))
+    restored = shop.cycle("Carried on.").restored
+    assert restored == [lines[0], "Pick an auth provider", "Decided to bill monthly"]
+    assert shop.cycle("Again.").restored == []
+
+
 def test_a_reopened_thread_is_protected_again(shop):
     shop.update(resolve=[LOGIN])
     shop.update(threads=[LOGIN])
