@@ -130,12 +130,8 @@ class Codex(SharedHooksAgent):
 
 
 class _Rollout(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (
-        b'"session_meta"',
-        b'SKILL.md"',
-        b'"<skill>',
-        b'"load_skill"',
-    )
+    words: ClassVar[Sequence[bytes]] = (b'SKILL.md"', b'"<skill>', b'"load_skill"')
+    has_header = True
 
     def __init__(self, path: Path, user_home: Path) -> None:
         super().__init__(path)

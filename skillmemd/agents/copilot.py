@@ -177,12 +177,8 @@ class Copilot(Agent):
 
 
 class _Events(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (
-        b'"session.start"',
-        b'"skill.invoked"',
-        b'SKILL.md"',
-        b'-load_skill"',
-    )
+    words: ClassVar[Sequence[bytes]] = (b'"skill.invoked"', b'SKILL.md"', b'-load_skill"')
+    has_header = True
 
     def __init__(self, path: Path, user_home: Path) -> None:
         super().__init__(path)
