@@ -1,6 +1,5 @@
 """The MCP server: the SDK on one side, `Tool`s on the other."""
 
-import importlib.util
 import os
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from skillmemctl.mcp import memory, skills, tokens
 from skillmemctl.mcp.tool import Caller, Tool
 from skillmemd import __version__
 from skillmemd.errors import BadRequest, SkillmemError
@@ -18,7 +18,6 @@ from skillmemd.text import one_line, plain
 
 # Agents send this with every request, and some send nothing else of ours.
 INSTRUCTIONS = "The user has more skills than are listed: use search_skills, then load_skill."
-_FAMILIES = ("skills", "tokens", "memory")
 
 
 def serve(agent: str, folder: str) -> None:
@@ -57,11 +56,10 @@ def serve(agent: str, folder: str) -> None:
 def _tools(caller: Caller) -> list[Tool]:
     """Asked afresh each time, since a feature may have been turned on or off."""
     found: list[Tool] = []
-    for family in _FAMILIES:
-        if importlib.util.find_spec(f"skillmemctl.mcp.{family}"):  # SCAFFOLD
-            # A mistake in config.toml must not take away the way back to dormant skills.
-            with suppress(SkillmemError):
-                found += importlib.import_module(f"skillmemctl.mcp.{family}").tools(caller)
+    for family in (skills, tokens, memory):
+        # A mistake in config.toml must not take away the way back to dormant skills.
+        with suppress(SkillmemError):
+            found += family.tools(caller)
     return found
 
 
