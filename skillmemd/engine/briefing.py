@@ -40,7 +40,7 @@ async def opening(engine: Engine, agent: Agent, session: Session) -> str:
         if key in skills and key not in session.described and offered(skills[key])
     ]
     for length in _MEMBER_DESCRIPTIONS:
-        offers = [_offer(agent, session, skill, length) for skill in members]
+        offers = [_offer(agent, session, skill, length).generic() for skill in members]
         count = fitting(_MEMBERS, offers, agent.context_limit - budget - 2)
         if count == len(offers):
             break

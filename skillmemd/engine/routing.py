@@ -74,10 +74,16 @@ class Routing(Part):
 
     async def tick(self) -> None:
         """Try again what failed, and notice a model that has arrived."""
-        if self._embedding.locked():
+        if self._embedding.locked() or self._indexing.locked():
             return
-        if self.router and (self.router.words.missing or self._unsaved):
-            self._indexed = None
+        async with self._embedding, self._indexing:
+            for store in (self._segments, self._vectors):
+                if store:
+                    await anyio.to_thread.run_sync(store.save_missing)
+            self._report_unsaved()
+            if self.router and not self.router.words.whole:
+                self._indexed = None
+        self._saved = None
         await self.catalog_changed()
 
     async def close(self) -> None:
@@ -229,13 +235,10 @@ class Routing(Part):
             self.router = whole
         self._report_unsaved()
 
-    @property
-    def _unsaved(self) -> str:
-        return next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
-
     def _report_unsaved(self) -> None:
-        advice = " The index answers from memory, and is built again at the next start."
-        self.engine.trouble("index", self._unsaved and self._unsaved + advice)
+        cause = next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
+        advice = "The index answers from memory until it can be saved."
+        self.engine.trouble("index", cause and f"{cause} {advice}")
 
 
 def _identify(folder: Path) -> tuple[object, ...] | None:

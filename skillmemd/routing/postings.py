@@ -84,7 +84,7 @@ class Segment:
 
     def __init__(self, name: str, packed: bytes | bytearray | mmap.mmap) -> None:
         self.name = name
-        self._packed = packed
+        self.packed = packed
         end = int.from_bytes(packed[-8:])
         self.ids = msgspec.json.decode(packed[end:-8], type=list[str])
         self._postings = np.frombuffer(packed, "<u8", count=end // 8)
@@ -93,7 +93,7 @@ class Segment:
     @property
     def intact(self) -> bool:
         """False once a mapped file was cut short; reading past its end would kill the process."""
-        return not isinstance(self._packed, mmap.mmap) or self._packed.size() >= len(self._packed)
+        return not isinstance(self.packed, mmap.mmap) or self.packed.size() >= len(self.packed)
 
     def find(self, terms: Hashes) -> Matches:
         """At most 65,536 terms."""
@@ -110,5 +110,5 @@ class Segment:
 
     def _release(self) -> None:
         """Mapped pages stay in the kernel's cache, and stop counting as our memory."""
-        if isinstance(self._packed, mmap.mmap):
-            self._packed.madvise(mmap.MADV_DONTNEED)
+        if isinstance(self.packed, mmap.mmap):
+            self.packed.madvise(mmap.MADV_DONTNEED)

@@ -1,6 +1,7 @@
 """The word index on disk, kept in step with the catalog by redoing as little as possible."""
 
 import mmap
+import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -29,7 +30,7 @@ class SegmentStore:
         self._folder = cache / FOLDER
         self._writable = writable
         self.segments: tuple[Segment, ...] = ()
-        #: Why the last segment could not be saved. It then answers from memory.
+        #: Why a segment could not be saved. It then answers from memory.
         self.unsaved = ""
 
     def open(self, library_size: int) -> None:
@@ -57,16 +58,27 @@ class SegmentStore:
                     if path.name not in names:
                         path.unlink()
 
+    def save_missing(self) -> None:
+        """Write again what could not be written, or was deleted under us."""
+        self.unsaved = ""
+        for segment in self.segments:
+            if segment.intact and not os.path.exists(self._folder / segment.name):
+                self._write(segment.name, bytes(segment.packed))
+
     def _save(self, packed: bytearray, library_size: int) -> Segment:
-        path = self._folder / _name(zlib.crc32(packed), len(packed))
-        if self._writable:
-            try:
-                write_atomic(path, packed)
-                self.unsaved = ""
-                return _open(path, library_size)
-            except OSError as error:
-                self.unsaved = f"Cannot write in {self._folder}: {error.strerror}."
-        return Segment(path.name, packed)
+        name = _name(zlib.crc32(packed), len(packed))
+        if self._writable and self._write(name, packed):
+            with suppress(OSError):
+                return _open(self._folder / name, library_size)
+        return Segment(name, packed)
+
+    def _write(self, name: str, packed: bytes | bytearray) -> bool:
+        try:
+            write_atomic(self._folder / name, packed)
+        except OSError as error:
+            self.unsaved = f"Cannot write in {self._folder}: {error.strerror}."
+            return False
+        return True
 
 
 def _plan(

@@ -1,5 +1,6 @@
 """Skills' vectors, kept on disk by content and model."""
 
+import os
 import time
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -54,6 +55,11 @@ class VectorStore:
                     saved_at = time.monotonic()
         finally:
             self._save(wanted)
+
+    def save_missing(self) -> None:
+        """Write again what could not be written, or was deleted under us."""
+        if self._vectors and (self.unsaved or not os.path.exists(self._path)):
+            self._save(self._vectors)
 
     def matrix(self, ids: Sequence[str]) -> Vector:
         """A row for each content id; zeros for a skill that could not be read."""

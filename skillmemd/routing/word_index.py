@@ -41,7 +41,12 @@ class WordIndex:
             (segment, np.array([places.pop(content, -1) for content in segment.ids], np.intp))
             for segment in segments
         ]
-        self.missing = len(places)
+        self._uncovered = len(places)
+
+    @property
+    def whole(self) -> bool:
+        """False if a skill could not be read, or a segment's file has since been damaged."""
+        return not self._uncovered and all(segment.intact for segment, _ in self._segments)
 
     def score(self, text: str) -> WordScores:
         stems = words(text)[:_MOST_STEMS]

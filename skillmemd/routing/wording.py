@@ -10,6 +10,10 @@ class Offer(NamedTuple):
     hint: str
     description: str = ""
 
+    def generic(self) -> "Offer":
+        """With NAME in its path, so that the skills of one folder share a hint."""
+        return self._replace(hint=self.hint.replace(f"/{self.name}/SKILL.md", "/NAME/SKILL.md"))
+
 
 def listing(heading: str, offers: Sequence[Offer]) -> str:
     """A line for each skill. A way to load that they all share is said once."""
@@ -44,9 +48,8 @@ def directory(offers: Iterable[Offer], total: int, room: int) -> str:
 
     groups: dict[str, list[str]] = {}
     used, named = len(heading) + 1 + len(ending(total)), 0
-    for name, hint, _ in offers:
-        # Skills of one folder differ only in this part of their path.
-        label = f"To load one, {hint.replace(f'/{name}/SKILL.md', '/NAME/SKILL.md')}: "
+    for name, hint, _ in map(Offer.generic, offers):
+        label = f"To load one, {hint}: "
         cost = len(name) + (2 if label in groups else len(label) + 1)
         if used + cost > room:
             break

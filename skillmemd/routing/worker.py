@@ -114,5 +114,5 @@ def _serve(model: str = "") -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt, SkillmemError):
         _serve(*sys.argv[1:])

@@ -138,12 +138,24 @@ def test_a_stored_index_is_reused_and_a_damaged_one_rebuilt(home):
     assert home.start().call("search", query="write tests") == before
 
 
-def test_an_unwritable_cache_is_reported_and_search_still_works(home):
+def test_an_unwritable_cache_is_reported_and_saved_once_it_can_be(home):
     stock(home)
+    home.configure({"memory.rescore_interval": "1s"})
     home.paths.cache.write_text("a file where the folder should be")
     home.start()
     assert refs(home.call("search", query="sourdough")) == ["bread-baking"]
     assert any("answers from memory" in problem for problem in home.call("status")["problems"])
+    home.paths.cache.unlink()
+    wait_for(lambda: home.call("status")["problems"] == [])
+    assert list(home.paths.cache.glob("words-*/*")) and list(home.paths.cache.glob("catalog-*"))
+
+
+def test_a_folder_name_that_is_no_text_spoils_nothing_else(home):
+    stock(home)
+    odd = home.paths.library / os.fsdecode(b"caf\xe9")
+    shutil.copytree(home.paths.library / "go-tests", odd)
+    assert refs(home.start().call("search", query="sourdough")) == ["bread-baking"]
+    assert home.call("status")["problems"] == []
 
 
 def test_an_empty_library_and_wrong_requests(home):
