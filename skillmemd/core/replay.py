@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from skillmemd.config import MemoryConfig
-from skillmemd.core.sightings import Lane, knows_session
+from skillmemd.core.sightings import Lane, has_session
 from skillmemd.core.uses import Totals
 from skillmemd.core.working_set import Evidence, rank
 from skillmemd.durations import MINUTE
@@ -49,7 +49,7 @@ def latest_uses(totals: Totals, keys: Iterable[str], limit: int) -> list[Use]:
     def newest_first(key: str, source: int, lane: Lane) -> Iterator[Use]:
         for index in reversed(range(len(lane.accounts))):
             account = totals.accounts[lane.accounts[index]]
-            session = f"#{lane.counted.tags[index]}" if knows_session(source) else ""
+            session = f"#{lane.counted.tags[index]}" if has_session(source) else ""
             yield Use(
                 lane.counted.times[index], key, session, account.project, account.project_type
             )
@@ -68,14 +68,16 @@ def replay(uses: Sequence[Use], config: MemoryConfig) -> Replay:
     sessions, size = len(coming), config.working_memory_max
     totals = Totals()
     counts: Counter[str] = Counter()
-    # In order of last use. Names are numbered, so that any text can be one.
+    # In order of first use.
     skills: dict[str, Skill] = {}
+    last_use: dict[str, float] = {}
     names: dict[str, str] = {}
     hits = [0, 0, 0, 0]
     for number, (period, use) in enumerate(zip(periods, uses, strict=True)):
         if wanted := coming.pop(period, None):
             board = rank(skills.values(), _project(use), Evidence(config, use.at, totals.usage))
-            newest_first = list(reversed(skills))
+            # Of two skills last used at the same time the newer leads, as in the published figures.
+            newest_first = sorted(skills, key=last_use.__getitem__)[::-1]
             choices = (
                 [names[ref] for ref in board.members],
                 newest_first[:size],
@@ -84,10 +86,10 @@ def replay(uses: Sequence[Use], config: MemoryConfig) -> Replay:
             )
             for policy, chosen in enumerate(choices):
                 hits[policy] += sum(wanted[name] for name in chosen)
-        skill = skills.pop(use.skill, None) or Skill(str(len(names)), use.skill, "", "")
-        skills[use.skill], names[skill.ref] = skill, use.skill
+        skill = skills.get(use.skill) or Skill(_ref(use.skill), use.skill, "", "")
+        skills[use.skill], names[skill.ref], last_use[use.skill] = skill, use.skill, use.at
         counts[use.skill] += 1
-        totals.add(_event(number, use, skill.ref, session=str(period[0])))
+        totals.add(_event(number, use, skill.ref))
     rates = HitRates(*(count / len(uses) if uses else 0.0 for count in hits))
     return Replay(len(uses), len(skills), sessions, size, rates)
 
@@ -109,12 +111,17 @@ def _project(use: Use) -> Project | None:
     return Project(place, place, place, use.project_type or None) if place else None
 
 
-def _event(number: int, use: Use, ref: str, *, session: str) -> Event:
+def _ref(name: str) -> str:
+    """The name itself, since it settles ties. In a ref, what precedes a `/` would be dropped."""
+    return name.replace("%", "%25").replace("/", "%2F")
+
+
+def _event(number: int, use: Use, ref: str) -> Event:
     return Event(
         id=str(number),
         timestamp=utc(use.at),
         skill_ref=ref,
         kind="invoke",
         context=EventContext(project_root=use.project, project_type=use.project_type),
-        fields={"session": session},
+        fields={"session": use.session},
     )

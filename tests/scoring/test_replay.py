@@ -42,10 +42,27 @@ def test_the_latest_uses_are_counted_once_and_come_oldest_first():
     assert [use.skill for use in latest_uses(totals_of(events), "ab", 2)] == ["b", "a"]
 
 
-def test_the_method_reproduces_the_published_figures(shared):
-    rates = mean_hit_rates(MemoryConfig(implicit_feedback=False))
-    published = {"skillmem": 74.3, "most_recent": 75.2, "most_frequent": 67.5, "optimum": 82.7}
-    assert rates == pytest.approx(published, abs=0.1)
+def test_a_pause_is_no_session_to_the_feedback_rules_as_in_the_daemon():
+    def hit_rate(*sessions):
+        thrice = [Use(NOW + n * HOUR, "a", session) for n, session in enumerate(sessions)]
+        at_once = [Use(NOW + 3 * HOUR + n * 100, "b") for n in range(3)]
+        return replay([*thrice, *at_once, Use(NOW + 5 * HOUR, "a")], ONE_SLOT).hit_rate.skillmem
+
+    assert (hit_rate("1", "2", "3"), hit_rate("", "", "")) == (3 / 7, 2 / 7)
+
+
+def test_names_that_end_alike_are_different_skills():
+    names = ("x/a", "y/a", "x%2Fa", "x%2Fa")
+    result = replay([Use(NOW + n * HOUR, name) for n, name in enumerate(names)], ONE_SLOT)
+    assert (result.skills, result.hit_rate.skillmem) == (3, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("size", "published"), [(12, (74.3, 75.2, 67.5, 82.7)), (5, (60.1, 55.6, 54.8, 76.7))]
+)
+def test_the_method_reproduces_the_published_figures(shared, size, published):
+    rates = mean_hit_rates(MemoryConfig(working_memory_max=size, implicit_feedback=False))
+    assert tuple(rates.values()) == pytest.approx(published, abs=0.1)
 
 
 def test_with_twelve_slots_it_is_as_good_as_most_recent(shared):
