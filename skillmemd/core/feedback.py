@@ -56,6 +56,9 @@ def infer(
     if last_use is None and visible_since is not None and now - visible_since >= NEGLECT:
         reason = f"first shown {spoken(now - visible_since)} ago and never used"
         held.append(Inference(NEVER_ACCESSED, -0.3, reason))
+    elif last_use is None and NEVER_ACCESSED in map(rule_of, signals):
+        # It was shown on another machine, or the date on which it was shown is lost.
+        held.append(Inference(NEVER_ACCESSED, -0.3, "shown 30 or more days ago and never used"))
     if not signals:
         return held
     removals = [s.timestamp.timestamp() for s in signals if rule_of(s) == RAPID_REMOVAL]
@@ -75,7 +78,7 @@ def rapid_removal() -> Inference:
 def _from_usage(usage: Usage, now: float) -> list[Inference]:
     held = []
     if usage.last_use is not None and now - usage.last_use < FREQUENCY_WINDOW:
-        if (this_week := usage.uses_since(now - 7 * DAY)) >= 5:
+        if (this_week := usage.dated_uses_since(now - 7 * DAY)) >= 5:
             held.append(Inference(FREQUENT_USE, 0.5, f"used {this_week} times in 7 days"))
         if usage.session_count >= 3:
             held.append(Inference(SESSION_RETENTION, 0.3, "used in 3 or more sessions"))

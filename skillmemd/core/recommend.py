@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Literal
 
@@ -42,11 +42,11 @@ def about_each(
     candidates: Sequence[tuple[Skill, Row]],
     project: Project | None,
     evidence: Evidence,
-    agents: Collection[str],
+    missing_from: Callable[[Skill], Sequence[str]],
 ) -> Iterator[Recommendation]:
     """At most one piece of advice for each skill, from its own record."""
     for skill, row in candidates:
-        if advice := _advise(skill, row, project, evidence, agents):
+        if advice := _advise(skill, row, project, evidence, missing_from(skill)):
             kind, reason, verb = advice
             yield _recommendation(kind, row, reason, verb)
 
@@ -110,7 +110,7 @@ def shortlist(advice: Sequence[Recommendation]) -> list[Recommendation]:
 
 
 def _advise(
-    skill: Skill, row: Row, project: Project | None, evidence: Evidence, agents: Collection[str]
+    skill: Skill, row: Row, project: Project | None, evidence: Evidence, missing: Sequence[str]
 ) -> tuple[Kind, str, str] | None:
     key, now = skill.key, evidence.now
     usage = evidence.usage.get(key)
@@ -120,22 +120,26 @@ def _advise(
         ratings = evidence.ratings(key)
         return "remove", f"you rated it {stars_of(sum(ratings) / len(ratings)):.2g} of 5", "block"
     if usage and not pinned:
-        this_week = usage.uses_since(now - _WEEK)
+        this_week = usage.dated_uses_since(now - _WEEK)
         earlier = usage.uses_since(now - 4 * _WEEK) - this_week
         if this_week >= max(_RISING_USES, 2 * earlier / 3):
             reason = f"rising: {this_week} uses this week, {earlier} in the three weeks before"
             return "promote", reason, "pin"
-    if skill.origin == "agent" and row.status in ("active", "pinned") and last_use is not None:
-        served = {agent for copy in skill.copies for agent in copy.agents}
-        if missing := sorted(set(agents) - served):
-            return "install", f"you use it, but it is missing from {', '.join(missing)}", "adopt"
-    if pinned:
-        return None
-    if skill.origin in ("library", "path") and row.status != "active" and project:
-        fit = scoring.stack_fit(evidence.stack_of(skill), project)
-        if row.context_match >= _GOOD_FIT and (skill.affinity or fit in ("framework", "language")):
+    earned, lacking = row.status in ("active", "pinned"), f"missing from {', '.join(missing)}"
+    if skill.origin == "agent" and earned and last_use is not None and missing:
+        return "install", f"you use it, but it is {lacking}", "adopt"
+    if skill.origin in ("library", "path"):
+        fits = project is not None and _fits(skill, row, project, evidence)
+        # With adaptive injection on, the set decides which library skills an agent has.
+        adaptive = evidence.config.enabled and evidence.config.adaptive_inject
+        if missing and not adaptive and (earned or fits):
+            why = "fits this project" if fits else "has earned a slot"
+            return "install", f"in your library and {why}, but {lacking}", "inject"
+        if project and fits and not earned:
             kind = f"{project.project_type} " if project.project_type else ""
             return "install", f"in your library, and fits this {kind}project", "pin"
+    if pinned:
+        return None
     watched_since = max(evidence.first_seen.get(key, now), evidence.purged_at or 0.0)
     idle = now - (watched_since if last_use is None else last_use)
     if idle >= NEGLECT:
@@ -144,8 +148,16 @@ def _advise(
     return None
 
 
+def _fits(skill: Skill, row: Row, project: Project, evidence: Evidence) -> bool:
+    return row.context_match >= _GOOD_FIT and (
+        skill.affinity is not None
+        or scoring.stack_fit(evidence.stack_of(skill), project) in ("framework", "language")
+    )
+
+
 def _recommendation(kind: Kind, row: Row, reason: str, verb: str, *others: str) -> Recommendation:
-    command = shlex.join(("skillmemctl", verb, row.skill_ref, *others))
+    skills = () if verb == "inject" else (row.skill_ref, *others)
+    command = shlex.join(("skillmemctl", verb, *skills))
     return Recommendation(kind, row.skill_ref, reason, row.activation_level, command)
 
 

@@ -93,6 +93,10 @@ class Usage(Struct):
                 uses += tally.uses
         return uses
 
+    def dated_uses_since(self, start: float) -> int:
+        """Without the tallies, each of which puts the uses of months on one day."""
+        return sum(lane.counted.count_since(start) for lane in self.lanes.values())
+
     def first_use_since(self, start: float) -> float | None:
         firsts = [tally.at for tally in self.tallies if tally.at >= start]
         for lane in self.lanes.values():

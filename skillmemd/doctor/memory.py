@@ -44,6 +44,15 @@ def log_faults(paths: Paths) -> Iterator[str]:
         yield f"{log.path} has damaged lines. {FIX} moves them to {log.aside.name}."
 
 
+def logs_are_sound(paths: Paths) -> str:
+    folder = MemoryFolder(paths.memory)
+    aside = [
+        str(log.aside) for log in (folder.events, folder.feedback) if os.path.exists(log.aside)
+    ]
+    moved = f" Those that were not are in {' and '.join(aside)}." if aside else ""
+    return f"Every line is well formed.{moved}"
+
+
 def _damaged_logs(paths: Paths) -> Iterator[Log[Any]]:
     folder = MemoryFolder(paths.memory)
     folder.refuse_newer()

@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
+from skillmemd.config import Config
 from skillmemd.core import feedback
 from skillmemd.core.secrets import redact
 from skillmemd.engine.part import Part
@@ -100,6 +101,20 @@ class Feedback(Part):
             await self._record_rules()
         await self._save()
 
+    async def config_changed(self, before: Config) -> None:
+        config, recent = self.engine.config, set(self._just_shown())
+        if config.memory.adaptive_inject and not before.memory.adaptive_inject:
+            # Setup observes for a moment before it hides anything, and that glimpse is no chance
+            # to be used. The skills that stay in view are noted again as the set is applied.
+            forgotten = recent
+        elif (config.agents, config.library) != (before.agents, before.library):
+            # Leaving out an agent or a folder is no verdict on each of its skills.
+            forgotten = recent - self.engine.catalog.skills.keys()
+        else:
+            return
+        for key in forgotten:
+            del self.visible_since[key]
+
     async def close(self) -> None:
         await self._save()
 
@@ -128,7 +143,13 @@ class Feedback(Part):
                 usage, since = ledger.totals.usage.get(key), self.visible_since.get(key)
                 if held := feedback.infer(usage, (), since, now):
                     holding[key] = frozenset(inference.rule for inference in held)
-                    new = (one for one in held if one.rule not in self._holding.get(key, ()))
+                    logged = set(self._holding.get(key, ()))
+                    # This rule can come to hold only once, and another machine may have logged it.
+                    if feedback.NEVER_ACCESSED in map(
+                        feedback.rule_of, ledger.signals.get(key, ())
+                    ):
+                        logged.add(feedback.NEVER_ACCESSED)
+                    new = (one for one in held if one.rule not in logged)
                     fresh += [self._signal(skill.ref, skill.owner, *one) for one in new]
             if fresh:
                 await ledger.record_signals(fresh)

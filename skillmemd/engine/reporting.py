@@ -98,7 +98,7 @@ async def report(engine: Engine, project: Project | None) -> Report:
         skills=costs,
         never_used=[cost.skill_ref for cost in costs if not cost.uses],
         listings={
-            name: _with_saving(one)
+            name: _with_saving(one, adaptive=placing.adaptive)
             for name, one in summaries.items()
             if one["visible"] or one["dormant"]
         },
@@ -110,10 +110,11 @@ async def report(engine: Engine, project: Project | None) -> Report:
     )
 
 
-def _with_saving(summary: dict[str, object]) -> dict[str, object]:
+def _with_saving(summary: dict[str, object], *, adaptive: bool) -> dict[str, object]:
+    """A library that was never injected shortens the list too, but that is not our doing."""
     now, without = summary["listing_size"], summary["listing_size_without"]
     assert isinstance(now, int) and isinstance(without, int)
-    return summary | {"saved": without - now}
+    return summary | {"saved": without - now if adaptive else 0}
 
 
 def _days(engine: Engine) -> list[Day]:

@@ -24,11 +24,13 @@ class Doctor(Struct, frozen=True):
 async def doctor(engine: Engine, request: Doctor) -> list[Check]:
     checks = await _examine(engine)
     failed = {check.check for check in checks if not check.ok}
+    if request.fix:
+        if "event log" in failed:
+            await engine.attempt(engine.ledger.repair)
+        engine.ledger.clear_notes()
     if not (request.fix and failed):
         return checks
     await run_sync(memory.repair_files, engine.paths)
-    if "event log" in failed:
-        await engine.attempt(engine.ledger.checkpoint)
     if "scores" in failed:
         await engine.attempt(engine.part(Ranking).save)
     if "consolidation" in failed:

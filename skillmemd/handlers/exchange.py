@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.consolidation import Consolidation
+from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
@@ -45,6 +46,7 @@ async def import_(engine: Engine, request: AtPath) -> Counts:
 async def export(engine: Engine, request: AtPath) -> Counts:
     path, ledger, paths = _absolute(engine, request.path), engine.ledger, engine.paths
     await engine.part(Observing).drain()
+    await engine.attempt(engine.part(Feedback).tick)
     signals = [signal for some in ledger.signals.values() for signal in some]
     projects = {account.project for account in ledger.totals.accounts}
     remotes = await run_sync(remotes_of, projects, paths.home)

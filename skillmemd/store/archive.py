@@ -26,7 +26,7 @@ from skillmemd.store.log import Extent, Log, flush_to_disk, open_private
 
 _NEXT = ".next"
 _NAME = re.compile(r"events-(\d{4})-(\d\d)(\.\d+)?\.jsonl\.gz")
-_BROKEN_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
+BROKEN_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
 _COMPRESSED_AT_ONCE = 4 << 20
 
 Month = tuple[int, int]
@@ -70,7 +70,7 @@ class Archive:
         try:
             with gzip.GzipFile(fileobj=file) as unpacked:
                 yield from blocks(unpacked)
-        except _BROKEN_GZIP:
+        except BROKEN_GZIP:
             self.damaged.add(os.path.basename(file.name))
 
     @contextmanager

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from skillmemd.context.profile import detect_project
 from skillmemd.context.root import remote_identity
-from skillmemd.core.feedback import AGENT_RATING, RAPID_REMOVAL, rule_of
+from skillmemd.core.feedback import AGENT_RATING, NEVER_ACCESSED, RAPID_REMOVAL, rule_of
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Event, Signal
+from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import Bundle, gather, is_skill
 from skillmemd.store.lines import encode
 from skillmemd.store.log import replacing
@@ -86,7 +87,8 @@ def portable(event: Event, identities: Mapping[str, str]) -> Event:
 
 def travels(signal: Signal) -> bool:
     """False for implicit feedback that each machine works out from the uses for itself."""
-    return signal.kind == "explicit" or rule_of(signal) in (AGENT_RATING, RAPID_REMOVAL)
+    local_knowledge = (AGENT_RATING, NEVER_ACCESSED, RAPID_REMOVAL)
+    return signal.kind == "explicit" or rule_of(signal) in local_knowledge
 
 
 def remotes_of(projects: Iterable[str], home: Path) -> dict[str, str]:
@@ -158,7 +160,7 @@ def _refuse_to_overwrite(path: Path) -> None:
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     if path.is_file():
-        with suppress(ValueError, EOFError), open_lines(path) as file:
+        with suppress(ValueError, *BROKEN_GZIP), open_lines(path) as file:
             if msgspec.json.decode(file.readline(256), type=Header) == Header(FORMAT_VERSION):
                 return
     raise SkillmemError(f"{path} exists and is no export of this version. Choose another name.")

@@ -2,7 +2,6 @@
 
 import io
 import tomllib
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgspec
 
 from skillmemd.errors import NewerFormat, SkillmemError
 from skillmemd.model import Event, EventKind, Signal
+from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import MAX_SKILL_BYTES, Bundle, File, gather, is_skill
 from skillmemd.store.exporting import (
     DEFAULT_NAME,
@@ -142,7 +142,7 @@ class Source:
                     number += len(lines) - (not block.endswith((b"\n", b"\r")))
                     if len(self._batch.events) >= _BATCH_EVENTS or self._batch.skills:
                         yield self._take()
-        except (EOFError, zlib.error) as error:
+        except BROKEN_GZIP as error:
             self._counts.skip(f"{path} is damaged after line {number}: {error}.")
         self._end_skill()
         if self._export_is_open:
@@ -223,7 +223,7 @@ def _blocks_of_records(file: io.BufferedIOBase) -> Iterator[bytes]:
             items = msgspec.json.decode(
                 decode_text(file.read(_LARGEST_ARRAY)), type=list[msgspec.Raw]
             )
-            return (bytes(item).replace(b"\n", b" ") + b"\n" for item in items)
+            return (b" ".join(bytes(item).splitlines()) + b"\n" for item in items)
         file.seek(0)
     return blocks(file)
 

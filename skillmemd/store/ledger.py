@@ -69,6 +69,10 @@ class Ledger:
         ]
         return [*self._failures.values(), *self._notes, *damaged]
 
+    def clear_notes(self) -> None:
+        """Stop telling of the damaged lines that were met."""
+        self._notes = []
+
     async def record(self, events: Sequence[Event]) -> None:
         """Append events. They are on the disk, and in the totals, when this returns."""
         for start in range(0, len(events), _SLICE):
@@ -133,6 +137,12 @@ class Ledger:
         """Take in edits made behind our back, and save the totals if they have changed."""
         async with self._upkeep:
             await self._checkpoint()
+
+    async def repair(self) -> None:
+        """Read everything again, which moves damaged lines aside."""
+        with anyio.CancelScope(shield=True):
+            async with self._upkeep, self._writing:
+                self._adopt(await self._run("read", self._folder.rebuild))
 
     async def archive(self, before: float, *, dry_run: bool = False) -> int:
         """Move older events from the log to the archive, and say how many. Appends go on."""

@@ -56,6 +56,9 @@ class MemoryFolder:
             for leftover in self.path.glob("*" + TEMPORARY_SUFFIX):
                 leftover.unlink()
             write_atomic(self.marker, f"version = {FORMAT_VERSION}\n".encode())
+            # A folder that the user made, to put a log in, is as open as their umask.
+            if (mode := self.path.stat().st_mode) & 0o077:
+                self.path.chmod(mode & 0o700)
 
     def load(self) -> Loaded:
         """Resume from the checkpoint if it still fits the files, else rebuild."""
@@ -125,5 +128,6 @@ def _repair(log: Log[Any]) -> str | None:
         return None
     return (
         f"{count} damaged {'line' if count == 1 else 'lines'} of {log.path} went to {log.aside}. "
-        "All the others were read. A line that you mend there can be imported."
+        "All the others were read. A line that you mend there can be imported. "
+        "`skillmemctl doctor --fix` clears this note."
     )

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
+from skillmemctl.install.services import Systemd
 from skillmemd.config import Config
 from skillmemd.doctor.skills import watch_faults
 from skillmemd.inject.manifest import manifest_path
 from skillmemd.inject.views import survey
 from tests.inject.scene import Scene, snapshot
+from tests.install.manager import Manager
 
 
 @pytest.fixture
@@ -66,13 +69,38 @@ def test_fix_makes_the_safe_repairs(scene, daemon_up):
     if not daemon_up:
         assert "doctor --fix" in found["dangling links"] and "damaged" in found["event log"]
 
-    assert failures(home, "--fix").keys() <= {"daemon"}
+    assert failures(home, "--fix").keys() == (set() if daemon_up else {"daemon"})
     assert "skillmem" in (home.path / ".claude.json").read_text()
     assert scene.listed() == "a b x"
     assert (memory / "events.damaged").read_text() == "not json\n"
     if not daemon_up:
         home.start()
     assert home.uses() == {"a": 1}
+
+
+def test_lines_set_aside_at_start_are_reported_until_a_fix(scene):
+    home = scene.home
+    home.stop()
+    (home.paths.memory / "events.jsonl").write_text("not json\n")
+    assert "doctor --fix" in failures(home.start())["daemon"]
+    rows = {row["check"]: row for row in home.json("doctor", "--fix")}
+    assert rows["daemon"]["fixed"] and "events.damaged" in rows["event log"]["message"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
+def test_an_outdated_service_and_a_silent_manager_are_named_with_cures_that_work(home):
+    manager, setup = Manager(home), ("setup", "--yes", "--no-model")
+    home.ctl(*setup)
+    unit = Systemd(home.paths).file
+    unit.write_text(unit.read_text() + "# From an older version.\n")
+    assert "skillmemctl setup" in failures(home, "--fix")["service"]
+    home.ctl(*setup)
+    assert "systemd starts it at login" in home.ctl("doctor").stdout
+    home.stop()
+    manager.refuse("show")
+    assert "systemd does not answer" in failures(home)["service"]
+    home.ctl("start")
+    assert failures(home).keys() == {"service"}
 
 
 def test_what_is_the_user_s_to_mend_is_named_and_left(scene):

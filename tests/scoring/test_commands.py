@@ -150,6 +150,7 @@ def test_each_recommendation_comes_with_a_command_that_works(home):
             e for ref in ("plan", "build") for e in used(ref, day, session=str(day), now=now)
         ]
     write_history(home, events)
+    home.configure({"memory.adaptive_inject": True})
     home.start().call("rate", skill="hated", stars=1)
 
     advice = home.json("recommend", cwd=site)
@@ -170,3 +171,30 @@ def test_each_recommendation_comes_with_a_command_that_works(home):
         home.ctl(*item["command"].split()[1:])
     assert {(i["kind"], i["skill"]) for i in home.json("recommend", cwd=site)}.isdisjoint(found)
     assert len(home.call("skills")) == 11
+
+
+def test_a_library_skill_that_no_agent_has_is_recommended_until_it_is_injected(home):
+    (home.path / ".claude").mkdir()
+    go = "context:\n  project_types: [go]\n"
+    home.add_skill("fitting", into=home.paths.library, extra=go)
+    for name in ("used", "idle"):
+        home.add_skill(name, into=home.paths.library)
+    shop = home.add_project("shop", {"go.mod": "module shop\n"})
+    home.start().call("emit", skill="used")
+    advice = home.call("recommend", dir=shop)
+    assert [(item["kind"], item["skill"], item["command"]) for item in advice] == [
+        ("install", name, "skillmemctl inject") for name in ("used", "fitting")
+    ]
+    assert all("missing from claude" in item["reason"] for item in advice)
+    assert home.call("report")["listings"]["claude"]["saved"] == 0
+    home.ctl("inject")
+    assert home.call("recommend", dir=shop) == []
+
+
+def test_an_agents_lifelong_count_is_not_taken_for_this_weeks_uses(home):
+    home.add_skill("veteran")
+    [last] = used("veteran", 1, now=time.time())
+    last.fields.update(method="usage_count", count="200")
+    write_history(home, [last])
+    assert home.start().uses() == {"veteran": 200}
+    assert (home.call("feedback"), home.call("recommend")) == ([], [])

@@ -1,5 +1,6 @@
 """The real engine on a fake clock."""
 
+import json
 import shutil
 from contextlib import asynccontextmanager
 
@@ -10,7 +11,7 @@ from skillmemd.durations import DAY, HOUR
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.lifetime import running_engine, tick
 from skillmemd.engine.ranking import Ranking
-from skillmemd.handlers import scores
+from skillmemd.handlers import exchange, scores
 from tests.support.evidence import NOW
 from tests.support.waiting import wait_for
 
@@ -94,6 +95,34 @@ async def test_only_a_skill_that_was_visible_is_blamed_for_going_unused(world):
         assert world.member() != shown, "its slot goes to a skill that has had no chance yet"
 
 
+def test_a_skill_that_setup_hides_at_once_was_never_visible(home):
+    home.configure({"memory.enabled": False, "memory.working_memory_max": 2})
+    for name in "abcdef":
+        home.add_skill(name)
+    home.setup()
+    members = home.call("working_set")
+    home.stop()
+    shown = json.loads((home.paths.memory / "implicit.json").read_text())["visible_since"]
+    assert sorted(shown) == sorted(members)
+
+
+async def test_neglect_on_one_machine_gives_the_same_score_on_another(world, make_home, tmp_path):
+    other, path = World(make_home()), exchange.AtPath(str(tmp_path / "export.jsonl"))
+    async with world.running():
+        shown = world.member()
+        world.now += 31 * DAY
+        await exchange.export(world.engine, path)
+        rows = world.engine.part(Ranking).board(None).rows
+    other.now = world.now
+    async with other.running():
+        await exchange.import_(other.engine, path)
+        assert other.engine.part(Ranking).board(None).rows == rows
+        await other.after(31 * DAY)
+        assert other.logged().count((shown, "never-accessed-negative")) == 1
+        await other.use(shown)
+        assert other.engine.part(Ranking).evidence().inferences(shown) == []
+
+
 async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
     async with world.running():
         rotated = world.member()
@@ -126,6 +155,12 @@ async def test_deleting_our_link_or_the_skill_within_the_hour_is_a_rapid_removal
         assert world.logged() == [
             (ref, "rapid-removal-negative") for ref in sorted((unlinked, deleted))
         ]
+
+
+def test_turning_an_agent_off_removes_none_of_its_skills(home):
+    home.add_skill("one")
+    home.start().configure({"agents.claude.enabled": False})
+    assert (home.call("skills"), home.call("feedback")) == ([], [])
 
 
 async def test_nothing_is_inferred_when_the_config_says_so(world):

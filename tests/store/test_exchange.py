@@ -153,6 +153,12 @@ def test_an_export_cut_anywhere_says_so_and_gives_no_half_skill(exported, compre
         assert "cut short" in counts.problems[-1]
 
 
+def test_a_compressed_export_that_fails_its_checksum_is_called_damaged(exported):
+    path, _ = exported
+    path.write_bytes(gzip.compress(path.read_bytes())[:-8] + bytes(8))
+    assert "is damaged" in read(path)[3].problems[0]
+
+
 def test_a_newer_export_is_refused(exported):
     path, _ = exported
     path.write_bytes(path.read_bytes().replace(b'"skillmem_export":1', b'"skillmem_export":2'))
@@ -172,10 +178,14 @@ def test_a_bad_line_of_a_bare_log_is_named_and_costs_only_itself(tmp_path):
     assert counts.problems[0].startswith("Line 501 of") and "timestamp" in counts.problems[0]
 
 
-@pytest.mark.parametrize("indent", [0, 2])
-def test_a_json_array_of_events_is_read_like_lines(tmp_path, indent):
+@pytest.mark.parametrize(
+    ("indent", "ending", "encoding"),
+    [(0, "\n", "utf-8"), (2, "\n", "utf-8"), (2, "\r\n", "utf-16")],
+)
+def test_a_json_array_of_events_is_read_like_lines(tmp_path, indent, ending, encoding):
     events = [event(START + n) for n in range(600)]
-    (tmp_path / "events.json").write_bytes(msgspec.json.format(encode(events), indent=indent))
+    text = msgspec.json.format(encode(events).decode(), indent=indent)
+    (tmp_path / "events.json").write_text(text, encoding, newline=ending)
     assert read(tmp_path / "events.json")[0] == events
 
 
@@ -188,6 +198,7 @@ def test_a_misspelt_kind_is_named_and_not_imported(tmp_path, record):
 
 def test_only_feedback_that_cannot_be_worked_out_again_travels(tmp_path):
     rules = ("frequent-use-positive", "agent-rating", "rapid-removal-negative")
+    rules += ("never-accessed-negative",)
     signals = [msgspec.structs.replace(signal(kind="implicit"), reason=rule) for rule in rules]
     write_log(tmp_path / "feedback.jsonl", signals)
     assert read(tmp_path)[1] == signals[1:]

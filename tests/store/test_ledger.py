@@ -55,6 +55,7 @@ async def test_a_write_is_synced_before_it_is_acknowledged(paths, log, monkeypat
 
 
 async def test_all_that_is_stored_is_private(paths):
+    paths.memory.mkdir(0o755, parents=True)
     ledger = opened(paths)
     await ledger.record([event(), event(START + DAY)])
     await ledger.record_signals([signal()])
