@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -17,7 +18,7 @@ from skillmemd import __version__
 from skillmemd.allocator import return_freed_memory
 from skillmemd.atomic import daemon_lock, private_dir
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.lifetime import run_timers, running_engine
+from skillmemd.engine.lifetime import POLL_S, run_timers, running_engine
 from skillmemd.engine.state import describe_os_error
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.features import Features
@@ -44,6 +45,8 @@ def main(log_file: Path | None) -> None:
     os.umask(0o077)
     # A reload asked for during start-up is met by start-up itself.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
     # numpy would start a thread for each core, for sums that take microseconds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return_freed_memory()
@@ -79,7 +82,10 @@ async def _run(paths: Paths, listener: socket.socket) -> None:
             tasks.start_soon(obey_signals)
             tasks.start_soon(run_timers, engine)
             tasks.start_soon(_tell_watchdog)
-            tasks.start_soon(Server(engine).serve, listener)
+            tasks.start_soon(_exit_without_lock, paths.lock)
+            server = Server(engine)
+            tasks.start_soon(server.serve, listener)
+            tasks.start_soon(server.stay_reachable)
             # What start-up made stays for good. Collections that skip it do not delay a hook.
             gc.freeze()
             for warning in engine.part(Configuring).warnings:
@@ -90,6 +96,17 @@ async def _run(paths: Paths, listener: socket.socket) -> None:
             notify("STOPPING=1")
             tasks.cancel_scope.cancel()
     log.info("stopped")
+
+
+async def _exit_without_lock(lock: Path) -> None:
+    """Once the data folder is deleted or replaced, another daemon can start beside us."""
+    ours = lock.stat()
+    with suppress(FileNotFoundError):
+        while os.path.samestat(ours, lock.stat()):
+            await anyio.sleep(POLL_S)
+    log.error("stopped", message=f"{lock} was removed or replaced.")
+    # A clean stop would write our state over that daemon's. A kill loses nothing acknowledged.
+    os._exit(1)
 
 
 async def _tell_watchdog() -> None:

@@ -6,7 +6,7 @@ import socket
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -26,13 +26,17 @@ MAX_CONNECTIONS = 200
 #: The most bytes of unfinished requests that we hold, over all connections.
 MAX_BUFFERED = 3 * protocol.REQUEST_LIMIT
 _SMALL_REQUEST = 2**16
+_LOOK_S = 2.0
 
 
 @contextmanager
 def listening(paths: Paths) -> Iterator[socket.socket]:
-    """Bind the socket. The caller holds the daemon's lock, and has started no thread yet."""
+    """Bind the socket. The caller holds the daemon's lock."""
     try:
         folder = private_dir(paths.runtime)
+        if folder != paths.data and _answers_in(folder):
+            # A daemon of another home has the same runtime folder.
+            folder = paths.data
     except OSError:
         # XDG_RUNTIME_DIR outlives its folder after `su`, and in containers.
         folder = paths.data
@@ -62,6 +66,12 @@ def listening(paths: Paths) -> Iterator[socket.socket]:
                     Path(own).unlink()
 
 
+def _answers_in(folder: Path) -> bool:
+    with chdir(folder), socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(SOCKET_NAME) in (0, errno.EAGAIN)
+
+
 class Server:
     """Works on bare sockets: a hook's whole budget is a few turns of the event loop."""
 
@@ -89,6 +99,19 @@ class Server:
                 if self._connections >= MAX_CONNECTIONS:
                     self._drop_longest_waiting()
                 connections.start_soon(self._connection, client)
+
+    async def stay_reachable(self) -> None:
+        """Listen again if the socket is removed, as XDG_RUNTIME_DIR is at the last logout."""
+        paths = self._engine.paths
+        with ExitStack() as listeners:
+            async with anyio.create_task_group() as serving:
+                while True:
+                    await anyio.sleep(_LOOK_S)
+                    # Without the lock, the data folder is gone too, and we are about to exit.
+                    if not os.path.exists(paths.socket) and os.path.exists(paths.lock):
+                        with suppress(SkillmemError):
+                            again = listening(paths._replace(runtime=paths.data))
+                            serving.start_soon(self.serve, listeners.enter_context(again))
 
     def _drop_longest_waiting(self) -> None:
         if self._waiting:

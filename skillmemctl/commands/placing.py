@@ -1,6 +1,8 @@
 """Commands that change what the agents show."""
 
+import time
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,9 +10,10 @@ import click
 from skillmemctl.client import call
 from skillmemctl.commands.common import absolute_folder, json_option, show, skills_argument
 from skillmemctl.render.table import print_table, say
-from skillmemd.errors import DaemonDown
+from skillmemd.errors import DaemonDown, SkillmemError
 
 _LONGEST_LIST = 20
+_LOCK_WAIT_S = 30.0
 
 
 @click.command()
@@ -65,12 +68,18 @@ def _restore_alone() -> Any:
     from skillmemd.paths import Paths
 
     paths = Paths.from_environment()
-    try:
-        with daemon_lock(paths.lock):
+    deadline = time.monotonic() + _LOCK_WAIT_S
+    # A daemon that is starting or stopping holds the lock, and has no socket.
+    while time.monotonic() < deadline:
+        with suppress(AlreadyRunning), daemon_lock(paths.lock):
             return msgspec.to_builtins(Injector(paths).restore().settled())
-    except AlreadyRunning:
-        # It started in the meantime.
-        return call("restore")
+        with suppress(DaemonDown):
+            return call("restore")
+        time.sleep(0.05)
+    raise SkillmemError(
+        f"Another process holds {paths.lock} and does not answer. Run `skillmemctl stop`, "
+        "then try again."
+    )
 
 
 @click.command()

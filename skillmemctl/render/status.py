@@ -9,7 +9,7 @@ def mode(switches: dict[str, Any]) -> str:
     if not switches["enabled"]:
         return "disabled: it observes nothing and hides nothing"
     if not switches["adaptive"]:
-        return "observing only: every skill is visible"
+        return "observing only: it hides nothing"
     return "observing, and keeping the working set in view"
 
 

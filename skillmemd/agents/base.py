@@ -54,6 +54,8 @@ class Agent:
     lists_descriptions: bool = True
     #: Whether links made by the session-start hook count in the first request.
     reloads_links: bool = False
+    #: Whether a resumed session still holds what our hooks told it.
+    resumes_with_context = True
     #: Whether a change to its folders costs a running session context.
     pays_for_changes: bool = False
     #: Whether a project's skill wins a clash of names with one of the user's.

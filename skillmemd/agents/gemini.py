@@ -42,6 +42,7 @@ class Gemini(SharedHooksAgent):
     home_variable = "GEMINI_CLI_HOME"
     refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
+    resumes_with_context = False
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
         "BeforeAgent": "prompt",

@@ -29,10 +29,17 @@ class ProfileCache:
         if known and not fresh and known[0] == stamp and now - known[1] < _FRESH_FOR_S:
             return known[2]
         project = detect_project(Path(folder), self._home)
+        if project and not _is_utf8(project.root + project.main_root):
+            # No log line or answer could hold its path.
+            project = None
         if len(self._known) >= _KEPT:
             self._known = {}
         self._known[folder] = (stamp, now, project)
         return project
+
+
+def _is_utf8(path: str) -> bool:
+    return path.encode(errors="replace").decode() == path
 
 
 def _stamp(root: Path) -> object:

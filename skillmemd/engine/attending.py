@@ -13,7 +13,7 @@ from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
 from skillmemd.errors import BadRequest
-from skillmemd.model import Project
+from skillmemd.model import HookEvent, Project
 from skillmemd.observe.sessions import Session, has_ended
 from skillmemd.store.documents import DamagedFile, read_document
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skillmemd.engine.state import Engine
 
 FORMAT_VERSION = 1
+_SAME_SLASH_S = 10.0
 
 
 class _Saved(msgspec.Struct):
@@ -34,6 +35,9 @@ class Attending(Part):
         super().__init__(engine)
         #: When each agent's hooks last called. `choices.heard` follows on the timer.
         self.heard: dict[str, float] = {}
+        #: Held in turn, or a project that is slow to read would win over a later `cd`.
+        self.changing_folder = anyio.Lock()
+        self._last_slash: tuple[object, str, float] = (None, "", 0.0)
         self._file = engine.paths.memory / "sessions.json"
         self._saving = anyio.Lock()
         self._writable = False
@@ -70,6 +74,16 @@ class Attending(Part):
         self.heard[agent] = self.engine.now()
         if first:
             self.engine.spawn(self._save_heard)
+
+    def repeats_slash(self, event: HookEvent) -> bool:
+        """Whether another kind of hook has just reported this very slash command."""
+        if any(use.trigger != "slash" for use in event.uses):
+            return False
+        command, now = (event.agent, event.session, event.uses), self.engine.now()
+        last, kind, at = self._last_slash
+        repeats = command == last and event.kind != kind and now - at < _SAME_SLASH_S
+        self._last_slash = (None if repeats else command, event.kind, now)
+        return repeats
 
     async def begin(self, session: Session) -> bool:
         """Open a session in `session.cwd` and apply its set. Says whether links changed."""

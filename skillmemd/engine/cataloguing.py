@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from skillmemd.engine.state import Engine
 
 _KNOWN_PROJECTS = 64
+#: Each is looked at before every answer. Any more wait for the timer.
+_MAX_AWAITED = 200
 # An installer or editor makes several changes in a row; one scan follows them all.
 _SETTLE_S = 0.1
 
@@ -40,8 +42,9 @@ class Cataloguing(Part):
         self._lock = anyio.Lock()
         self._dirty = True
         self._refresh_waiting = False
-        self._user_roots: list[Root] = []
-        self._identities: object = None
+        self._plugin_roots: list[Root] = []
+        #: The paths at which a change may raise no file event, and how they last looked.
+        self._polled: dict[str, tuple[int, ...]] = {}
         #: By project root, least recently seen first: the project and its skill folders.
         self._projects: dict[str, tuple[Project, list[Root]]] = {}
         engine.on_project = self._include
@@ -50,30 +53,38 @@ class Cataloguing(Part):
     def sees_reads(self) -> bool:
         return self._wants_reads(self.engine.config) and "watcher" not in self.engine.troubles
 
-    async def settle(self) -> None:
-        """Return once the catalog covers every change that we have been told of."""
-        if self._dirty or self._lock.locked() or self._identities != _identify(self._user_roots):
+    async def settle(self, *, plugins: bool = False) -> None:
+        """Return once the catalog covers every change that we have been told of.
+
+        Nothing tells us of a new plugin: with `plugins`, the agents' lists of them are read too.
+        """
+        if plugins:
+            agents = list(self.engine.agents.values())
+            if await anyio.to_thread.run_sync(plugin_roots, agents) != self._plugin_roots:
+                self._dirty = True
+        if self._lock.locked() or self._is_stale():
             await self.refresh(only_if_stale=True)
 
     async def refresh(self, *, afresh: bool = True, only_if_stale: bool = False) -> None:
         engine = self.engine
         async with self._lock:
-            if (
-                only_if_stale
-                and not self._dirty
-                and self._identities == _identify(self._user_roots)
-            ):
+            stale = self._is_stale()
+            if only_if_stale and not stale:
                 return
-            afresh, self._dirty = afresh or self._dirty, False
+            afresh, self._dirty = afresh or stale, False
             agents = list(engine.agents.values())
-            self._user_roots = user_roots(engine.paths, engine.config, agents)
-            self._identities = _identify(self._user_roots)
+            shared = user_roots(engine.paths, engine.config, agents)
+            looks = _identify([*(str(root.path) for root in shared), *self._polled])
+            self._polled = looks
             owned = [root for _, roots in self._projects.values() for root in roots]
             before = engine.catalog
             catalog, trouble, same = await anyio.to_thread.run_sync(
-                self._scan, [*self._user_roots, *owned], agents, engine.config, before, afresh
+                self._scan, [*shared, *owned], agents, engine.config, before, afresh
             )
             engine.catalog = catalog
+            polled = [*(str(root.path) for root in shared), *self._scanner.awaited()[:_MAX_AWAITED]]
+            # One that is new may have changed since the scan passed it, so it earns another.
+            self._polled = {path: looks.get(path, (0,)) for path in polled}
             engine.trouble("watcher", trouble)
             await engine.attempt(self._note_arrivals)
         if engine.started and not same:
@@ -100,6 +111,9 @@ class Cataloguing(Part):
         async with self._lock:
             await anyio.to_thread.run_sync(self._watcher.close)
 
+    def _is_stale(self) -> bool:
+        return self._dirty or self._polled != _identify(self._polled)
+
     def _scan(
         self,
         roots: list[Root],
@@ -108,7 +122,8 @@ class Cataloguing(Part):
         before: Catalog,
         afresh: bool,
     ) -> tuple[Catalog, str, bool]:
-        roots = list(dict.fromkeys([*roots, *plugin_roots(agents)]))
+        self._plugin_roots = plugin_roots(agents)
+        roots = list(dict.fromkeys([*roots, *self._plugin_roots]))
         placed: frozenset[str] = frozenset()
         # The injector reports a damaged manifest itself.
         with suppress(SkillmemError):
@@ -171,13 +186,13 @@ def _existing(roots: Iterable[Root]) -> list[Root]:
     return [root for root in roots if os.path.isdir(root.path)]
 
 
-def _identify(roots: Iterable[Root]) -> list[tuple[int, ...]]:
+def _identify(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:
     """Differs once a folder has appeared, gone, been replaced, or gained or lost an entry."""
-    identities: list[tuple[int, ...]] = []
-    for root in roots:
+    identities: dict[str, tuple[int, ...]] = {}
+    for path in paths:
         try:
-            status = os.stat(root.path)
-            identities.append((status.st_ino, status.st_ctime_ns))
+            status = os.stat(path)
+            identities[path] = (status.st_ino, status.st_ctime_ns)
         except OSError:
-            identities.append(())
+            identities[path] = ()
     return identities

@@ -72,6 +72,7 @@ async def running_engine(
             engine.stopping.set()
             with anyio.move_on_after(10, shield=True):
                 if engine.started:
+                    await engine.caught_up()
                     await engine.tell_parts("close")
                     await engine.attempt(engine.ledger.checkpoint)
             tasks.cancel_scope.cancel()

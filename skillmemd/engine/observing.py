@@ -42,6 +42,9 @@ class Observing(Part):
     async def purge(self) -> None:
         self._record.unlink(missing_ok=True)
 
+    async def close(self) -> None:
+        await self.drain()
+
     async def drain(self) -> None:
         """Wait until a read made before this call has been logged."""
         if self._reads.due is not None:

@@ -282,7 +282,15 @@ class Placing(Part):
             note = agent.missing_way_back()
             if name in self._sight.manifest.exempt:
                 note = f"It shows every skill until `skillmemctl inject --adaptive --agent {name}`."
-            summaries[name] = summarize(agent, self._sight.views[name], members, note)
+            view = self._sight.views[name]
+            summaries[name] = summary = summarize(agent, view, members, note)
+            if view.unplaced and not self._sight.manifest.placing:
+                note = (
+                    f"Library skills not linked into its folder yet: {len(view.unplaced)}. "
+                    "`skillmemctl inject --all` links them."
+                )
+                dormant = len(view.turned_down)
+                summaries[name] = msgspec.structs.replace(summary, dormant=dormant, note=note)
         return summaries
 
     def _tell(self, outcome: Outcome, session: Session | None, before: dict[str, View]) -> None:

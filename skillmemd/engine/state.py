@@ -54,6 +54,7 @@ class Engine:
         self._parts: dict[type[Part], Part] = {}
         self._profiles = ProfileCache(paths.home)
         self._choosing = anyio.Lock()
+        self._taking_in: set[anyio.Event] = set()
 
     @property
     def parts(self) -> list[Part]:
@@ -70,6 +71,25 @@ class Engine:
     def spawn(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
         """Run `work` in the background. A failure is reported and does not end the daemon."""
         self._tasks.start_soon(self.attempt, work, *args)
+
+    def take_in(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
+        """`spawn`, for a report whose sender does not wait. `caught_up` waits for it."""
+        self._taking_in.add(done := anyio.Event())
+
+        async def run() -> None:
+            try:
+                await self.attempt(work, *args)
+            finally:
+                self._taking_in.remove(done)
+                done.set()
+
+        self._tasks.start_soon(run)
+
+    async def caught_up(self, patience: float = 5.0) -> None:
+        """Return once what was reported before this call has been acted on."""
+        with anyio.move_on_after(patience):
+            for done in list(self._taking_in):
+                await done.wait()
 
     async def attempt(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
         """Run `work`, keeping a failure in `status` until the same work succeeds."""

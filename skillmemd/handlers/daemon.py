@@ -13,6 +13,7 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
+from skillmemd.errors import SkillmemError
 from skillmemd.handlers.registry import NoArguments, operation
 from skillmemd.model import utc
 
@@ -75,6 +76,12 @@ async def set_adaptive(engine: Engine, request: SetAdaptive) -> dict[str, bool]:
 
 async def _switch(engine: Engine, key: str, value: bool) -> dict[str, bool]:
     await engine.part(Configuring).edit({("memory", key): value})
+    # Nobody may be told that every skill is visible while some are not.
+    if not value and (await engine.part(Placing).refresh()).problems:
+        trouble = engine.troubles["placing"]
+        raise SkillmemError(
+            f"It is switched off, but not every skill is visible yet. {trouble}", code="incomplete"
+        )
     return _switches(engine)
 
 

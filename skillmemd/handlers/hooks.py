@@ -1,6 +1,7 @@
 """Calls from agents' hooks and from the shell. The user is waiting, so little is done first."""
 
 import os
+from contextlib import suppress
 
 import anyio
 
@@ -11,6 +12,7 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
+from skillmemd.errors import BadRequest
 from skillmemd.handlers.features import Feature, Features
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session, calling_agent
@@ -26,7 +28,7 @@ async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid:
     if payload == PROBE:
         return PROBE_REPLY
     if name == "shell":
-        engine.spawn(_change_folder, engine, os.fsdecode(payload).removesuffix("\n"))
+        engine.take_in(_change_folder, engine, os.fsdecode(payload).removesuffix("\n"))
         return b""
     if name not in engine.agents:
         await engine.part(Configuring).follow()
@@ -44,12 +46,12 @@ async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid:
     if event.kind == "session_end":
         session = session or Session(agent=event.agent, id=event.session, cwd=event.cwd)
     elif session is None or event.kind == "session_start":
-        session = session or Session(agent=event.agent, id=event.session)
+        session = session or engine.sessions.new(event.agent, event.session)
         links_changed = await _begin(engine, agent, event, session, pid)
     session.last_seen = engine.now()
 
-    if event.uses:
-        engine.spawn(_record_uses, engine, agent, event, session, engine.now() - event.took_s)
+    if event.uses and not attending.repeats_slash(event):
+        engine.take_in(_record_uses, engine, agent, event, session, engine.now() - event.took_s)
     texts = await _context(engine, agent, event, session)
     if event.kind == "session_end":
         await attending.end(session)
@@ -63,7 +65,7 @@ async def _begin(
     starting = event.kind == "session_start"
     session.cwd = event.cwd or session.cwd
     session.process = calling_agent(pid, agent) if pid else None
-    if starting and event.source != "resume":
+    if starting and not (event.source == "resume" and agent.resumes_with_context):
         session.forget_history()
     # A session that began while we were down has had its first request, so gets no opening.
     session.briefed = session.briefed or event.kind not in ("session_start", "prompt")
@@ -75,8 +77,11 @@ async def _begin(
         nonlocal links_changed
         try:
             await engine.part(Configuring).follow()
-            await engine.part(Cataloguing).settle()
-            links_changed = await engine.part(Attending).begin(session)
+            await engine.caught_up(_OTHER_WAIT_S)
+            await engine.part(Cataloguing).settle(plugins=True)
+            # Its end may have been reported while we waited.
+            if engine.sessions.get(session.agent, session.id) is session:
+                links_changed = await engine.part(Attending).begin(session)
         finally:
             done.set()
 
@@ -116,8 +121,11 @@ async def _context(engine: Engine, agent: Agent, event: HookEvent, session: Sess
 async def _record_uses(
     engine: Engine, agent: Agent, event: HookEvent, session: Session, at: float
 ) -> None:
+    await engine.part(Configuring).follow()
     await engine.part(Cataloguing).settle()
-    project = session.project or await engine.project_at(event.cwd)
+    project = session.project
+    with suppress(BadRequest):
+        project = project or await engine.project_at(event.cwd)
     skills = {
         skill.key: (skill, use.trigger)
         for use in event.uses
@@ -143,7 +151,8 @@ async def _record_uses(
 async def _change_folder(engine: Engine, folder: str) -> None:
     if not engine.config.memory.enabled or not os.path.isabs(folder):
         return
-    # Stepping out of a project, to the home folder say, is no reason to rewrite settings.
-    project = await engine.project_at(folder)
-    if project and project != engine.project:
-        await engine.part(Placing).focus(project)
+    async with engine.part(Attending).changing_folder:
+        # Stepping out of a project, to the home folder say, is no reason to rewrite settings.
+        project = await engine.project_at(folder)
+        if project and project != engine.project:
+            await engine.part(Placing).focus(project)

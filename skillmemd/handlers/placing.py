@@ -1,17 +1,17 @@
 """Changing what the agents show, and our wiring in them."""
 
 from functools import partial
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from skillmemd.core.plan import Change, Outcome
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest, SkillmemError
-from skillmemd.handlers.registry import InFolder, NoArguments, operation
+from skillmemd.handlers.registry import InFolder, Named, NoArguments, operation
 from skillmemd.inject.launch import launch_for, wants_capture
 
 _ADAPTIVE = ("memory", "adaptive_inject")
@@ -24,19 +24,6 @@ class Inject(Struct, frozen=True):
     dry_run: bool = False
 
 
-class Skills(Struct, frozen=True):
-    skills: Annotated[list[str], Meta(max_length=100_000)] = []
-    #: The contract's name for the argument, with one skill or several.
-    skill: str | list[str] = []
-
-    @property
-    def names(self) -> list[str]:
-        names = self.skills + ([self.skill] if isinstance(self.skill, str) else self.skill)
-        if not names:
-            raise BadRequest("Name at least one skill in `skills`.")
-        return names
-
-
 class Wire(Struct, frozen=True):
     dry_run: bool = False
     take_over: bool = False
@@ -47,6 +34,7 @@ async def focus(engine: Engine, request: InFolder) -> dict[str, object]:
     project = await engine.project_at(request.dir, fresh=True)
     placing = engine.part(Placing)
     changes = (await placing.focus(project)).settled()
+    await engine.attempt(engine.part(Ranking).tick)
     return {
         "project": project.root if project else None,
         "working_set": placing.members(project),
@@ -117,19 +105,19 @@ async def restore(engine: Engine, request: NoArguments) -> list[Change]:
 
 
 @operation("adopt")
-async def adopt(engine: Engine, request: Skills) -> list[Change]:
+async def adopt(engine: Engine, request: Named) -> list[Change]:
     placing, catalog = engine.part(Placing), engine.catalog
-    chosen = [catalog.resolve(name, engine.project) for name in request.names]
+    chosen = [catalog.resolve(name, engine.project) for name in request.names()]
     return await _move(engine, partial(placing.injector.adopt, chosen, [*catalog.skills.values()]))
 
 
 @operation("release")
-async def release(engine: Engine, request: Skills) -> list[Change]:
+async def release(engine: Engine, request: Named) -> list[Change]:
     placing = engine.part(Placing)
     # An adopted skill that has become unreadable is in no catalog, and can still go back.
     refs = [
         name if name in placing.adopted else engine.catalog.resolve(name, engine.project).ref
-        for name in request.names
+        for name in request.names()
     ]
     return await _move(engine, partial(placing.injector.release, refs))
 

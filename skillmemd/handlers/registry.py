@@ -28,6 +28,7 @@ FAMILIES = (
 )
 #: By the start of their operations' names. Imported on first use, so they cost nothing while off.
 OPTIONAL_FAMILIES = {"tokens_": "tokens", "memory_": "notebook"}
+_NULL = msgspec.Raw(b"null")
 
 Handler = Callable[[Engine, Any], Awaitable[object]]
 _Handler = TypeVar("_Handler", bound=Handler)
@@ -41,6 +42,19 @@ class NoArguments(msgspec.Struct, frozen=True):
 
 class InFolder(msgspec.Struct, frozen=True):
     dir: str | None = None
+
+
+class Named(InFolder, frozen=True):
+    """One skill or several, under either key."""
+
+    skill: str | tuple[str, ...] = ()
+    skills: str | tuple[str, ...] = ()
+
+    def names(self) -> list[str]:
+        given = ((v,) if isinstance(v, str) else v for v in (self.skill, self.skills))
+        if names := [name for some in given for name in some]:
+            return names
+        raise BadRequest("No skill was named. Give `skills`, a list of names.")
 
 
 def operation(name: str) -> Callable[[_Handler], _Handler]:
@@ -68,10 +82,11 @@ async def dispatch(engine: Engine, name: str, line: bytes) -> object:
         raise BadRequest(f"There is no operation {name[:100]!r}. {advice}", code="unknown_op")
     handler, decoder = OPERATIONS[name]
     try:
-        request = decoder.decode(line)
+        request = decoder.decode(_respelled(line))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise BadRequest(f"Wrong arguments for {name}: {error}.") from None
-    # An answer covers the edits that its caller made before asking.
+    # An answer covers the hook calls and the edits that its caller made before asking.
+    await engine.caught_up()
     await engine.part(Configuring).follow()
     await engine.part(Cataloguing).settle()
     try:
@@ -82,3 +97,11 @@ async def dispatch(engine: Engine, name: str, line: bytes) -> object:
         if engine.catalog.same_as(before):
             raise
     return await handler(engine, request)
+
+
+def _respelled(line: bytes) -> bytes:
+    """Take `dry-run` for `dry_run`, and null for an argument left out."""
+    given = msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+    return msgspec.json.encode(
+        {key.replace("-", "_"): value for key, value in given.items() if value != _NULL}
+    )

@@ -11,8 +11,8 @@ from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking, profile_of
 from skillmemd.engine.state import Engine
-from skillmemd.errors import BadRequest, SkillmemError
-from skillmemd.handlers.registry import InFolder, operation
+from skillmemd.errors import SkillmemError
+from skillmemd.handlers.registry import InFolder, Named, operation
 from skillmemd.model import Problem, Project, Skill
 from skillmemd.store.choices import Choices
 
@@ -24,19 +24,6 @@ class Scores(InFolder, frozen=True):
 class Explain(Struct, frozen=True):
     skill: str
     dir: str | None = None
-
-
-class Named(InFolder, frozen=True):
-    """One skill or several, under either key."""
-
-    skill: str | tuple[str, ...] = ()
-    skills: str | tuple[str, ...] = ()
-
-    def names(self) -> list[str]:
-        given = ((v,) if isinstance(v, str) else v for v in (self.skill, self.skills))
-        if names := [name for some in given for name in some]:
-            return names
-        raise BadRequest("No skill was named. Give `skills`, a list of names.")
 
 
 class Chosen(Struct, frozen=True):

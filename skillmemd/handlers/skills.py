@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.state import Engine
 from skillmemd.handlers.registry import operation
 from skillmemd.model import Affinity, Problem
@@ -25,6 +26,7 @@ class SkillRow(Struct, frozen=True):
 
 @operation("skills")
 async def skills(engine: Engine, request: Skills) -> list[SkillRow] | list[Problem]:
+    await engine.part(Cataloguing).settle(plugins=True)
     project = await engine.project_at(request.dir)
     if request.problems:
         return engine.catalog.problems

@@ -6,6 +6,7 @@ from typing import Literal
 
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.model import Project
@@ -43,6 +44,8 @@ class Session(Struct, kw_only=True):
 class Sessions:
     def __init__(self) -> None:
         self._open: dict[tuple[str, str], Session] = {}
+        #: The latest to end, oldest first. One may be resumed, or wake from a long silence.
+        self._ended: dict[tuple[str, str], Session] = {}
 
     def __iter__(self) -> Iterator[Session]:
         """Oldest first."""
@@ -54,13 +57,27 @@ class Sessions:
     def get(self, agent: str, session_id: str) -> Session | None:
         return self._open.get((agent, session_id))
 
+    def new(self, agent: str, session_id: str) -> Session:
+        """A session that is not open yet, with what an ended one of this id was told."""
+        session = Session(agent=agent, id=session_id)
+        if old := self._ended.pop((agent, session_id), None):
+            session.briefed, session.suggested = old.briefed, old.suggested
+            session.spent = old.spent
+        return session
+
     def add(self, session: Session) -> None:
         self._open[session.agent, session.id] = session
         if len(self._open) > MAX_SESSIONS:
             self.remove(min(self, key=lambda other: other.last_seen))
 
     def remove(self, session: Session) -> None:
-        self._open.pop((session.agent, session.id), None)
+        if self._open.pop((session.agent, session.id), None):
+            # Not its set and listing, which are large and are worked out again.
+            self._ended[session.agent, session.id] = replace(
+                session, members=[], described=set(), listed=set()
+            )
+            if len(self._ended) > MAX_SESSIONS:
+                del self._ended[next(iter(self._ended))]
 
 
 def has_ended(session: Session, *, now: float, idle_s: float) -> bool:

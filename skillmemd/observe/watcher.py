@@ -76,6 +76,7 @@ class Watcher(events.FileSystemEventHandler):
             self._observer.unschedule(self._watches.pop(key))
         trouble = ""
         for key in wanted - self._watches.keys():
+            OWN_READS.forget_below(key[0])
             try:
                 self._watches[key] = self._observer.schedule(
                     self, key[0], recursive=key[1], event_filter=_CHANGES + _READS * reads

@@ -36,6 +36,13 @@ class OwnReads:
             self._unclaimed[real] -= 1
             return True
 
+    def forget_below(self, folder: str) -> None:
+        """A watch on this folder begins now, so our earlier reads there will not be reported."""
+        with self._lock:
+            for real in self._unclaimed:
+                if real.startswith(folder + os.sep):
+                    self._unclaimed[real] = 0
+
     def _expire(self) -> None:
         while self._order and self._order[0][0] < time.monotonic() - _CLAIMABLE_FOR_S:
             noted, real = self._order.popleft()

@@ -26,6 +26,8 @@ class Findings(Struct):
     #: The links and copies that we made.
     placed: list[Found] = []
     problems: list[Problem] = []
+    #: Paths through links that lead to no skill now. One that appears there raises no file event.
+    awaited: list[str] = []
 
 
 def find_skills(root: Root, placed: Collection[str]) -> Findings:
@@ -34,13 +36,13 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
     depth = MAX_DEPTH if root.nested_for or root.origin in ("library", "path") else 1
     top = str(root.path)
     level = [(top, os.path.realpath(top))]
-    seen = {level[0][1]}
+    seen, inside = {level[0][1]}, level[0][1] + os.sep
     budget = MAX_FOLDERS
     for _ in range(depth):
         deeper = []
         for parent, real_parent in level:
             try:
-                children = _subfolders(parent, real_parent)
+                children = _subfolders(parent, real_parent, findings)
             except OSError as error:
                 if parent == top:
                     raise
@@ -53,6 +55,8 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
                     return findings
                 if _take(folder, real, root, placed, findings):
                     continue
+                if not real.startswith(inside):
+                    findings.awaited.append(folder)
                 if real not in seen and os.path.basename(folder) not in _DEPENDENCY_FOLDERS:
                     seen.add(real)
                     deeper.append((folder, real))
@@ -60,7 +64,7 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
     return findings
 
 
-def _subfolders(parent: str, real_parent: str) -> list[tuple[str, str]]:
+def _subfolders(parent: str, real_parent: str, findings: Findings) -> list[tuple[str, str]]:
     with os.scandir(parent) as entries:
         shown = sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
     folders = []
@@ -68,6 +72,8 @@ def _subfolders(parent: str, real_parent: str) -> list[tuple[str, str]]:
         if entry.is_symlink():
             if os.path.isdir(entry.path):
                 folders.append((entry.path, os.path.realpath(entry.path)))
+            else:
+                findings.awaited.append(entry.path)
         elif entry.is_dir():
             folders.append((entry.path, os.path.join(real_parent, entry.name)))
     return folders
@@ -89,6 +95,7 @@ def _take(
         status = os.stat(real)
     except OSError as error:
         findings.problems.append(_unreadable(path, error))
+        findings.awaited.append(path)
         return True
     except UnicodeEncodeError:
         shown = path.encode(errors="replace").decode()

@@ -45,6 +45,9 @@ class Scanner:
     def real_files(self) -> set[str]:
         return {f.real for all_ in self._findings.values() for f in (*all_.skills, *all_.placed)}
 
+    def awaited(self) -> list[str]:
+        return [path for findings in self._findings.values() for path in findings.awaited]
+
     def build(self) -> Catalog:
         wanted = self.real_files()
         self._files = {real: known for real, known in self._files.items() if real in wanted}

@@ -1,3 +1,4 @@
+import shutil
 import stat
 import subprocess
 
@@ -85,3 +86,34 @@ def test_the_log_file_is_capped(tmp_path):
     )
     subprocess.run([BIN / "python", "-c", script, tmp_path / "daemon.log"], check=True)
     assert 0 < sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2 * app.LOG_BYTES
+
+
+def test_it_is_reachable_again_after_the_runtime_folder_is_cleared(make_home):
+    home = make_home(xdg=True)
+    home.env["XDG_RUNTIME_DIR"] = str(home.root / "run")
+    pid = home.start().pid()
+    shutil.rmtree(home.root / "run")
+    assert wait_for(home.pid) == pid
+    home.stop()
+    assert home.daemon.returncode == 0 and not home.paths.socket.exists()
+
+
+def test_two_homes_with_one_runtime_folder_keep_their_own_daemons(make_home):
+    first, second = make_home(xdg=True), make_home(xdg=True)
+    for home in (first, second):
+        home.env["XDG_RUNTIME_DIR"] = str(first.root / "run")
+        home.start()
+    assert (first.pid(), second.pid()) == (first.daemon.pid, second.daemon.pid)
+
+
+def test_a_daemon_whose_folder_is_deleted_does_not_live_on_beside_the_next(home):
+    home.start().paths.data.rename(home.root / "moved")
+    assert home.daemon.wait(30) == 1
+    assert "was removed or replaced" in home.log.read_text()
+
+
+def test_a_stop_during_start_up_is_clean(home):
+    home.daemon = subprocess.Popen([BIN / "skillmemd"], env=home.env)
+    wait_for(home.paths.lock.exists)
+    home.daemon.terminate()
+    assert home.daemon.wait(60) == 0 and not home.paths.socket.exists()

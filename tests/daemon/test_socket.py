@@ -101,3 +101,11 @@ def test_the_peer_is_identified_as_macos_reports_it(monkeypatch):
 
     monkeypatch.setattr(sys, "platform", "darwin")
     assert server.peer_of(DarwinSocket()) == (501, 4242)
+
+
+def test_keys_are_read_as_a_script_would_spell_them(running):
+    assert running.call("inject", adaptive=True, **{"dry-run": True}) == []
+    assert not running.call("status")["adaptive"]
+    assert running.call("emit", skill="a", kind=None)["kind"] == "invoke"
+    for op in ("pin", "adopt", "release"):
+        assert running.call(op, skills="a")

@@ -1,10 +1,13 @@
 """Injection through a real daemon: projects, sessions, commands and the timer."""
 
 import json
+import resource
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from skillmemd.atomic import daemon_lock
 from skillmemd.config import load_config
 from skillmemd.inject.manifest import manifest_path
 from skillmemd.inject.settings import read_settings
@@ -280,3 +283,48 @@ def test_a_damaged_manifest_stops_injection_and_is_reported(live, scene):
     assert scene.snapshot() == before
     file.write_bytes(sound)
     wait_for(lambda: live.described() == {"c", "d"} and not live.home.call("status")["problems"])
+
+
+@pytest.mark.parametrize("command", [("disable",), ("set-adaptive", "off")])
+def test_switching_off_fails_aloud_while_skills_stay_hidden(live, scene, command):
+    live = live()
+    good = scene.claude.read_text()
+    scene.claude.write_text(good + "oops")
+    assert str(scene.claude) in scene.home.ctl(*command, status=1).stderr
+    scene.claude.write_text(good)
+    scene.home.ctl(*command)
+    assert live.described() == ALL
+
+
+def test_library_skills_that_were_never_placed_are_not_called_dormant(scene):
+    scene.add("a b", scene.library)
+    (agent,) = scene.home.start().call("status")["agents"]
+    assert agent["dormant"] == 0 and "inject --all" in agent["note"]
+    scene.home.call("inject", all=True)
+    (agent,) = scene.home.call("status")["agents"]
+    assert (agent["visible"], agent["note"]) == (2, "")
+
+
+def test_focus_leaves_the_project_s_profile_and_scores_on_disk(live, scene):
+    live, memory = live(), scene.home.paths.memory
+    assert read_settings(memory / "context.toml")["project_root"] == str(live.one)
+    assert len(read_settings(memory / "scores.toml")["scores"]) == len(ALL)
+
+
+def test_restore_waits_for_a_daemon_that_is_still_stopping(live, scene):
+    live, home = live(), scene.home
+    home.stop()
+    with ThreadPoolExecutor() as pool, daemon_lock(home.paths.lock):
+        restoring = pool.submit(home.ctl, "restore")
+        assert not wait([restoring], timeout=2).done
+    assert restoring.result() and live.described() == ALL
+
+
+def test_a_choice_that_cannot_be_saved_is_refused_and_not_half_made(live, scene):
+    live, home = live(), scene.home
+    resource.prlimit(home.daemon.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    for command in (("pin", "e"), ("block", "a"), ("rate", "a", "1")):
+        assert "File too large" in home.ctl(*command, status=1).stderr
+    resource.prlimit(home.daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert set(home.call("working_set", dir=live.one)) == {"a", "b"}
+    assert home.call("feedback") == []

@@ -143,3 +143,22 @@ def test_a_session_ends_by_hook_or_idleness_and_outlives_a_restart(home, files):
     assert home.start().call("status")["sessions"] == 1
     home.configure({"memory.session_idle": "1ms"})
     wait_for(lambda: home.call("status")["sessions"] == 0)
+
+
+@on_linux
+def test_a_read_straight_after_enabling_is_not_taken_for_ours(home, files):
+    home.configure({"memory.enabled": False})
+    home.start().call("enable")
+    files["a"].read_bytes()
+    assert wait_for(home.uses) == {"a": 1}
+
+
+@on_linux
+def test_a_read_that_is_still_held_back_survives_a_stop(home, files):
+    home.start()
+    files["a"].read_bytes()
+    # Events come in order, so the read has arrived once this edit has.
+    home.add_skill("b", "Edited.")
+    wait_for(lambda: "Edited." in str(home.call("skills")))
+    home.stop()
+    assert home.start().uses() == {"a": 1}

@@ -157,3 +157,24 @@ def test_skills_are_named_by_ref_source_or_declared_name(home):
         assert home.call("emit", skill=name)["skill_ref"] == "folder"
     with pytest.raises(Refused, match="Did you mean 'folder'"):
         home.call("emit", skill="foldr")
+
+
+@pytest.mark.parametrize("removed", ["folder", "file"])
+def test_a_skill_that_comes_back_behind_its_link_is_followed(home, removed):
+    file = home.add_skill("linked", into="store")
+    home.add_skill("other")
+    (home.path / ".claude/skills/linked").symlink_to(file.parent)
+    assert "linked" in described(home.start())
+    shutil.rmtree(file.parent) if removed == "folder" else file.unlink()
+    wait_for(lambda: "linked" not in described(home))
+    home.add_skill("linked", "Reinstalled.", into="store")
+    wait_for(lambda: described(home).get("linked") == "Reinstalled.")
+
+
+def test_a_skill_added_to_a_linked_collection_is_followed(home):
+    home.add_skill("first", into="team")
+    home.paths.library.mkdir()
+    (home.paths.library / "team").symlink_to(home.path / "team")
+    home.start()
+    home.add_skill("second", into="team")
+    wait_for(lambda: set(described(home)) == {"first", "second"})
