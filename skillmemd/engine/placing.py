@@ -29,6 +29,7 @@ from skillmemd.inject.views import (
     first_request,
     stamps_of,
     summarize,
+    switches_readable,
     take_sight,
 )
 from skillmemd.model import Problem, Project, Skill
@@ -232,7 +233,11 @@ class Placing(Part):
         if afresh or not self._sight.is_current(agents, skills):
             self._sight = await run_sync(take_sight, self.engine.paths, agents, skills)
             views = self._sight.views.values()
-            self.engine.user_hidden = frozenset(s.key for view in views for s in view.user_hidden)
+            hidden = frozenset(s.key for view in views for s in view.user_hidden)
+            # A slip in a settings file does not mean that the user wants those skills back.
+            if self.engine.user_hidden - hidden and not await run_sync(switches_readable, agents):
+                hidden |= self.engine.user_hidden
+            self.engine.user_hidden = hidden
 
     def _open_projects(self, session: Session | None) -> list[Project | None]:
         sessions = [*self.engine.sessions, *([session] if session else [])]

@@ -44,7 +44,7 @@ class InFolder(msgspec.Struct, frozen=True):
     dir: str | None = None
 
 
-class Named(InFolder, frozen=True):
+class Named(msgspec.Struct, frozen=True):
     """One skill or several, under either key."""
 
     skill: str | tuple[str, ...] = ()

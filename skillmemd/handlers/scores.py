@@ -26,6 +26,10 @@ class Explain(Struct, frozen=True):
     dir: str | None = None
 
 
+class NamedInFolder(Named, frozen=True):
+    dir: str | None = None
+
+
 class Chosen(Struct, frozen=True):
     #: The refs that the request meant.
     skills: list[str]
@@ -63,7 +67,7 @@ async def explain_skill(engine: Engine, request: Explain) -> Explanation:
 
 
 @operation("pin")
-async def pin(engine: Engine, request: Named) -> Chosen:
+async def pin(engine: Engine, request: NamedInFolder) -> Chosen:
     """A pin lifts a block: the later choice wins."""
     project = await engine.project_at(request.dir)
     skills = [engine.catalog.resolve(name, project) for name in request.names()]
@@ -87,13 +91,13 @@ async def pin(engine: Engine, request: Named) -> Chosen:
 
 
 @operation("unpin")
-async def unpin(engine: Engine, request: Named) -> Chosen:
+async def unpin(engine: Engine, request: NamedInFolder) -> Chosen:
     keys = _keys(engine, request, await engine.project_at(request.dir), engine.choices.pins)
     return await _choose(engine, keys, lambda choices: _unpinned(choices, keys))
 
 
 @operation("block")
-async def block(engine: Engine, request: Named) -> Chosen:
+async def block(engine: Engine, request: NamedInFolder) -> Chosen:
     keys = _keys(engine, request, await engine.project_at(request.dir), ())
     chosen = await _choose(
         engine, keys, lambda old: replace(_unpinned(old, keys), blocks=old.blocks.union(keys))
@@ -103,7 +107,7 @@ async def block(engine: Engine, request: Named) -> Chosen:
 
 
 @operation("unblock")
-async def unblock(engine: Engine, request: Named) -> Chosen:
+async def unblock(engine: Engine, request: NamedInFolder) -> Chosen:
     keys = _keys(engine, request, await engine.project_at(request.dir), engine.choices.blocks)
     return await _choose(engine, keys, lambda old: replace(old, blocks=old.blocks.difference(keys)))
 
@@ -119,7 +123,7 @@ def _unpinnable(engine: Engine, skill: Skill) -> str:
 
 
 def _keys(
-    engine: Engine, request: Named, project: Project | None, listed: Collection[str]
+    engine: Engine, request: NamedInFolder, project: Project | None, listed: Collection[str]
 ) -> list[str]:
     """A name in `listed` needs no skill: a pin or block outlives its skill's removal."""
     resolve = engine.catalog.resolve

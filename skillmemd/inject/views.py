@@ -31,7 +31,7 @@ class View(Struct, frozen=True):
     shown: list[Skill] = []
     #: Those that it finds and we turned down.
     turned_down: list[Skill] = []
-    #: Those that it finds and the user turned off.
+    #: Those that the user turned off, among these and the library's.
     user_hidden: list[Skill] = []
     #: The library skills that it does not find.
     unplaced: list[Skill] = []
@@ -99,15 +99,14 @@ def take_views(agents: Agents, skills: Sequence[Skill], manifest: Manifest) -> d
         view = views[name] = View(budget=agent.listing_budget())
         for skill, finding in zip(skills, finders, strict=True):
             switch = switches.get(agent.own_name(skill))
-            if name not in finding:
-                if in_library(skill):
-                    view.unplaced.append(skill)
-            elif switch is None:
-                view.shown.append(skill)
-            elif identity(switch) in ours[switch.file]:
-                view.turned_down.append(skill)
-            else:
+            if name not in finding and not in_library(skill):
+                continue
+            if switch and identity(switch) not in ours[switch.file]:
                 view.user_hidden.append(skill)
+            elif name not in finding:
+                view.unplaced.append(skill)
+            else:
+                (view.turned_down if switch else view.shown).append(skill)
     return views
 
 
@@ -190,6 +189,15 @@ def switch_files(agents: Agents) -> list[Path]:
     """The settings files in which these agents turn a skill off."""
     any_skill = [Skill("any", "any", "", "")]
     return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+
+
+def switches_readable(agents: Agents) -> bool:
+    try:
+        for file in switch_files(agents):
+            read_settings(file)
+    except (SkillmemError, OSError):
+        return False
+    return True
 
 
 def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:

@@ -328,3 +328,18 @@ def test_a_choice_that_cannot_be_saved_is_refused_and_not_half_made(live, scene)
     resource.prlimit(home.daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert set(home.call("working_set", dir=live.one)) == {"a", "b"}
     assert home.call("feedback") == []
+
+
+@pytest.mark.parametrize("where", ["in place", "library"])
+def test_a_dormant_skill_that_the_user_turns_off_stays_off_through_a_typo(live, scene, where):
+    live(".claude/skills" if where == "in place" else scene.library)
+    scene.edit(lambda data: data.setdefault("skillOverrides", {}).update(e="off"))
+    good = scene.claude.read_text()
+
+    def status_with(text):
+        scene.claude.write_text(text)
+        scene.home.call("pin", skill="a")
+        return scene.home.call("explain", skill="e")["status"]
+
+    assert status_with(good) == status_with(good + "oops") == "hidden"
+    assert status_with(good.replace('"off"', '"on"')) == "dormant"
