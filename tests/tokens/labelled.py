@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tests.tokens.fakes import SHAPES
 
 SAMPLES = Path(__file__).with_name("samples")
-SETS = ("first", "second", "third", "fourth", "fifth")
+SETS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _LABEL = re.compile(r"⟦(\w+) (.*?)⟧", re.DOTALL)
 
 

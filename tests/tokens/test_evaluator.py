@@ -135,3 +135,41 @@ def test_shuffled_scraps_give_only_what_the_text_holds(evaluate):
         for finding in evaluate(text, chance.choice(["prompt", "tool_input", "tool_output"])):
             assert " ".join(finding.value.split()) in " ".join(text.split())
             assert finding.key.isascii() and " " not in finding.key
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "env:\n  - name: DB_PASSWORD\n    value: {}\n  - name: PORT\n    value: '5432'",
+        '    11\t- name: DB_PASSWORD\n    12\t  value: "{}"',
+        "- {{name: DB_PASSWORD, value: {}}}",
+        '[{{"name": "DB_PASSWORD", "value": "{}"}}]',
+        'x {{\n  "ParameterKey": "DbPassword",\n  "ParameterValue": "{}"\n}}',
+        "<name>db.password</name>\n  <value>{}</value>",
+        "Your new password is:\n\n    {}\n\nKeep it safe.",
+        "Password for the admin user:\n```\n{}\n```",
+        "Username\nadmin\nPassword\n{}\n",
+        "db_password: >-\n  {}\nport: 1",
+    ],
+)
+def test_a_value_apart_from_its_label(evaluate, template):
+    for password in (fake("password"), fake("weak"), fake("hex32")):
+        found = evaluate(template.format(password), "tool_output")
+        assert [(each.type, each.value) for each in found] == [("password", password)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: pg15-auth",
+        "- name: DB_PASSWORD_FILE\n  value: /run/secrets/db2",
+        "- name: DB_PASSWORD\n- name: HOST\n  value: db2-primary",
+        "password:\n  min_length: 12",
+        "password:\n  argon2id:\n    cost: 3",
+        "[sudo] password for dev:\nlibssl3-dev",
+        "we forgot the password\nrelease2026",
+        f"The token's fingerprint:\n{fake('hex40')}",
+    ],
+)
+def test_what_merely_follows_a_label(evaluate, text):
+    assert evaluate(text, "tool_output") == []

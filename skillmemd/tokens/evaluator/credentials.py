@@ -49,6 +49,23 @@ _SPOKEN = re.compile(
     rf"({_CUE})(?=(?:(?: (?:for|of|on|from|to)(?: [\w'.-]{{1,30}}){{1,4}}?)?"
     rf"(?: is now| is| was| to| as|:|,| -):?)? +{_VALUE})"
 )
+#: What an agent's file reader puts before each line.
+_LINE_NUMBER = r"(?: {0,8}\d{1,6}[:|\t→])?"
+#: The name and the value are fields of their own, as in Kubernetes, ECS and Hadoop.
+_PAIRED = re.compile(
+    rf"""(?i:name|key)["']?[ \t]{{0,20}}[:=>][ \t]{{0,20}}["']?[\w./-]{{0,60}}?"""
+    rf"""({_CUE}(?:[_.-]\w{{1,10}}){{0,2}})(?=["']?(?:</\w{{3,20}}>)?,?\n?{_LINE_NUMBER}"""
+    rf"""[ \t]{{0,40}}["'<]?(?i:[a-z]{{0,10}}value)["']?[ \t]{{0,20}}[:=>][ \t]{{0,20}}{_VALUE})"""
+)
+#: A label, and below it a line of one word.
+_BELOW = re.compile(
+    r"(?i)(pass(?:word|phrase|code)|secret|token|(?:api|access|license)[ _-]?key)(?![a-z])"
+    r"(?=([^\n:]{0,60}:(?: [|>]-?)?| is|)[* ]{0,4}\n"
+    rf"(?:{_LINE_NUMBER}[ \t]{{0,40}}(?:```\w{{0,10}})?\n){{0,3}}{_LINE_NUMBER}[ \t]{{0,40}}"
+    r"""["'`]?([^\s"'`=:]{6,200}={0,2})["'`]?[ \t]{0,40}(?:\n|$))"""
+)
+#: What follows a request for a password is the program's next output, since typing is hidden.
+_ASKS = re.compile(r"(?i)\b(?:enter|retype|confirm|sudo|commit)\b|'s $")
 _LOGIN = re.compile(
     r"(?<!\S)(?:(?:(?:-u|--user)[ =]|(?:creds|credentials|login)(?: are| is|:) )"
     r"""["']?[\w.@-]{1,80}(?::| / )|(?:sshpass|login)(?: \S{1,80}){0,6}? -p ?["']?"""
@@ -153,9 +170,9 @@ def _has_body(value: str, kind: str) -> bool:
 
 
 def _by_name(text: str) -> Iterator[Credential]:
-    for pattern in (_ASSIGNED, _SPOKEN):
+    for pattern in (_ASSIGNED, _PAIRED, _SPOKEN):
         for match in _candidates(pattern, text):
-            before = text[max(match.start() - 60, 0) : match.start()]
+            before = text[max(match.start(1) - 60, 0) : match.start(1)]
             stem = _NAME_START.search(before)
             name = ((stem[0] if stem else "") + match[1]).lstrip("-.")
             if not (is_secret_name(name) or _BARE_NAMES.fullmatch(name)):
@@ -177,6 +194,21 @@ def _by_name(text: str) -> Iterator[Credential]:
             if _is_secret(value, password=password):
                 kind = "password" if password else "oauth" if _OAUTH.search(name) else "api_key"
                 yield Credential(start, start + len(value), kind, name=name)
+    yield from _by_label_above(text)
+
+
+def _by_label_above(text: str) -> Iterator[Credential]:
+    for match in _candidates(_BELOW, text):
+        cue, rest, value = match.groups()
+        before = text[max(match.start() - 40, 0) : match.start()].rpartition("\n")[2]
+        if _NO_SECRET.search(before + cue) or _ANOTHER_THING.search(rest) or _ASKS.search(before):
+            continue
+        # Without a colon, only a heading of its own is a label.
+        if not rest and not re.fullmatch(r"[\W\d]*(?:[A-Z][a-z]+ ){0,2}", before):
+            continue
+        password = bool(_PASSWORD.search(cue))
+        if not _SYNTAX.search(value) and _is_secret(value, password=password):
+            yield Credential(*match.span(3), "password" if password else "api_key")
 
 
 def _by_nearness(text: str) -> Iterator[Credential]:

@@ -21,6 +21,13 @@ MAX_PER_RULE = 20
 MAX_PROSE = 50_000
 #: Stands where a credential was, so that no other token can hold one.
 _HOLE = "\ufffc"
+#: The vault's own ids and keys, which look random and stand beside words such as "token".
+_OUR_NAMES = re.compile(
+    r"(?<![\w/:])(?:urn:token:\w{1,20}:[0-9a-f]{16}"
+    r"|(?:(?:env|secret|config|tool):[\w.-]{1,80}|\w{1,40}:(?:api_key|oauth)"
+    r"|email|phone|agent|account|binding|permission|uri|path|preference):[0-9a-f]{8})(?![\w@-])"
+    r"|\btokens run(?: (?:\\\n)? {0,20}[^\s;|&]{1,300}){1,40}? (?:\\\n)? {0,20}--(?!\S)"
+)
 
 
 class Evaluator:
@@ -29,7 +36,7 @@ class Evaluator:
 
     def evaluate(self, text: str, source: Source) -> list[Finding]:
         """Every find with its confidence. The caller applies the threshold."""
-        text = _readable(cut(text), source)
+        text = _OUR_NAMES.sub(_HOLE, _readable(cut(text), source))
         credentials = self._credentials.find(text, typed=source == "prompt")
         rest = _without(text, credentials)
         found = {text[each.start : each.end]: each for each in reversed(credentials)}

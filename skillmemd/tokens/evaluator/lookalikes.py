@@ -18,6 +18,7 @@ _CODE = re.compile(
     r"[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*(?:[(\[<].*)"
     r"|[A-Za-z_$]+\d?(?:(?:\??\.|::|->)[A-Za-z_$]{2,}\d?)+!?"
     r"|[A-Z]+(?:_[A-Z]+\d?)+|(?:~|\.{1,2})?(?:/[a-z_.][\w.-]*){2,}|\w+://.*|arn:.*"
+    r"|(?:env|secret|config|tool|skill:folder|skill:activated):[\w.-]+"
     r"|[\^~v]?\d+(?:\.\d+)+\S*|[\w./-]+\.(?:json|txt|pem|key|ya?ml|env|md|js|ts|py)"
 )
 
