@@ -44,7 +44,7 @@ class Store(Named, frozen=True, kw_only=True):
     type: str
     everywhere: bool = field(default=False, name="global")
     binding: str = ""
-    scopes: tuple[str, ...] = ("read",)
+    scopes: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     metadata: dict[str, Any] = {}
     source: str = ""
@@ -268,7 +268,7 @@ async def sql(engine: Engine, request: NoArguments) -> str:
 
 @operation("tokens_key_export")
 async def key_export(engine: Engine, request: NoArguments) -> dict[str, str]:
-    return await engine.part(Feature).vault.use(lambda vault: {"key": vault.key.export()})
+    return {"key": await engine.part(Feature).vault.keeper.export_key()}
 
 
 @operation("tokens_key_import")

@@ -9,7 +9,7 @@ from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.model import utc
 from skillmemd.tokens.draft import Draft
 from skillmemd.tokens.evaluator.finding import SKILL_FOLDER, Finding
-from skillmemd.tokens.record import Provenance, Token, digest
+from skillmemd.tokens.record import Provenance, Token, stem
 from skillmemd.tokens.shelf import Shelf
 
 #: In one project, so that a flood of text cannot fill the disk.
@@ -22,7 +22,9 @@ def capture(shelf: Shelf, findings: Iterable[Finding], provenance: Provenance) -
     new: dict[str, Token] = {}
     for finding in findings:
         known = index.labelled("value", finding.value)
-        if digest(finding.value) in index.erased_digests or _is_barred(finding, known, shelf):
+        is_setting = finding.named and finding.category == "configuration"
+        erased = index.was_erased(finding.value, finding.key if is_setting else None)
+        if erased or _is_barred(finding, known, shelf):
             continue
         if same := [token.id for token in known if _stands_for(token, finding, shelf)]:
             seen_again += same
@@ -61,7 +63,7 @@ def _is_barred(finding: Finding, known: Iterable[Token], shelf: Shelf) -> bool:
     for token in known:
         if token.secret and (token.revocation or finding.category != "credential"):
             return True
-        same_thing = not finding.named or token.key == finding.key
+        same_thing = not finding.named or stem(token.key) == finding.key
         if token.revocation and shelf.sees(token) and same_thing:
             return True
     return False
@@ -74,7 +76,7 @@ def _stands_for(token: Token, finding: Finding, shelf: Shelf) -> bool:
         return token.secret
     # Two settings may well have one value, and a setting may go back to an earlier one.
     if finding.named and finding.type != "skill_id":
-        return token.key == finding.key and shelf.status(token) != "replaced"
+        return stem(token.key) == finding.key and shelf.status(token) != "replaced"
     return token.category == finding.category and finding.binding in ("", token.binding)
 
 
@@ -83,7 +85,7 @@ def _key_for(
 ) -> str | None:
     """The finding's own key if it may have that, else one beside it; None for nothing to add."""
     same_text = (token for token in new.values() if token.value == finding.value)
-    if any(token.key == finding.key or not finding.named for token in same_text):
+    if any(stem(token.key) == finding.key or not finding.named for token in same_text):
         return None
     holder = new.get(finding.key) or shelf.resolve(finding.key)
     if finding.key.startswith(SKILL_FOLDER):

@@ -28,7 +28,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     origin: kinds.Origin = "user"
     provenance: Provenance = Provenance()
     binding: str = ""
-    scopes: tuple[str, ...] = ("read",)
+    scopes: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     metadata: dict[str, Any] = {}
     expires_at: float | None = None

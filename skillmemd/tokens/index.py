@@ -1,10 +1,10 @@
 """The open vault's tokens in memory, with a hash table for each way to look one up."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from skillmemd.tokens.kinds import Status
-from skillmemd.tokens.record import GLOBAL, Revocation, Token
+from skillmemd.tokens.record import GLOBAL, Revocation, Token, digest, stem
 
 #: A facet and its value, such as `("tag", "stripe")`.
 Label = tuple[str, str]
@@ -13,10 +13,10 @@ Label = tuple[str, str]
 class Index:
     def __init__(self) -> None:
         self.by_id: dict[str, Token] = {}
-        self.erased_digests: set[str] = set()
         self.captured_in: Counter[str] = Counter()
         self._by_key: dict[tuple[str, str], dict[str, Token]] = {}
         self._by_label: dict[Label, dict[str, Token]] = {}
+        self._remains: dict[str, dict[str, Token]] = {}
 
     def put(self, token: Token) -> None:
         if (old := self.by_id.get(token.id)) and not old.erased:
@@ -27,7 +27,7 @@ class Index:
                     del table[entry]
         self.by_id[token.id] = token
         if token.erased:
-            self.erased_digests.add(token.erased)
+            self._remains.setdefault(token.erased, {})[token.id] = token
             return
         self.captured_in[token.project] += token.origin == "captured"
         for table, entry in self._entries(token):
@@ -57,8 +57,26 @@ class Index:
                 return token.revocation
         return None
 
+    def revocation_of(self, token: Token) -> Revocation | None:
+        """Its own, or that of a copy, which may have been made or erased on another machine."""
+        if found := token.revocation or self.revocation(token.value, token.project, token.key):
+            return found
+        for erased in self._remains_of(token.value):
+            # Erasing a token and storing its value again is how a user undoes a mistake.
+            revocation = erased.revocation if erased.secret else None
+            if revocation and (token.origin != "user" or token.created_at < revocation.at):
+                return revocation
+        return None
+
+    def was_erased(self, value: str, key: str | None = None) -> bool:
+        """A secret under any key; another value under `key` alone, if one is given."""
+        return any(
+            key is None or erased.key in ("", digest(stem(key)))
+            for erased in self._remains_of(value)
+        )
+
     def status(self, token: Token, now: float) -> Status:
-        if token.revocation or self.revocation(token.value, token.project, token.key):
+        if self.revocation_of(token):
             return "revoked"
         if self.current(token.project, token.key) is not token:
             return "replaced"
@@ -67,6 +85,9 @@ class Index:
         if token.max_uses is not None and token.use_count >= token.max_uses:
             return "used_up"
         return "active"
+
+    def _remains_of(self, value: str) -> Iterable[Token]:
+        return self._remains.get(digest(value), {}).values() if self._remains else ()
 
     def _entries(self, token: Token) -> Iterator[tuple[dict[Label, dict[str, Token]], Label]]:
         yield self._by_key, (token.project, token.key)

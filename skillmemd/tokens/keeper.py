@@ -36,7 +36,16 @@ class Keeper:
         self._lock = threading.Lock()
 
     async def use(self, job: "Callable[[Vault], Result]") -> Result:
-        return await self._alone(lambda: job(self._open()))
+        def with_its_key() -> Result:
+            vault = self._open()
+            vault.check_key()
+            return job(vault)
+
+        return await self._alone(with_its_key)
+
+    async def export_key(self) -> str:
+        """Also one whose file is gone, since this may be the last copy."""
+        return await self._alone(lambda: self._open().key.export())
 
     async def import_key(self, text: str, *, reseal: bool) -> str:
         def job() -> str:

@@ -16,6 +16,8 @@ class KeyStore:
     def __init__(self, folder: Path) -> None:
         self.key_file = folder / "vault.key"
         self._server_key_file = folder / "supabase.key"
+        #: The keyring entry that says which key was last used here, since a keyring has no list.
+        self._latest = f"latest-in-{folder}"
 
     def find(self, key_id: str) -> VaultKey:
         """The key that a vault names in its header."""
@@ -40,6 +42,9 @@ class KeyStore:
         """The key left by an earlier vault, which may open a synced copy, or else a fresh one."""
         if in_file := self._keys_in_file():
             return in_file[0]
+        key_id = _from_keyring(self._latest)
+        if earlier := VaultKey.parse(key_id and _from_keyring(f"vault-{key_id}")):
+            return earlier
         key = VaultKey.generate()
         self.keep(key)
         return key
@@ -47,13 +52,16 @@ class KeyStore:
     def keep(self, key: VaultKey) -> None:
         """Add a key. Earlier ones stay, so that a crash or an old backup finds its own."""
         if _to_keyring(f"vault-{key.id}", key.export()):
+            _to_keyring(self._latest, key.id)
             return
         others = [line for line in _read(self.key_file).splitlines() if line != key.export()]
         _write(self.key_file, "\n".join([key.export(), *others]))
 
     def place_of(self, key: VaultKey) -> str:
-        in_file = any(kept.id == key.id for kept in self._keys_in_file())
-        return str(self.key_file) if in_file else "the OS keyring"
+        return str(self.key_file) if self.in_file(key) else "the OS keyring"
+
+    def in_file(self, key: VaultKey) -> bool:
+        return any(kept.id == key.id for kept in self._keys_in_file())
 
     def server_key(self) -> str:
         return _read(self._server_key_file).strip() or _from_keyring("supabase")

@@ -1,6 +1,7 @@
 """One value under one key, and how two machines' accounts of it combine."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -75,8 +76,21 @@ class Token(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.origin != "captured", self.generation, self.created_at, self.id
 
     def remains(self) -> "Token":
-        """What erasing leaves, to tell the other machines."""
-        return Token(id=self.id, type=self.type, category=self.category, erased=digest(self.value))
+        """What erasing leaves, to tell the other machines, which may not know it was revoked."""
+        return Token(
+            id=self.id,
+            type=self.type,
+            category=self.category,
+            # Many settings have the value `true`, and erasing one says nothing of the others.
+            key="" if self.secret else digest(stem(self.key)),
+            revocation=self.revocation and replace(self.revocation, reason=""),
+            erased=digest(self.value),
+        )
+
+
+def stem(key: str) -> str:
+    """A key without the suffix that capture adds when the key is taken."""
+    return re.sub(r":[0-9a-f]{8}$", "", key)
 
 
 def digest(value: str) -> str:
@@ -86,12 +100,14 @@ def digest(value: str) -> str:
 
 def merge(ours: Token, theirs: Token) -> Token:
     """Combine two accounts of one token. The order and number of merges make no difference."""
-    if ours.erased or theirs.erased:
-        return ours if ours.erased else theirs
     revocations = [token.revocation for token in (ours, theirs) if token.revocation]
+    first = min(revocations, key=msgspec.structs.astuple, default=None)
+    if ours.erased or theirs.erased:
+        remains = max(ours, theirs, key=lambda token: (token.erased, token.key))
+        return replace(remains, revocation=first and replace(first, reason=""))
     return replace(
         max(ours, theirs, key=_edit_order),
-        revocation=min(revocations, key=msgspec.structs.astuple, default=None),
+        revocation=first,
         last_used_at=max(ours.last_used_at, theirs.last_used_at),
         uses={
             machine: max(ours.uses.get(machine, 0), theirs.uses.get(machine, 0))

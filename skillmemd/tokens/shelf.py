@@ -74,16 +74,18 @@ class Shelf:
                 "That value was revoked, and stays revoked. Store a new value; or, if revoking "
                 "it was a mistake, `skillmemctl tokens erase` the revoked token first."
             )
-        if draft.origin == "agent" and digest(draft.value) in self.index.erased_digests:
+        if draft.origin == "agent" and self.index.was_erased(draft.value, draft.key):
             raise InvalidToken(
                 "The user erased that value. Only `skillmemctl tokens store` takes it again."
             )
         old = self.index.current(project, draft.key)
-        if old and (old.value, old.type) == (draft.value, draft.type):
+        same = old and (old.value, old.type) == (draft.value, draft.type)
+        if old and same and not self.index.revocation_of(old):
             return _edited(old, draft)
         lineage = self.index.versions(project, draft.key)
+        category = draft.category or CATEGORY_OF[draft.type]
         return Token(
-            **asdict(replace(draft, category=draft.category or CATEGORY_OF[draft.type])),
+            **asdict(replace(draft, category=category, scopes=draft.scopes or ("read",))),
             id=f"urn:token:{draft.type}:{os.urandom(8).hex()}",
             project=project,
             parent=old.id if old else "",
@@ -172,7 +174,7 @@ def _edited(old: Token, draft: Draft) -> Token:
         edition=old.edition + 1,
         origin=draft.origin if claimed else old.origin,
         binding=draft.binding or old.binding,
-        scopes=draft.scopes,
+        scopes=draft.scopes or old.scopes,
         tags=tuple(dict.fromkeys((*old.tags, *draft.tags))),
         metadata=old.metadata | draft.metadata,
         expires_at=old.expires_at if draft.expires_at is None else draft.expires_at,

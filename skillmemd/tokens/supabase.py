@@ -48,9 +48,17 @@ class Supabase:
             headers["Authorization"] = f"Bearer {key}"
         base = address.path.rstrip("/").removesuffix("/rest/v1")
         self._table = address.copy_with(path=f"{base}/rest/v1/{TABLE}", query=None)
-        self._http = httpx.AsyncClient(
-            headers=headers, timeout=TIMEOUT_S, trust_env=self.host not in _LOOPBACK
-        )
+        try:
+            self._http = httpx.AsyncClient(
+                headers=headers, timeout=TIMEOUT_S, trust_env=self.host not in _LOOPBACK
+            )
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            # Its message would repeat the proxy's address, which may hold a password.
+            raise SyncFailed(
+                f"The daemon's proxy or certificate settings are unusable ({type(error).__name__})"
+                ". Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE where it is started; a SOCKS "
+                f"proxy needs the package socksio. {_KEPT}"
+            ) from None
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -1,13 +1,13 @@
 """Bring the vault and the server's table to the same state. Revocation wins any conflict."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from msgspec import Struct
 
 from skillmemd.errors import NewerFormat
 from skillmemd.tokens.cipher import BrokenSeal, VaultKey
-from skillmemd.tokens.errors import CARRY_KEY, SyncFailed, WrongKey
+from skillmemd.tokens.errors import CARRY_KEY, KeyLost, SyncFailed, WrongKey
 from skillmemd.tokens.keeper import Keeper
 from skillmemd.tokens.record import Token, merge
 from skillmemd.tokens.supabase import PAGE_ROWS, TABLE, ServerRow, Supabase
@@ -48,12 +48,13 @@ async def sync(keeper: Keeper, server: Supabase, *, after: int = 0) -> Synced:
 def _absorb(vault: Vault, rows: Sequence[ServerRow]) -> int:
     """Merge one page. What we know and the server does not goes back in the queue."""
     agreed, ahead, changed = [], [], 0
+    key_named = cache(partial(_key_named, vault))
     for row in rows:
-        theirs = _unseal(vault.key, row)
+        theirs = _unseal(key_named, row)
         ours = vault.index.by_id.get(theirs.id)
         merged = merge(ours, theirs) if ours else theirs
         changed += merged != ours
-        if merged != theirs:
+        if merged != theirs or row.key_id != vault.key.id:
             ahead.append(merged)
         elif merged != ours or merged.id in vault.unsent:
             agreed.append(merged)
@@ -61,16 +62,22 @@ def _absorb(vault: Vault, rows: Sequence[ServerRow]) -> int:
     return changed
 
 
-def _unseal(key: VaultKey, row: ServerRow) -> Token:
-    if row.format > FORMAT_VERSION:
-        raise NewerFormat(f"The server's table {TABLE}", row.format, FORMAT_VERSION)
-    if row.key_id != key.id:
+def _key_named(vault: Vault, key_id: str) -> VaultKey:
+    """The vault's key, or one with which this machine sent rows before it imported another."""
+    try:
+        return vault.key if key_id == vault.key.id else vault.keys.find(key_id)
+    except (KeyLost, WrongKey):
         raise WrongKey(
             f"Wrong key: the server holds tokens that were not sealed with this machine's key "
-            f"({key.id}). Nothing was sent or overwritten. {CARRY_KEY}"
-        )
+            f"({vault.key.id}). Nothing was sent or overwritten. {CARRY_KEY}"
+        ) from None
+
+
+def _unseal(key_named: Callable[[str], VaultKey], row: ServerRow) -> Token:
+    if row.format > FORMAT_VERSION:
+        raise NewerFormat(f"The server's table {TABLE}", row.format, FORMAT_VERSION)
     try:
-        return key.unseal(row.token_id, row.sealed)
+        return key_named(row.key_id).unseal(row.token_id, row.sealed)
     except BrokenSeal:
         raise SyncFailed(
             f"The row with revision {row.revision} of the server's table {TABLE} is damaged. "

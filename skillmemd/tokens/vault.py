@@ -23,6 +23,7 @@ class Vault:
             self.file.create(self.keys.for_new_vault().id)
         key_id, self.machine = self.file.header()
         self.key = self.keys.find(key_id)
+        self._key_in_file = self.keys.in_file(self.key)
         self.index = Index()
         self.unsent: set[str] = set()
         for row in self.file.rows():
@@ -37,6 +38,20 @@ class Vault:
     def stale(self) -> bool:
         """Whether something else changed the file, such as the restore of a backup."""
         return self.file.stamp() != self._stamp
+
+    def check_key(self) -> None:
+        """Refuse to go on with a key that only this process has: a restart would lose it all."""
+        if not self._key_in_file or self.keys.in_file(self.key):
+            return
+        try:
+            self.keys.find(self.key.id)
+        except (KeyLost, WrongKey) as error:
+            raise type(error)(
+                f"The vault's key ({self.key.id}) is missing from {self.keys.key_file}. Nothing "
+                "was changed. The daemon has the key until it stops, so restore that file, or run "
+                "`skillmemctl tokens key export | skillmemctl tokens key import` now."
+            ) from None
+        self._key_in_file = False
 
     def save(self, tokens: Iterable[Token] = (), *, sent: Iterable[Token] = ()) -> None:
         """Write all or none, durably. The server already has those in `sent` as they are."""

@@ -41,7 +41,7 @@ class TokenView(Struct, frozen=True, kw_only=True):
 
 def view(token: Token, index: Index, now: float, *, value: str | None = None) -> TokenView:
     status = index.status(token, now)
-    revocation = token.revocation or index.revocation(token.value, token.project, token.key)
+    revocation = index.revocation_of(token)
     return TokenView(
         token_id=token.id,
         key=token.key,

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import msgspec
 import psutil
 import pytest
 
@@ -224,3 +225,33 @@ def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
     wait_for(hooked)
     home.ctl("tokens", "disable")
     wait_for(lambda: not hooked())
+
+
+def test_the_vaults_own_ids_and_keys_are_no_credentials(shelf, see):
+    see(f"mail ops@acme.test {SECRET} {OTHER} DB_PASSWORD={fake('weak')}", "prompt")
+    see(f"DB_PASSWORD={fake('password')} S3_V2_API_KEY={fake('hex32')} token={fake('alnum32')}")
+    before = see(f"token={fake('alnum32', 1)}")
+    listing = msgspec.json.encode([shelf.view(token) for token in shelf.select({})]).decode()
+    for text in (listing, json.dumps({"stdout": listing}), "\n".join(before)):
+        assert see(text) == before
+    for key in (*before, "prod-db-2", shelf.find("env:DB_PASSWORD").id):
+        for source in ("prompt", "tool_input"):
+            assert see(f"skillmemctl tokens run A=b DB_PASSWORD={key} -- make", source) == before
+    assert fake("github") in see(f"skillmemctl tokens run A=b -- x {fake('github')}").values()
+
+
+def test_a_setting_beside_a_stored_one_is_kept_once_and_stays_revoked(shelf, see):
+    put(shelf, "config:timeout", "30s", "manifest")
+    for _ in range(2):
+        (beside,) = see("set the timeout to 45s", "prompt").keys() - {"config:timeout"}
+    for end in (lambda: shelf.revoke(beside, by="user"), lambda: shelf.erase(beside)):
+        end()
+        assert see("set the timeout to 45s", "prompt") == {"config:timeout": "30s"}
+
+
+def test_erasing_a_setting_spares_others_with_its_value(shelf, see):
+    see("set debug to true", "prompt")
+    shelf.erase("config:debug")
+    assert see("set debug to true", "prompt") == {}
+    assert see("set colour to true", "prompt") == {"config:colour": "true"}
+    assert put(shelf, "verbose", "true", "manifest", origin="agent").value == "true"

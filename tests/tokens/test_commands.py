@@ -160,3 +160,14 @@ def test_without_the_extra_commands_say_how_to_install_it(home):
         assert "[tokens]" in home.ctl("tokens", *args, status=1).stderr
     assert claude.start_session(home) == ""
     wait_for(lambda: any("extra" in problem for problem in home.call("status")["problems"]))
+
+
+def test_a_key_lost_under_a_running_daemon_is_noticed_and_can_be_saved(home):
+    store(with_tokens(home).start(), "key", "made-up-value")
+    (home.paths.data / "tokens/vault.key").unlink()
+    assert "key export" in home.ctl("tokens", "get", "key", status=1).stderr
+    assert "key export" in str(home.call("status")["problems"])
+    home.ctl("tokens", "key", "import", input=home.ctl("tokens", "key", "export").stdout)
+    assert home.call("status")["problems"] == []
+    home.stop()
+    assert home.start().ctl("tokens", "get", "key", "--reveal").stdout == "made-up-value\n"

@@ -60,10 +60,11 @@ def test_a_new_value_keeps_the_old_in_the_lineage_even_with_the_clock_set_back(s
 
 
 def test_storing_the_same_value_again_resets_nothing(shelf):
-    first = put(shelf, "key", OLD, max_uses=2, tags=("ci",))
+    first = put(shelf, "key", OLD, max_uses=2, tags=("ci",), scopes=("admin",))
     shelf.get("key", reveal=True)
     again = put(shelf, "key", OLD)
     assert (again.id, again.use_count, again.max_uses, again.tags) == (first.id, 1, 2, ("ci",))
+    assert (again.scopes, put(shelf, "key", NEW).scopes) == (("admin",), ("read",))
 
 
 def test_a_revoked_secret_stays_revoked_under_every_key(shelf):
@@ -183,7 +184,7 @@ def test_a_bad_token_is_refused_without_being_repeated(shelf, fields):
 
 
 BASE = Token(id="t", type="api_key", category="credential", key="key", value="value")
-accounts = st.just(BASE.remains()) | st.builds(
+living = st.builds(
     lambda **fields: replace(BASE, **fields),
     edition=st.integers(0, 2),
     origin=st.sampled_from(["user", "captured"]),
@@ -191,6 +192,7 @@ accounts = st.just(BASE.remains()) | st.builds(
     uses=st.dictionaries(st.sampled_from("xy"), st.integers(1, 3)),
     revocation=st.none() | st.builds(Revocation, st.integers(0, 2), st.sampled_from("uv")),
 )
+accounts = living | living.map(Token.remains)
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -199,4 +201,4 @@ def test_merging_in_any_order_agrees_and_keeps_a_revocation(a, b, c):
     merged = merge(a, b)
     assert merged == merge(b, a) == merge(merged, a)
     assert merge(merged, c) == merge(a, merge(b, c))
-    assert merged.erased or bool(merged.revocation) == bool(a.revocation or b.revocation)
+    assert bool(merged.revocation) == bool(a.revocation or b.revocation)

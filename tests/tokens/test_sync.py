@@ -172,6 +172,40 @@ def test_a_machine_with_another_key_changes_nothing(server, desk, tmp_path):
     assert stranger.shelf.verify("key", OTHER)
 
 
+def test_a_machine_that_sent_rows_before_it_took_the_others_key(server, desk, tmp_path):
+    hasty = Machine(tmp_path / "hasty", server)
+    put(hasty.shelf, "one", SECRET)
+    put(desk.shelf, "two", OTHER)
+    hasty.sync()
+    import_key(hasty.folder, desk.shelf.vault.key.export(), reseal=True)
+    hasty.sync(whole=True), desk.sync(), hasty.sync()
+    for machine in (desk, hasty):
+        assert machine.shelf.verify("one", SECRET) and machine.shelf.verify("two", OTHER)
+
+
+@pytest.mark.parametrize("origin", ["user", "captured"])
+def test_revoking_and_then_erasing_still_stops_another_machines_copy(desk, laptop, origin):
+    put(desk.shelf, "key", SECRET)
+    put(Shelf(laptop.shelf.vault, laptop.shelf.projects, 5.0), "copy", SECRET, origin=origin)
+    desk.shelf.revoke("key", by="user")
+    desk.shelf.erase("key")
+    desk.sync(), laptop.sync(), desk.sync()
+    assert not desk.shelf.verify("copy", SECRET) and not laptop.shelf.verify("copy", SECRET)
+    put(desk.shelf, "copy", SECRET)
+    desk.sync(), laptop.sync()
+    assert laptop.shelf.verify("copy", SECRET)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("https_proxy", "ftp://a:hunter2@localhost"), ("SSL_CERT_FILE", "/none")]
+)
+def test_unusable_proxy_or_certificate_settings(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(SyncFailed, match="SSL_CERT_FILE") as refusal:
+        Supabase("https://db.acme.test", SECRET_KEY)
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_a_damaged_or_newer_row_is_refused_and_a_lost_one_sent_again(server, desk):
     put(desk.shelf, "key", SECRET)
     desk.sync()

@@ -60,11 +60,20 @@ def test_nothing_rests_in_the_clear_or_open_to_others(shelf, folder):
 def test_the_key_lives_in_the_keyring_where_there_is_one(folder):
     keyring.set_keyring(ring := MemoryKeyring())
     key = Vault(folder).key
-    assert list(ring.entries.values()) == [key.export()]
+    assert list(ring.entries.values()) == [key.export(), key.id]
     assert set(contents(folder)) == {"vault.db"}
     assert Vault(folder).key.id == key.id
     keyring.set_keyring(fail.Keyring())
     refused_untouched(folder, KeyLost)
+
+
+@pytest.mark.parametrize("backend", [MemoryKeyring, fail.Keyring])
+def test_a_vault_moved_aside_leaves_its_key_to_the_next(folder, backend):
+    keyring.set_keyring(backend())
+    Vault(folder)
+    key_id = import_key(folder, VaultKey.generate().export(), reseal=False)
+    (folder / "vault.db").unlink()
+    assert Vault(folder).key.id == key_id
 
 
 def test_a_keyring_that_keeps_nothing_is_not_trusted(folder):
