@@ -63,6 +63,7 @@ class Claude(SharedHooksAgent):
         "UserPromptExpansion": "before_tool",
         "PreToolUse": "before_tool",
         "PostToolUse": "after_tool",
+        "PostToolUseFailure": "after_tool",
         "Stop": "stop",
         "SessionEnd": "session_end",
     }
@@ -102,7 +103,7 @@ class Claude(SharedHooksAgent):
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         matchers = dict.fromkeys(self.events, "")
         if not capture:
-            del matchers["PreToolUse"]
+            del matchers["PreToolUse"], matchers["PostToolUseFailure"]
             matchers["PostToolUse"] = "Skill|Read"
         wants: list[Entry | OwnedFile] = [
             self.hook_entry(self.settings_file, launch, event, matcher)
@@ -144,6 +145,8 @@ class Claude(SharedHooksAgent):
         if "timestamp" in payload and "/projects/" not in text_at(payload, "transcript_path"):
             editor = VSCode(self.user_home, AgentConfig())
             return None if editor.runs_copilot_hooks() else editor.parse_hook(event, payload)
+        if event == "PostToolUseFailure":
+            payload = {**payload, "tool_response": payload.get("error")}
         return super().parse_hook(event, payload)
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:

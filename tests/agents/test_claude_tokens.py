@@ -69,3 +69,10 @@ def test_a_key_seen_once_outlives_the_session_and_the_daemon(rig, home):
     holders = files_holding(SECRET, home.paths.data, home.path)
     assert holders and all(home.path / ".claude/projects" in path.parents for path in holders)
     assert SECRET not in home.log.read_text()
+
+
+def test_a_key_shown_by_a_command_that_fails(rig, home):
+    shop = home.add_project("shop", {"notes.txt": f"ANTHROPIC_API_KEY={SECRET}\n"})
+    with_tokens(home, capture=True).start().setup()
+    rig.run("claude", home, shop, "look around", "--shell", "cat notes.txt missing", *ALLOWED)
+    assert wait_for(lambda: keys(home, dir=shop)) == [KEY]
