@@ -166,7 +166,9 @@ class Run:
     def finish(self) -> Outcome:
         """Remove the folders of ours that are empty again, and save."""
         if not self.dry:
-            for folder in sorted(self.manifest.folders, reverse=True):
+            # With its folder gone, a link that the user deleted would pass for a lost folder.
+            in_use = set(map(os.path.dirname, self.manifest.placements))
+            for folder in sorted(set(self.manifest.folders) - in_use, reverse=True):
                 with suppress(OSError):
                     os.rmdir(folder)
             self.manifest.folders = list(filter(os.path.isdir, self.manifest.folders))

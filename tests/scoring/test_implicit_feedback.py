@@ -26,7 +26,7 @@ def anyio_backend():
 class World:
     def __init__(self, home):
         self.home, self.now = home, NOW
-        (home.path / ".claude/skills").mkdir(parents=True)
+        (home.path / ".claude").mkdir()
         for name in ("one", "two", "three"):
             home.add_skill(name, into=home.paths.library)
         home.configure({"memory.working_memory_max": 1})
@@ -132,11 +132,11 @@ async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
         assert not (world.home.path / ".claude/skills" / rotated).exists()
         await world.after(60)
         assert world.logged() == []
-        await scores.block(world.engine, scores.Named(skills=(second, third)))
+        await scores.block(world.engine, scores.NamedInFolder(skills=(second, third)))
         await world.after(60)
         assert world.logged() == [(second, "rapid-removal-negative")]
         await world.after(2 * HOUR)
-        await scores.block(world.engine, scores.Named(skill=rotated))
+        await scores.block(world.engine, scores.NamedInFolder(skill=rotated))
         assert world.logged() == [(second, "rapid-removal-negative")]
 
 
