@@ -46,7 +46,7 @@ def print_summary() -> int:
         rows = [(agent["agent"], *(f"{agent[size]:,}" for size in sizes)) for agent in agents]
         print_table(headers, rows, right=headers[1:])
         paragraph(
-            "These are estimates of the whole list. An agent that already cuts its list short "
+            "These are estimates for the largest context window. With a smaller one, an agent "
             "saves less or nothing, and gains the right descriptions instead."
         )
     return uses

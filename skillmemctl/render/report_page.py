@@ -168,7 +168,7 @@ def _savings(figures: Figures) -> str:
         detail = f"{listing['listing_size']:,} now, {whole:,} with every skill shown. "
         share = max(saved, 0) / max(whole, 1)
         bars.append(_bar(agent, f"{saved:,}", share, detail + listing["note"]))
-    note = "In each request's list of skills; an estimate, before any cap of the agent's own."
+    note = "In each request's list of skills; an estimate, for the largest context window."
     if not figures["adaptive"]:
         note = "Adaptive injection is off. <code>skillmemctl set-adaptive on</code> turns it on."
     return _card("Characters saved", note if bars else "No agent has skills.", "".join(bars))

@@ -174,6 +174,10 @@ class Agent:
         """The characters past which it drops descriptions or entries."""
         return None
 
+    def longest_listing(self) -> int | None:
+        """The most that it would list without skillmem, with the model that allows the most."""
+        return self.listing_budget()
+
     def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
         """Why it would refuse a skill that we accept; `faults` are from `SkillFile`."""
         fault = next((fault for fault in faults if fault in self.refuses), "")

@@ -41,6 +41,8 @@ _DEFAULT_PERCENT = 1
 _CHARACTERS_PER_PERCENT = 8000
 #: The skills that come with Claude Code take about 6,500 characters; the rest is headroom.
 _BUNDLED = 7500
+#: What the default share leaves for the user's skills with a 1M window.
+_LONGEST_LISTING = 23_500
 #: It cuts a longer description.
 _LONGEST_DESCRIPTION = 1536
 _COMMAND = re.compile(
@@ -179,6 +181,9 @@ class Claude(SharedHooksAgent):
         valid = isinstance(fraction, int | float) and 0 < fraction <= 1
         percent = fraction * 100 if valid else _DEFAULT_PERCENT
         return max(round(percent * _CHARACTERS_PER_PERCENT) - _BUNDLED, 0)
+
+    def longest_listing(self) -> int | None:
+        return _LONGEST_LISTING
 
     def transcripts(self) -> list[Transcript]:
         return [_Transcript(path) for path in self.home.glob("projects/**/*.jsonl")]

@@ -160,12 +160,16 @@ def summarize(agent: Agent, view: View, members: Collection[str], note: str) -> 
     everything = [*view.shown, *view.turned_down, *view.unplaced]
     kept = [skill for skill in everything if skill.ref in members or not skill.competes]
     rest = [s for s in everything if s.ref not in members and s.competes and not in_library(s)]
+    with_set, without = listing_size(agent, kept, rest), listing_size(agent, everything, ())
+    # What the agent would have cut by itself is no saving of ours.
+    if (longest := agent.longest_listing()) is not None:
+        without = min(without, max(longest, with_set))
     return Summary(
         visible=len(view.shown),
         dormant=len(view.turned_down) + len(view.unplaced),
-        listing_size=listing_size(agent, view.shown, view.turned_down),
-        listing_size_with=listing_size(agent, kept, rest),
-        listing_size_without=listing_size(agent, everything, ()),
+        listing_size=min(listing_size(agent, view.shown, view.turned_down), without),
+        listing_size_with=with_set,
+        listing_size_without=without,
         note=note,
     )
 

@@ -343,3 +343,11 @@ def test_a_dormant_skill_that_the_user_turns_off_stays_off_through_a_typo(live, 
 
     assert status_with(good) == status_with(good + "oops") == "hidden"
     assert status_with(good.replace('"off"', '"on"')) == "dormant"
+
+
+def test_what_an_agent_would_cut_by_itself_is_not_counted_as_saved(home):
+    for number in range(50):
+        home.add_skill(f"skill-{number}", "word " * 200)
+    home.start().call("inject", adaptive=True)
+    (agent,) = home.call("status")["agents"]
+    assert 12_000 < agent["listing_size"] < agent["listing_size_without"] < 30_000
