@@ -82,7 +82,7 @@ def _start(paths: Paths, root: Path, now: float) -> Started:
 
 def _seed(desk: Desk) -> None:
     folder, describer = desk.folder, desk.describer
-    marked = marked_folders(describer.files)
+    marked = marked_folders(describer.files, describer.files)
     desk.compartments.extend(find_sub_projects(desk.root, marked, desk.compartments))
     for each in desk.compartments:
         desk.maps.lay_out(each)

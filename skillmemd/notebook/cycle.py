@@ -81,7 +81,9 @@ def _follow_sub_projects(desk: Desk, changes: Changes) -> None:
                 desk.compartments[index] = _relocate(desk, each, new.rpartition("/")[0] + "/")
                 moved.append(desk.compartments[index])
                 break
-    found = find_sub_projects(desk.root, marked_folders(changes.added), desk.compartments)
+    found = find_sub_projects(
+        desk.root, marked_folders(changes.added, desk.inventory.files), desk.compartments
+    )
     desk.compartments.extend(found)
     for each in found:
         desk.maps.lay_out(each)

@@ -67,6 +67,7 @@ def file_away(folder: Folder, lines: Sequence[str], task: int, verb: str = "Reso
 
     def record(document: Document) -> None:
         if not document.lines:
+            document.newline = folder.document(STATE).newline
             document.append(_HEADER)
         section = document.section(title)
         if section is None:

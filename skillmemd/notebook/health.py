@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -24,7 +25,7 @@ _OPERATIONS = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-_CONTROL = re.compile("[\x01-\x08\x0e-\x1a\udc80-\udcff]")
+_CONTROL = re.compile("[\x01-\x08\x0e-\x1a\x7f-\x9f\udc80-\udcff]")
 Fault = Literal["missing", "empty", "binary", "cut off", "conflict", "unusable"]
 
 
@@ -70,6 +71,16 @@ def examine(
         except Unusable as error:
             findings.append(Finding(name, "unusable", str(error)))
     return findings, shapes
+
+
+def examine_archives(folder: Folder, compartments: Sequence[Compartment]) -> list[Finding]:
+    """A cycle neither reads nor mends these, so only a check looks at them."""
+    findings = []
+    for name in (name for each in compartments for name in logs.archives(folder, each)):
+        with suppress(Unusable):
+            if finding := _finding(name, folder.document(name), None):
+                findings.append(finding)
+    return findings
 
 
 def links(folder: Folder, compartments: Sequence[Compartment]) -> list[str]:
@@ -119,10 +130,16 @@ def _cut_off(name: str, document: Document, before: Shape | None) -> bool:
         whole_start = lines == before.lines[: len(lines)]
         dangling = not document.lines[-1].strip() or document.lines[-1].startswith("#")
         return name == state.STATE and whole_start and dangling and lost_headings > 1
-    if before.ends_mid_line or lines[-1] in before.lines or before.lines[-1] in lines:
+    blank = digest("")
+    ending = next((line for line in reversed(before.lines) if line != blank), blank)
+    if lines[-1] in before.lines or lines.count(ending) >= before.lines.count(ending):
         return False
-    if lines[:-1] == before.lines[: len(lines) - 1]:
-        return len(lines) < len(before.lines)
+    whole_start = lines[:-1] == before.lines[: len(lines) - 1]
+    if before.ends_mid_line:
+        # This editor writes no last newline, so the lack of one says little.
+        return whole_start and lost_headings > 0
+    if whole_start:
+        return any(line != blank for line in before.lines[len(lines) :])
     return lost_headings > 0 and headings == before.headings[: len(headings)]
 
 

@@ -19,6 +19,10 @@ def live_logs(folder: Folder, compartment: Compartment) -> list[str]:
     return [name for name in names if name.endswith(".md") and not _ARCHIVE.search(name)]
 
 
+def archives(folder: Folder, compartment: Compartment) -> list[str]:
+    return [name for name in folder.files(compartment.file("logs")) if _ARCHIVE.search(name)]
+
+
 def last_task(folder: Folder, compartments: Iterable[Compartment]) -> int:
     tasks = [0]
     for each in compartments:
@@ -62,6 +66,7 @@ def _archive(folder: Folder, name: str, archive: str, task: int) -> None:
 
     def store(document: Document) -> None:
         if not document.lines:
+            document.newline = log.newline
             document.append([f"# Log entries up to task {task - ARCHIVE_INTERVAL}"])
         stored = [_lines(document, entry) for _, entry in _entries(document)]
         for lines in old:

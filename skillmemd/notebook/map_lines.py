@@ -39,8 +39,18 @@ def entry_line(path: str, description: str) -> str:
 def read_entries(
     document: Document, compartment: Compartment, *known: Collection[str]
 ) -> dict[str, Entry]:
-    """`known` files tell a path that a person wrote from the sub-project's own folder."""
+    """By path, the first entry for it."""
     entries: dict[str, Entry] = {}
+    for entry in every_entry(document, compartment, *known):
+        entries.setdefault(entry.path, entry)
+    return entries
+
+
+def every_entry(
+    document: Document, compartment: Compartment, *known: Collection[str]
+) -> list[Entry]:
+    """`known` files tell a path that a person wrote from the sub-project's own folder."""
+    entries: list[Entry] = []
     last: Entry | None = None
     for index, line in enumerate(document.lines):
         if index not in document.literal and (match := _ENTRY.match(line)):
@@ -50,7 +60,7 @@ def read_entries(
                 spellings = (b + path for b in bases if any(b + path in files for files in known))
                 path = next(spellings, path)
             last = Entry(path, index, [line])
-            entries.setdefault(path, last)
+            entries.append(last)
         elif last and line.strip() and _indent(line) > _indent(last.lines[0]):
             last.lines.append(line)
         else:

@@ -54,7 +54,8 @@ class Document:
         rows = [row for row in _LINE.findall(text) if row != ("", "")]
         self.lines: list[str] = [line for line, _ in rows]
         self._endings: list[str] = [ending for _, ending in rows]
-        self._newline = (self._endings and self._endings[0]) or "\n"
+        #: What ends each line that is added.
+        self.newline = (self._endings and self._endings[0]) or "\n"
 
     @property
     def text(self) -> str:
@@ -75,9 +76,9 @@ class Document:
     def splice(self, start: int, end: int, lines: Sequence[str] = ()) -> None:
         """Put `lines` in the place of those from `start` up to `end`."""
         if lines and start == len(self.lines) and self.ends_mid_line:
-            self._endings[-1] = self._newline
+            self._endings[-1] = self.newline
         self.lines[start:end] = lines
-        self._endings[start:end] = [self._newline] * len(lines)
+        self._endings[start:end] = [self.newline] * len(lines)
         self.__dict__.pop("literal", None)
 
     def rewrite(self, index: int, line: str) -> None:

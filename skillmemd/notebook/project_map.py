@@ -13,6 +13,7 @@ from skillmemd.notebook.map_lines import (
     Entry,
     can_be_listed,
     entry_line,
+    every_entry,
     insert_entries,
     read_entries,
     remove_entries,
@@ -94,12 +95,18 @@ class Maps:
             touched.add(ROOT)
         leaving = {each: self._leaving(each) for each in touched if self._gone}
         written = [e for entries in leaving.values() for e in entries if not self._is_ours(e)]
-        moved = {entry.path: _destination(entry.path, changes) for entry in written}
-        carried = {new: entry.renamed(new) for entry in written if (new := moved[entry.path])}
+        went = {entry.path: _destination(entry.path, changes) for entry in written}
+        moved = {old: new if can_be_listed(new) else "" for old, new in went.items()}
         # Every hand-written line reaches its new place before it leaves the old one.
         self._set_aside([entry for entry in written if not moved[entry.path]])
         returning = self._returning(changes)
-        carried = {entry.path: entry.lines for entry in returning} | carried
+        # Several descriptions may meet at one path, and each is someone's work.
+        carried: dict[str, list[list[str]]] = defaultdict(list)
+        for entry in written:
+            if new := moved[entry.path]:
+                carried[new].append(entry.renamed(new))
+        for entry in returning:
+            carried[entry.path].append(entry.lines)
         arrivals: dict[Compartment, list[str]] = defaultdict(list)
         for path in {*changes.added, *changes.moved.values(), *carried}:
             arrivals[owner(self._compartments, path)].append(path)
@@ -129,6 +136,9 @@ class Maps:
 
     def _entries(self, document: Document, compartment: Compartment) -> dict[str, Entry]:
         return read_entries(document, compartment, self._files, self._gone)
+
+    def _every_entry(self, document: Document, compartment: Compartment) -> list[Entry]:
+        return every_entry(document, compartment, self._files, self._gone)
 
     def _is_ours(self, entry: Entry) -> bool:
         return len(entry.lines) == 1 and digest(entry.lines[0]) in self._generated
@@ -169,15 +179,11 @@ class Maps:
         self,
         compartment: Compartment,
         paths: list[str],
-        carried: dict[str, list[str]],
+        carried: dict[str, list[list[str]]],
         document: Document,
     ) -> None:
         entries = self._entries(document, compartment)
-        described = [path for path in paths if path in carried]
-        for path in sorted((p for p in described if p in entries), key=lambda p: -entries[p].start):
-            entry = entries[path]
-            if carried[path][0] not in document.lines:
-                document.splice(entry.start, entry.start + self._is_ours(entry), carried[path])
+        described = {path: carried[path][0] for path in paths if path in carried}
         opened = {folder for path in entries for folder in _ancestors(path)}
         uncovered = [
             path
@@ -189,7 +195,22 @@ class Maps:
         if len(uncovered) > _ALWAYS_ROOM:
             budget = max(MAP_LINES - len(entries), _ALWAYS_ROOM)
             uncovered = self._plan(compartment, uncovered, budget)
-        self._add(document, compartment, [*described, *uncovered], carried)
+        self._add(document, compartment, [*described, *uncovered], described)
+        for path in described:
+            for lines in carried[path]:
+                self._keep(document, compartment, path, lines)
+
+    def _keep(
+        self, document: Document, compartment: Compartment, path: str, lines: list[str]
+    ) -> None:
+        """See that a description is in a map that lists its file already."""
+        if lines[0] in document.lines:
+            below = document.lines.index(lines[0]) + 1
+            document.splice(below, below, [n for n in lines[1:] if n not in document.lines[below:]])
+        elif entry := self._entries(document, compartment).get(path):
+            document.splice(entry.start, entry.start + self._is_ours(entry), lines)
+        else:
+            insert_entries(document, compartment, [(path, lines)])
 
     def _covered(self, path: str, entries: dict[str, Entry], opened: set[str]) -> bool:
         """Whether a line for a whole folder already stands for this file."""
@@ -206,10 +227,8 @@ class Maps:
         shrunk = {folder for path in self._gone for folder in _ancestors(path)}
         return [
             entry
-            for path, entry in self._entries(
-                self._folder.document(compartment.map), compartment
-            ).items()
-            if path in self._gone
+            for entry in self._every_entry(self._folder.document(compartment.map), compartment)
+            if (path := entry.path) in self._gone
             or (
                 path.removesuffix("*") in shrunk
                 and not self._describer.under(path.removesuffix("*"))
@@ -219,12 +238,13 @@ class Maps:
     def _drop(self, compartment: Compartment, gone: list[Entry], document: Document) -> None:
         # Someone may have edited a line since it was copied; that one stays.
         copied = [entry.lines for entry in gone]
-        entries = self._entries(document, compartment).values()
+        entries = self._every_entry(document, compartment)
         remove_entries(document, compartment, [e for e in entries if e.lines in copied])
 
     def _set_aside(self, entries: list[Entry]) -> None:
         def add(document: Document) -> None:
             if not document.lines:
+                document.newline = self._folder.document(ROOT.map).newline
                 document.append(_REMOVED_HEADER)
             for entry in entries:
                 if not set(entry.lines) <= set(document.lines):
@@ -236,8 +256,8 @@ class Maps:
     def _returning(self, changes: Changes) -> list[Entry]:
         arrived = {*changes.added, *changes.moved.values()}
         arrived |= {folder for path in arrived for folder in _ancestors(path)}
-        entries = self._entries(self._folder.document(REMOVED_FILE), ROOT)
-        return [entry for path, entry in entries.items() if path in arrived]
+        entries = self._every_entry(self._folder.document(REMOVED_FILE), ROOT)
+        return [entry for entry in entries if entry.path in arrived]
 
     def _refresh(self, compartment: Compartment, changes: Changes, document: Document) -> int:
         """Describe again what changed, where the words are ours. Returns how many are."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import stat
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,11 +17,11 @@ from skillmemd.notebook import downloads, drift, recovery, state
 from skillmemd.notebook.approvals import Place
 from skillmemd.notebook.desk import Desk
 from skillmemd.notebook.folder import NAME, Folder, Unusable, open_folder
-from skillmemd.notebook.health import git_operation, is_binary, links
+from skillmemd.notebook.health import examine_archives, git_operation, is_binary, links
 from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.quoting import as_notes
 from skillmemd.notebook.state import STATE
-from skillmemd.notebook.words import wording
+from skillmemd.notebook.words import Wording, wording
 from skillmemd.paths import Paths
 from skillmemd.text import plain
 
@@ -58,7 +59,9 @@ def show(place: Place, name: str) -> Shown:
     name = name.removeprefix(f"{NAME}/") or STATE
     with open_folder(place.root, lock=False) as folder:
         names = list(folder.files(depth=5))
-        if (data := folder.read(name)) is None or is_binary(document := Document(data)):
+        status = folder.status(name)
+        data = None if status and stat.S_ISDIR(status.st_mode) else folder.read(name)
+        if data is None or is_binary(document := Document(data)):
             raise BadRequest(
                 f"{NAME}/ has no text file {safe_line(name, 200)!r}. "
                 f"It holds: {safe_line(', '.join(names), 1000)}"
@@ -75,7 +78,7 @@ def search(root: Path, query: str, limit: int) -> list[Hit]:
     hint = re.compile("|".join(re.escape(stem[:3]) for stem in wanted), re.IGNORECASE)
     with open_folder(root, lock=False) as folder:
         passages = [
-            (hit, wanted & {*words.stems, *words.words})
+            (hit, _matched(wanted, words))
             for hit in _passages(folder)
             if hint.search(both := f"{hit.heading} {hit.text}") and (words := wording(both))
         ]
@@ -83,7 +86,7 @@ def search(root: Path, query: str, limit: int) -> list[Hit]:
     scored = []
     for hit, stems in passages:
         if stems:
-            score = sum(math.log(1 + len(passages) / frequency[stem]) for stem in stems)
+            score = sum(stems[s] * math.log(1 + len(passages) / frequency[s]) for s in stems)
             current = hit.file == STATE or hit.file.endswith("knowledge-base.md")
             scored.append((round(score * (1.25 if current else 1), 3), hit))
     scored.sort(key=lambda pair: (-pair[0], -pair[1].line * ("logs/" in pair[1].file)))
@@ -107,6 +110,7 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
             )
             for found in findings
         ]
+        problems += [(f.name, f.message) for f in examine_archives(folder, desk.compartments)]
         for name in sorted({*links(folder, desk.compartments)} - {f.name for f in findings}):
             problems.append((name, f"`{name}` is a link, which is not followed. Replace it."))
         task = desk.record.task
@@ -144,6 +148,12 @@ def opening(root: Path, warning: str = "") -> str:
         text = text[:OPENING_STATE].rpartition("\n")[0] or text[:OPENING_STATE]
         after.insert(0, "The notes are cut short here; memory_read gives the rest.")
     return "\n".join([as_notes(STATE, text), *filter(None, after)])
+
+
+def _matched(wanted: frozenset[str], words: Wording) -> dict[str, float]:
+    """A stem that only begins a word, as `postgr` does `PostgreSQL`, counts for half."""
+    begun = (s for s in wanted if len(s) >= 3 and any(word.startswith(s) for word in words.words))
+    return dict.fromkeys(begun, 0.5) | dict.fromkeys(wanted & {*words.stems, *words.words}, 1.0)
 
 
 def _fit_to_show(document: Document) -> str:

@@ -27,7 +27,10 @@ class Kind(NamedTuple):
 
 _NOT_CLOSED = r"^(?!.*\b(?:resolved|closed|done|completed)\b).*"
 OVERVIEW = Kind("Overview", r"overview")
-ACTIVE = Kind("Active work", r"\bactive(?! threads)|worked on|in progress|current (work|focus)")
+ACTIVE = Kind(
+    "Active work",
+    r"\bactive(?! (thread|question|decision|sub))|worked on|in progress|current (work|focus)",
+)
 THREADS = Kind(
     "Open threads", _NOT_CLOSED + r"\b(threads?|questions?|unresolved|open (issue|item)s)\b"
 )
@@ -86,11 +89,18 @@ def notes(document: Document, kind: Kind | None = None) -> list[Item]:
     ]
 
 
+def own_notes(document: Document, kind: Kind) -> list[Item]:
+    """The notes of one kind, without those under a heading or label of another within it."""
+    inner = [s for own in sections_of(document, kind) for s in _strangers(document, own, kind)]
+    return [i for i in notes(document, kind) if not any(s.body <= i.start < s.end for s in inner)]
+
+
 def add(document: Document, kind: Kind, lines: Sequence[str]) -> None:
     if not lines:
         return
     if own := sections_of(document, kind):
-        index = document.trimmed(own[0].body, own[0].end)
+        end = min((s.start for s in _strangers(document, own[0], kind)), default=own[0].end)
+        index = document.trimmed(own[0].body, end)
         document.splice(index, index, lines)
         return
     later = [s.start for k in _ORDER[_ORDER.index(kind) + 1 :] for s in sections_of(document, k)]
@@ -120,6 +130,16 @@ def compression_request(document: Document) -> str:
         "memory_update_state: resolve what is settled or filed in the knowledge base, and merge "
         "related lines by rewording them."
     )
+
+
+def _strangers(document: Document, outer: Section, kind: Kind) -> list[Section]:
+    others = [other for other in (*_ORDER, RESOLVED) if other is not kind]
+    return [
+        section
+        for section in document.sections(labels=True)
+        if outer.start < section.start < outer.end
+        and any(other.names(section.title) for other in others)
+    ]
 
 
 def _counter_line(document: Document) -> tuple[int, re.Match[str]] | None:

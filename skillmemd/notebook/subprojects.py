@@ -15,12 +15,14 @@ MAX_SUB_PROJECTS = 100
 _MARKER_DEPTH = 3
 
 
-def marked_folders(paths: Iterable[str]) -> set[str]:
+def marked_folders(paths: Iterable[str], files: Collection[str] = ()) -> set[str]:
+    """`files`, the whole project's, tell a module named setup.py from a manifest."""
     parts = (path.rpartition("/") for path in paths)
     return {
         folder
         for folder, _, leaf in parts
         if folder and (leaf in MARKERS or leaf.endswith(".csproj"))
+        if not (leaf == "setup.py" and f"{folder}/__init__.py" in files)
     }
 
 

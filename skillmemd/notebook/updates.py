@@ -74,7 +74,9 @@ class _Edit:
         state.add(self.document, kind, [f"- {line}" for line in new])
 
     def replace(self, kind: Kind, lines: list[str], starting: str = "") -> None:
-        old = [item for item in state.notes(self.document, kind) if _begins(item, starting)]
+        kept = drift.tracked(self.document)
+        own = state.own_notes(self.document, kind)
+        old = [item for item in own if item not in kept and _begins(item, starting)]
         self.take([i for i in old if self.document.lines[i.start] not in lines], self.replaced)
         state.add(self.document, kind, [line for line in lines if line not in self.document.lines])
 

@@ -150,3 +150,11 @@ def test_fifty_thousand_files_fit_a_short_map_that_covers_them_all(shape):
     assert 20 < len(entries) <= MAP_LINES + 5
     folders = tuple(entry.removesuffix("*") for entry in entries if entry.endswith(("/", "*")))
     assert all(path.startswith(folders) or path in entries for path in paths)
+
+
+def test_a_module_named_setup_makes_no_sub_project(home):
+    files = ("app/__init__.py", "app/setup.py", "app/cli/__init__.py", "plugin/setup.py")
+    project = Project(home, dict.fromkeys(files, "x = 1\n"), git=False).init()
+    project.write("app/cli/setup.py", "x = 2\n")
+    project.cycle()
+    assert [path.name for path in (project.memory / "sub").iterdir()] == ["plugin"]

@@ -5,6 +5,8 @@ import pytest
 from skillmemd.errors import BadRequest, NewerFormat
 from tests.notebook.project import SECRET, SHOP, Project
 
+MAP = "project-map.md"
+
 
 def test_snapshots_are_retained_and_every_entry_exists_once(shop):
     shop.run_to(100)
@@ -21,17 +23,17 @@ def test_snapshots_are_retained_and_every_entry_exists_once(shop):
     assert shop.problems() == ""
 
 
-def test_a_turn_with_no_summary_and_no_change_is_no_task(shop):
-    shop.write(".gitattributes", "*.txt text=auto\n")
-    shop.write("notes.txt", "saved on\r\nWindows\r\n")
-    assert shop.cycle().counted
-    before = shop.files()
-    shop.commit()
-    shop.write("build/more.txt", "ignored")
-    (shop.root / "README.md").touch()
-    assert not shop.cycle("  ").counted
-    assert not shop.cycle().counted
-    assert shop.files() == before
+def test_a_turn_with_no_summary_and_no_change_is_no_task(repository):
+    repository.write(".gitattributes", "*.txt text=auto\n")
+    repository.write("notes.txt", "saved on\r\nWindows\r\n")
+    assert repository.cycle().counted
+    before = repository.files()
+    repository.commit()
+    repository.write("build/more.txt", "ignored")
+    (repository.root / "README.md").touch()
+    assert not repository.cycle("  ").counted
+    assert not repository.cycle().counted
+    assert repository.files() == before
 
 
 @pytest.mark.parametrize("git", [True, False])
@@ -52,47 +54,47 @@ def test_the_map_and_the_entry_follow_the_disk(home, git):
     assert "scripts/" not in shop.read("project-map.md")
 
 
-def test_work_that_was_committed_within_the_turn_is_seen(shop):
-    shop.write("shop/cart.py", "changed")
-    shop.commit()
-    assert shop.cycle().entry == "Changed `shop/cart.py`."
+def test_work_that_was_committed_within_the_turn_is_seen(repository):
+    repository.write("shop/cart.py", "changed")
+    repository.commit()
+    assert repository.cycle().entry == "Changed `shop/cart.py`."
 
 
-def test_a_written_description_survives_a_change_a_move_and_a_deletion(shop):
-    shop.replace("The shopping cart and its totals.", "Mine.\n  - a note", "project-map.md")
-    shop.describe("shop/cli.py", "Told by an agent.", "shop --help")
+def test_a_written_description_survives_a_change_a_move_and_a_deletion(repository):
+    repository.replace("The shopping cart and its totals.", "Mine.\n  - a note", "project-map.md")
+    repository.describe("shop/cli.py", "Told by an agent.", "shop --help")
     for name in ("cart", "cli"):
-        shop.write(f"shop/{name}.py", f'"""New words on {name}."""\n')
-    shop.cycle()
-    assert shop.line_of("shop/cli.py") == "Told by an agent. Usage: shop --help"
+        repository.write(f"shop/{name}.py", f'"""New words on {name}."""\n')
+    repository.cycle()
+    assert repository.line_of("shop/cli.py") == "Told by an agent. Usage: shop --help"
 
-    (shop.root / "shop/cart.py").rename(shop.root / "basket.py")
-    shop.cycle()
-    assert "- `basket.py` — Mine.\n  - a note\n" in shop.read("project-map.md")
+    (repository.root / "shop/cart.py").rename(repository.root / "basket.py")
+    repository.cycle()
+    assert "- `basket.py` — Mine.\n  - a note\n" in repository.read("project-map.md")
 
-    (shop.root / "basket.py").unlink()
-    shop.cycle()
-    assert shop.line_of("basket.py") is None
-    assert shop.line_of("basket.py", "removed-files.md") == "Mine."
+    (repository.root / "basket.py").unlink()
+    repository.cycle()
+    assert repository.line_of("basket.py") is None
+    assert repository.line_of("basket.py", "removed-files.md") == "Mine."
 
-    shop.write("basket.py", "back")
-    shop.cycle()
-    assert "- `basket.py` — Mine.\n  - a note\n" in shop.read("project-map.md")
-    assert "Mine" not in shop.read("removed-files.md")
+    repository.write("basket.py", "back")
+    repository.cycle()
+    assert "- `basket.py` — Mine.\n  - a note\n" in repository.read("project-map.md")
+    assert "Mine" not in repository.read("removed-files.md")
 
 
-def test_a_flood_of_files_becomes_one_line_that_stays_true(shop):
+def test_a_flood_of_files_becomes_one_line_that_stays_true(repository):
     for number in range(300):
-        shop.write(f"data/{number}.csv", str(number))
-    assert shop.cycle().entry.endswith("and 296 more.")
-    assert shop.line_of("data/").startswith("300 files, all .csv")
-    shop.write("data/more.csv", "1")
-    shop.cycle()
-    assert shop.line_of("data/").startswith("301 files")
-    assert shop.read("project-map.md").count("`data/") == 1
-    shutil.rmtree(shop.root / "data")
-    shop.cycle()
-    assert "data/" not in shop.read("project-map.md")
+        repository.write(f"data/{number}.csv", str(number))
+    assert repository.cycle().entry.endswith("and 296 more.")
+    assert repository.line_of("data/").startswith("300 files, all .csv")
+    repository.write("data/more.csv", "1")
+    repository.cycle()
+    assert repository.line_of("data/").startswith("301 files")
+    assert repository.read("project-map.md").count("`data/") == 1
+    shutil.rmtree(repository.root / "data")
+    repository.cycle()
+    assert "data/" not in repository.read("project-map.md")
 
 
 def test_an_entry_goes_to_the_compartment_of_most_of_its_files(mono):
@@ -164,3 +166,59 @@ def test_the_daemons_own_records_hold_no_text_and_can_be_lost(shop):
     for path in records:
         path.write_text("{damaged")
     assert shop.cycle("Still counting.").task == 3
+
+
+def test_a_file_that_is_described_in_two_maps_keeps_both_lines_when_it_moves(mono):
+    mono.describe("packages/api/server.js", "In its own map.")
+    mono.replace(
+        "## Top level\n", "## Top level\n- `packages/api/server.js` — In the root's.\n", MAP
+    )
+    (mono.root / "packages/api/server.js").rename(mono.root / "packages/api/main.js")
+    mono.cycle()
+    for words in ("In its own map.", "In the root's."):
+        assert mono.read("sub/api/project-map.md").count(f"main.js` — {words}") == 1
+    (mono.root / "packages/api/main.js").unlink()
+    mono.cycle()
+    assert "main.js" not in mono.read("sub/api/project-map.md")
+    assert mono.read("removed-files.md").count("main.js") == 2
+
+
+def test_a_file_that_takes_a_removed_ones_name_keeps_both_descriptions(shop):
+    shop.describe("shop/cart.py", "Of the cart.")
+    shop.describe("shop/cli.py", "Of the command.")
+    (shop.root / "shop/cart.py").unlink()
+    shop.cycle()
+    (shop.root / "shop/cli.py").rename(shop.root / "shop/cart.py")
+    shop.cycle()
+    assert "Of the cart." in shop.read(MAP) and "Of the command." in shop.read(MAP)
+
+
+def test_a_description_waits_while_its_file_has_a_name_that_no_map_can_hold(shop):
+    shop.describe("shop/cart.py", "Mine.")
+    (shop.root / "shop/cart.py").rename(shop.root / "shop/ca`rt.py")
+    shop.cycle()
+    assert shop.line_of("shop/cart.py", "removed-files.md") == "Mine."
+
+
+def test_notes_below_a_moved_line_follow_it_though_its_new_line_was_written_already(shop):
+    lines = "Mine.\n  - a note\n- `shop/basket.py` — Mine."
+    shop.replace("The shopping cart and its totals.", lines, MAP)
+    (shop.root / "shop/cart.py").rename(shop.root / "shop/basket.py")
+    shop.cycle()
+    assert shop.read(MAP).count("a note") == shop.read(MAP).count("Mine.") == 1
+
+
+def test_lines_that_move_to_a_new_file_keep_their_line_endings(shop):
+    entry, thread, line = (
+        "## Task 3 — then\r\nMine.\r\n",
+        "- [x] Mine\r\n",
+        "- `README.md` — Mine\r\n",
+    )
+    shop.write(".memory/logs/session-log.md", entry)
+    shop.write(".memory/state.md", f"Task: 99\r\n\r\n## Open threads\r\n{thread}")
+    shop.write(f".memory/{MAP}", line)
+    (shop.root / "README.md").unlink()
+    shop.cycle()
+    moved = {"logs/archive-t100.md": entry, "resolved.md": thread, "removed-files.md": line}
+    for name, text in moved.items():
+        assert text.encode() in shop.files()[name]

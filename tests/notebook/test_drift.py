@@ -119,3 +119,28 @@ def test_replaced_lines_are_kept_and_close_no_thread(shop):
 )
 def test_likeness(old, new, same):
     assert bool(likeness(wording(old), wording(new))) == same
+
+
+@pytest.mark.parametrize("inner", ["### Resolved", "**Done:**"])
+def test_a_new_or_restored_thread_is_not_put_among_the_resolved(shop, inner):
+    shop.replace(f"- {REDIS}\n", f"\n{inner}\n- Buy paint\n")
+    shop.update(threads=["Name the product"])
+    shop.cycle("Carried on.")
+    assert REDIS in shop.read() and "Name the product" in shop.read()
+
+
+@pytest.mark.parametrize(
+    "title", ["### Open questions\n", "**Open questions:**\n", "## Active decisions\n", "Shifts:\n"]
+)
+@pytest.mark.parametrize("below", ["- Painting the shed\n", "## Overview\n"])
+def test_replacing_a_section_leaves_the_notes_of_another_kind_in_it(shop, title, below):
+    shop.replace(below, f"{below}\n{title}- Mine alone\n")
+    shop.update(active=["Mowing"], overview="New.")
+    assert f"{title}- Mine alone\n" in shop.read() and "shed" not in shop.read()
+    assert "## Overview\nNew.\n" in shop.read() and "- Mowing\n" in shop.read()
+
+
+def test_replacing_a_section_leaves_a_thread_that_is_labelled_in_its_line(shop):
+    shop.replace("- Painting the shed\n", "- **Open question:** Which colour?\n")
+    shop.update(active=["Mowing"])
+    assert "Which colour?" in shop.read()

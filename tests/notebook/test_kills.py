@@ -26,7 +26,7 @@ class Person:
 
     def edit(self):
         edits = (self.add_line, self.add_thread, self.tick, self.add_file, self.move_file)
-        self.random.choice([*edits, self.delete_file, self.download])()
+        self.random.choice([*edits, self.describe_again, self.delete_file, self.download])()
 
     def append(self, name, text):
         with (self.project.memory / name).open("ab") as file:
@@ -55,6 +55,10 @@ class Person:
         self.project.write(path, path)
         level = f"sub/{path.split('/')[1]}/" if path.startswith("packages") else ""
         self.append(f"{level}project-map.md", f"- `{path}` — {self.words()}\n")
+
+    def describe_again(self):
+        if self.sources:
+            self.append("project-map.md", f"- `{self.sources[0]}` — {self.words()}\n")
 
     def move_file(self):
         if self.sources:
@@ -104,7 +108,6 @@ def test_a_stop_at_any_write(home, monkeypatch, seed):
 
     for name in ("rename", "replace", "link", "unlink"):
         monkeypatch.setattr(os, name, fused(getattr(os, name)))
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     project.run_to(45)
     for round_ in range(90):
         for _ in range(person.random.randrange(4)):

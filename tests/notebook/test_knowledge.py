@@ -112,3 +112,10 @@ def test_search_finds_other_forms_of_a_word_and_prefers_current_notes(shop):
         in shop.read(hits[0].file).split("\n")[hits[0].line - 1]
     )
     assert reading.search(shop.root, "zeppelin", 10) == []
+
+
+def test_search_finds_a_word_by_its_start_and_prefers_the_whole_word(shop):
+    shop.know("Storage", approach="Orders go to PostgreSQL.")
+    assert "PostgreSQL" in reading.search(shop.root, "postgres", 1)[0].text
+    shop.cycle("Tuned Postgres.")
+    assert reading.search(shop.root, "postgres", 1)[0].text == "Tuned Postgres."

@@ -82,43 +82,55 @@ def test_an_ordinary_edit_is_not_corruption(shop, edit):
     assert "\nTask: 2\n" in shop.read() and not (shop.memory / "corrupt").exists()
 
 
-def test_the_counter_never_goes_back(shop):
-    shop.commit()
-    shop.run_to(5)
-    shop.git("checkout", "--", ".memory")
-    assert "should be 5" in shop.problems()
-    assert shop.cycle("On an older branch.").task == 6
-    shutil.rmtree(shop.paths.state / "notebooks")
-    shop.replace("Task: 6", "Task: 2")
-    assert shop.cycle("Edited down.").task == 7
-    shop.replace("Task: 7", "Task: 30")
-    assert shop.cycle("Raised by a teammate.").task == 31
+def test_the_counter_never_goes_back(repository):
+    repository.commit()
+    repository.run_to(5)
+    repository.git("checkout", "--", ".memory")
+    assert "should be 5" in repository.problems()
+    assert repository.cycle("On an older branch.").task == 6
+    shutil.rmtree(repository.paths.state / "notebooks")
+    repository.replace("Task: 6", "Task: 2")
+    assert repository.cycle("Edited down.").task == 7
+    repository.replace("Task: 7", "Task: 30")
+    assert repository.cycle("Raised by a teammate.").task == 31
 
 
 @pytest.mark.parametrize("operation", ["merge", "rebase"])
-def test_nothing_is_written_during_a_merge_or_over_conflict_markers(shop, operation):
-    shop.commit()
+def test_nothing_is_written_during_a_merge_or_over_conflict_markers(repository, operation):
+    repository.commit()
     for branch in ("other", "main"):
-        shop.git("checkout", "-qB", branch, "main")
-        shop.replace("## Decisions\n", f"## Decisions\n- Chosen on {branch}\n")
-        shop.commit()
+        repository.git("checkout", "-qB", branch, "main")
+        repository.replace("## Decisions\n", f"## Decisions\n- Chosen on {branch}\n")
+        repository.commit()
     subprocess.run(
-        [*GIT, operation, "other"], cwd=shop.root, env=shop.home.env, capture_output=True
+        [*GIT, operation, "other"],
+        cwd=repository.root,
+        env=repository.home.env,
+        capture_output=True,
     )
-    before = shop.files()
-    for write in (lambda: shop.cycle("x"), lambda: shop.know("A", approach="b"), shop.init):
+    before = repository.files()
+    for write in (
+        lambda: repository.cycle("x"),
+        lambda: repository.know("A", approach="b"),
+        repository.init,
+    ):
         with pytest.raises(Paused, match=operation):
             write()
-    assert operation in shop.problems() and "conflict markers at line" in shop.problems()
+    assert (
+        operation in repository.problems() and "conflict markers at line" in repository.problems()
+    )
 
-    shop.git(operation, "--abort")
-    shop.write(".memory/state.md", before["state.md"])
+    repository.git(operation, "--abort")
+    repository.write(".memory/state.md", before["state.md"])
     with pytest.raises(Paused, match="conflict markers"):
-        shop.cycle("x")
-    assert shop.files() == before
+        repository.cycle("x")
+    assert repository.files() == before
 
 
-@pytest.mark.parametrize("name", ["state.md", "logs", "logs/session-log.md", "scripts", "sub", ""])
+@pytest.mark.parametrize(
+    "name",
+    ["state.md", "logs", "logs/session-log.md", "scripts", "sub", "downloads", "resolved.md", ""],
+)
 def test_no_link_leads_out(shop, tmp_path, name):
     outside = tmp_path / "outside"
     shutil.copytree(shop.memory, outside)
@@ -180,3 +192,28 @@ def test_a_save_during_our_edit_is_not_lost(shop):
     with open_folder(shop.root, lock=True) as folder:
         folder.edit("state.md", change)
     assert shop.read().endswith("- Typed meanwhile\n\nOurs\n")
+
+
+@pytest.mark.parametrize("ending", ["\n\n", "", "\n- None\n"])
+def test_a_cut_is_seen_however_the_file_ended(shop, ending):
+    text = "Task: 1\n\n## Shifts\n- None\n\n## Overview\nSells parts.\n\n## Mine\n- Last" + ending
+    shop.write(".memory/state.md", text)
+    shop.cycle()
+    assert shop.problems() == ""
+    shop.write(".memory/state.md", text[: text.index("parts")])
+    assert "cut off" in shop.problems()
+
+
+def test_noise_that_reads_as_an_old_code_page_is_binary(shop):
+    shop.write(".memory/state.md", bytes(range(0x80, 0xC0)) + b"\n")
+    assert "binary" in shop.problems()
+
+
+def test_conflict_markers_in_an_archive_are_reported(shop):
+    shop.write(".memory/logs/archive-t1.md", "<<<<<<< HEAD\nOurs\n=======\n>>>>>>> other\n")
+    assert "`logs/archive-t1.md` has conflict markers" in shop.problems()
+
+
+def test_asking_for_a_folder_lists_the_files_and_advises_no_removal(shop):
+    with pytest.raises(SkillmemError, match=r"no text file.*logs/session-log\.md"):
+        reading.show(Place(shop.root, shop.root), "logs")
