@@ -32,6 +32,9 @@ class Service(ABC):
         self.environment = {"HOME": str(paths.home), **paths.environment}
         # The manager has its own, and a shell's may end with its login.
         self.environment.pop("XDG_RUNTIME_DIR", None)
+        # Agents keep transcripts there, also when SKILLMEM_HOME means that we do not use it.
+        if os.path.isabs(data := os.environ.get("XDG_DATA_HOME", "")):
+            self.environment.setdefault("XDG_DATA_HOME", data)
 
     @property
     @abstractmethod

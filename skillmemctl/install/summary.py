@@ -49,4 +49,8 @@ def print_summary() -> int:
             "These are estimates for the largest context window. With a smaller one, an agent "
             "saves less or nothing, and gains the right descriptions instead."
         )
+        # Such as a setting that stands in the way of the saving shown above.
+        for agent in agents:
+            if agent["note"]:
+                paragraph(f"{agent['agent']}: {agent['note']}", colour="yellow")
     return uses

@@ -97,6 +97,13 @@ class OpenCode(SharedHooksAgent):
         }
 
     def missing_way_back(self) -> str:
+        # One word may stand for all tools or all skills, and leaves no place for a skill's rule.
+        for keys in (("permission",), ("permission", "skill")):
+            if isinstance(rule := setting(self.settings_file, *keys), str):
+                return (
+                    f"{'.'.join(keys)} in {self.settings_file} is one word, so no skill can be "
+                    f'turned down. Write it as {{"*": "{rule}"}}, which means the same.'
+                )
         return self.mcp_server_fault(self.settings_file, "mcp")
 
     def prompt_in(self, payload: Mapping[str, Any]) -> str:

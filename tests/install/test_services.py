@@ -134,6 +134,12 @@ def test_systemd_accepts_the_unit(make_home, home, tmp_path, which):
     assert (done.returncode == 0) == (which != "misspelt"), done.stderr
 
 
+@pytest.mark.parametrize("kind", [Systemd, Launchd])
+def test_the_service_is_told_where_agents_keep_their_data(make_home, monkeypatch, kind):
+    monkeypatch.setenv("XDG_DATA_HOME", "/moved/data")
+    assert b"/moved/data" in kind(make_home().paths).definition()
+
+
 def test_the_unit_needs_no_namespace():
     lines = (ROOT / "systemd/skillmemd.service").read_text().splitlines()
     assert {"Type=notify", "Restart=on-failure", "NoNewPrivileges=yes"} <= set(lines)

@@ -91,9 +91,13 @@ def test_a_second_run_asks_nothing_and_changes_nothing(home):
     home.setup()
     files = [home.paths.config, home.path / ".claude/settings.json", home.path / ".claude.json"]
     files += [home.paths.state / "manifest.json", *home.paths.bin.iterdir()]
-    before = [file.lstat().st_mtime_ns for file in files], home.pid(), home.uses()
+    texts = {file.name: file.read_text() for file in files if not file.is_symlink()}
+    times = {file.name: file.lstat().st_mtime_ns for file in files}
+    before = home.pid(), home.uses()
     assert "in place already" in home.ctl(*SETUP).stdout
-    assert ([file.lstat().st_mtime_ns for file in files], home.pid(), home.uses()) == before
+    assert {file.name: file.read_text() for file in files if not file.is_symlink()} == texts
+    assert {file.name: file.lstat().st_mtime_ns for file in files} == times
+    assert (home.pid(), home.uses()) == before
 
 
 def test_a_running_daemon_is_used(home):
@@ -216,6 +220,16 @@ def test_a_bad_config_stops_it_before_any_change(home):
     before = snapshot(home.root)
     assert "working_memory_max" in home.ctl(*SETUP, "--yes", status=1).stderr
     assert snapshot(home.root) == before
+
+
+@pytest.mark.parametrize("permission", ["allow", {"skill": "allow"}])
+def test_a_setting_that_leaves_no_room_for_hiding_is_named_with_its_cure(home, permission):
+    (file := home.path / ".config/opencode/opencode.json").parent.mkdir()
+    file.write_text(json.dumps({"permission": permission}))
+    assert 'Write it as {"*": "allow"}' in home.setup().stdout
+    assert json.loads(file.read_text())["permission"] == permission
+    file.write_text(file.read_text().replace('"allow"', '{"*": "allow"}'))
+    wait_for(lambda: file.read_text().count('"deny"') == 8)
 
 
 def test_codex_users_are_told_to_trust_the_hooks(home):

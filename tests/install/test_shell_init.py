@@ -3,7 +3,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from skillmemctl.install.launchers import install_launchers
 from tests.install.helpers import Terminal
 from tests.support.waiting import wait_for
 
@@ -40,7 +39,8 @@ def opened(shell, home, first=":"):
 def test_cd_changes_the_project(shell, home):
     shop = home.add_project("the shop", {"src/a.py": ""})
     billing = home.add_project("billing")
-    install_launchers(home.start().paths)
+    # Turned on by the config alone: `setup` has not put the hook in place.
+    home.start()
     with opened(shell, home) as terminal:
         for folder, project in (('"$SHOP/src"', shop), ("../../billing", billing)):
             terminal.type(f"cd {folder}\n")
@@ -50,8 +50,7 @@ def test_cd_changes_the_project(shell, home):
 @pytest.mark.parametrize("installed", [True, False])
 def test_with_no_daemon_the_prompt_is_not_disturbed(shell, home, installed):
     home.add_project("the shop")
-    if installed:
-        install_launchers(home.paths)
+    home.configure({"memory.enabled": installed})
     *_, status, last_job = SHELLS[shell]
     with opened(shell, home) as terminal:
         terminal.type('cd "$SHOP"; sh -c "exit 7"\n')
@@ -60,6 +59,15 @@ def test_with_no_daemon_the_prompt_is_not_disturbed(shell, home, installed):
         assert "<7|>" in terminal.text
         for noise in ("hook.py", "[1]", "No such", "not found", "unbound", "not set"):
             assert noise not in terminal.text
+    assert home.paths.bin.exists() == installed
+
+
+@pytest.mark.parametrize("shell", ["zsh", "fish"], indirect=True)
+def test_a_command_on_the_same_line_as_cd_runs_in_the_new_project(shell, home):
+    shop = home.add_project("the shop")
+    with opened(shell, home.start()) as terminal:
+        terminal.type('cd "$SHOP" && cat\n')
+        wait_for(lambda: home.call("status")["project"] == str(shop))
 
 
 def test_the_hook_runs_once_a_folder_and_is_not_waited_for(shell, home):

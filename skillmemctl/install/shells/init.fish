@@ -1,4 +1,4 @@
-function __skillmem_report --on-event fish_prompt
+function __skillmem_report --on-event fish_prompt --on-variable PWD
     if test "$PWD" != "$__skillmem_folder"
         set -g __skillmem_folder $PWD
         # Through sh, the job stays out of `jobs` and leaves $last_pid alone.
