@@ -11,8 +11,8 @@ from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import SOCKET_NAME, Paths
 
 _SOCKET_PATH_LIMIT = 103
-# These answer at once, so silence means a hung daemon. Others may rightly take minutes.
-_QUICK = {"ping": 20.0, "status": 20.0, "emit": 20.0}
+#: Some work rightly takes minutes. After this much silence, we ask whether the daemon still lives.
+PATIENCE_S = 20.0
 
 #: The version of a daemon that answered and is not ours, for the command to mention at its end.
 other_version: list[str] = []
@@ -22,13 +22,20 @@ def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> An
     """The daemon's result. An argument that is None is left out."""
     given = {name: value for name, value in arguments.items() if value is not None}
     request = json.dumps({"op": op, "client": __version__, **given}).encode() + b"\n"
-    timeout = timeout or _QUICK.get(op, 3600.0)
+    patient = timeout is None and op != "ping"
+    timeout = timeout or PATIENCE_S
     connection = connect(Paths.from_environment(), timeout)
     chunks = [b""]
     try:
         connection.sendall(request)
         while not chunks[-1].endswith(b"\n"):
-            chunks.append(connection.recv(1 << 20))
+            try:
+                chunks.append(connection.recv(1 << 20))
+            except TimeoutError:
+                if not patient:
+                    raise
+                call("ping")
+                continue
             if not chunks[-1]:
                 raise ConnectionResetError
     except TimeoutError:

@@ -50,6 +50,9 @@ def main(log_file: Path | None) -> None:
     # numpy would start a thread for each core, for sums that take microseconds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return_freed_memory()
+    # A hook's call needs the interpreter several times over. By default, a busy worker thread
+    # keeps it for 5 ms each time.
+    sys.setswitchinterval(0.0002)
     paths = Paths.from_environment()
     try:
         with daemon_lock(paths.lock):

@@ -1,11 +1,16 @@
 import os
 import pty
+import signal
 import subprocess
 import sys
 import termios
 from contextlib import suppress
 
+import pytest
+
+from skillmemctl import client
 from skillmemctl.cli import MODULES
+from skillmemd.errors import SkillmemError
 from tests.support.home import BIN
 
 
@@ -77,3 +82,25 @@ def test_everyday_commands_import_nothing_heavy(home):
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "click" in imported
         assert not imported & {"rich", "msgspec", "structlog", "anyio", "numpy", "mcp", "psutil"}
+
+
+def test_a_hung_daemon_is_told_from_a_busy_one(home, monkeypatch):
+    home.add_skill("a")
+    position = home.start().call("events_follow")["position"]
+    monkeypatch.setenv("SKILLMEM_HOME", home.env["SKILLMEM_HOME"])
+    monkeypatch.setattr(client, "PATIENCE_S", 0.1)
+    real_call = client.call
+
+    def answer_after_a_ping(op):
+        home.call("emit", skill="a")
+        return real_call(op, timeout=60)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(client, "call", answer_after_a_ping)
+        assert real_call("events_follow", after=position)["events"]
+    home.daemon.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(SkillmemError, match="did not answer"):
+            client.call("scores")
+    finally:
+        home.daemon.send_signal(signal.SIGCONT)
