@@ -57,7 +57,9 @@ RULES = (
     Rule("url_password", re.compile(r"://[^\s/:@]{0,200}:(?![$<{])([^\s/]{1,200})@")),
     _key("bearer", r"(?i:bearer) +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{15,}[\w=]=*)"),
     _key(
-        "basic_auth", r"(?i:(?:proxy-)?authorization)[\"']?: *[\"']?(?i:basic|token|bearer) +([\w.+/=-]{7,}[\w=])"
+        "basic_auth",
+        r"(?i:(?:proxy-)?authorization)[\"']?: *[\"']?(?i:basic|token|bearer)"
+        r" +([\w.+/=-]{7,}[\w=])",
     ),
 )
 
@@ -72,6 +74,18 @@ _FIELD = re.compile(
     rf"""(?P<name>{_NAME})(?:\\?["']|[`*]{{1,2}})?"""
     rf"(?P<joint>[ \t]{{0,40}}(?::=|=>|[:=])\*{{0,2}}[ \t]{{0,40}}| (?:is |was |to )?){_VALUE}",
     re.IGNORECASE,
+)
+#: The name and the value are fields of their own, as in Kubernetes and Hadoop.
+_PAIRED = re.compile(
+    rf"""(?:name|key)["']? ?[:=>] ?["']?[\w./-]{{0,60}}?{_NAME}["']?(?:</\w{{3,20}}>)?,?"""
+    rf"""\s{{0,60}}(?:<value>([^<\n]{{1,2000}})|["']?value["']? ?[:=] ?{_VALUE})""",
+    re.IGNORECASE,
+)
+#: A label, and below it a line of one word that has a digit.
+_BELOW = re.compile(
+    rf"{_NAME}(?::(?: [|>]-?)?| is)[* ]{{0,4}}\r?\n\s{{0,60}}(?:```\w{{0,10}}\s{{1,60}})?"
+    r"""["'`]?(?=\S{0,200}\d)([^\s"'`=:]{6,200}={0,2})["'`]?[ \t\r]{0,40}$""",
+    re.IGNORECASE | re.MULTILINE,
 )
 _PLACEHOLDER = re.compile(
     r"\[REDACTED|\$\{|\$\(|\$[A-Z_]+$|\{\{|<[^>]*>?$|[*x.…=]+$|(?:os|process)\.(?:env|getenv)"
@@ -91,7 +105,7 @@ def find_secrets(text: str) -> list[Secret]:
         for rule in RULES
         for match in rule.pattern.finditer(text)
     ]
-    return merge([*found, *_named_secrets(text)])
+    return merge([*found, *_named_secrets(text), *_parted_secrets(text)])
 
 
 def merge(secrets: Iterable[Secret]) -> list[Secret]:
@@ -127,6 +141,13 @@ def _named_secrets(text: str) -> Iterable[Secret]:
         else:
             # What was taken for a value may be the next field's name.
             position = max(start, end - 100)
+
+
+def _parted_secrets(text: str) -> Iterable[Secret]:
+    for pattern in (_PAIRED, _BELOW):
+        for match in pattern.finditer(text):
+            if not _PLACEHOLDER.match(match[group := match.lastindex or 0]):
+                yield Secret(*match.span(group), "field")
 
 
 def _is_value(match: re.Match[str], value: str, *, bare: bool) -> bool:

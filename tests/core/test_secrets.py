@@ -52,6 +52,11 @@ def test_each_rule_finds_its_sample(kind):
         "run --token {} now",
         "AWS_SECRET_ACCESS_KEY={}",
         "secret token: {}",
+        "- name: DB_PASSWORD\n  value: {}",
+        '{{"name": "API_KEY", "value": "{}"}}',
+        "<name>db.password</name>\n<value>{}</value>",
+        "**Password:**\r\n\r\n`{}`\r\nNext.",
+        "secret: |\n  {}",
     ],
 )
 def test_a_secret_is_known_by_its_field(template):
@@ -69,6 +74,8 @@ def test_a_secret_is_known_by_its_field(template):
         "Use task-management-for-the-whole-team and sk-learn-compatible-estimators.",
         "Commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39 at https://example.org:8080/a@b",
         "Bearer authentication-is-required; the token is refreshed hourly",
+        "- name: DB_PASSWORD\n  valueFrom:\n- name: MAX_TOKENS\n  value: 4096",
+        "name: API_KEY\nvalue: ${API_KEY}\npassword:\n  sha256:\nToken:\nRotated every 30 days",
     ],
 )
 def test_prose_is_left_alone(text):
