@@ -14,6 +14,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.model import HookEvent, Skill
 from skillmemd.observe.transcripts import Transcript, UseCount
 from skillmemd.paths import expand
+from skillmemd.text import decode_text
 
 #: The name of our MCP server, hook file or plugin in an agent's settings.
 OUR_NAME = "skillmem"
@@ -114,6 +115,21 @@ class Agent:
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""
         return []
+
+    def hooks_in_place(self, launch: Launch) -> bool:
+        """Whether the files that we put its hooks in still call them. Reads the disk."""
+        script = Path(launch.hook[-1]).name
+        files = {
+            want.path if isinstance(want, OwnedFile) else want.file
+            for want in self.wiring(launch, capture=False)
+            if script in (want.text if isinstance(want, OwnedFile) else str(want.value))
+        }
+        try:
+            return all(
+                file.is_file() and script in decode_text(file.read_bytes()) for file in files
+            )
+        except OSError:
+            return False
 
     def mcp_command(self, launch: Launch) -> dict[str, Any]:
         """Our server, in the shape that most agents' settings share."""
