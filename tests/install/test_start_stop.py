@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from skillmemctl.install import lifecycle
+from skillmemctl.install.launchers import install_launchers
 from skillmemd import __version__
 from tests.support.home import BIN
 from tests.support.waiting import wait_for
@@ -77,8 +78,7 @@ def test_a_hung_daemon_is_killed(home, monkeypatch):
 
 
 def test_start_after_an_upgrade_replaces_the_daemon_and_the_launchers(home):
-    home.setup()
-    home.stop()
+    install_launchers(home.paths)
     hook, python = home.paths.bin / "hook.py", home.paths.bin / "python"
     current = hook.read_bytes()
     hook.write_text("# An older hook.\n")
@@ -98,7 +98,7 @@ def test_start_after_an_upgrade_replaces_the_daemon_and_the_launchers(home):
 
 @pytest.mark.parametrize("name", ["skillmemctl", "skillmemd"])
 def test_a_repository_cannot_supply_a_launchers_modules(home, name):
-    home.setup()
+    install_launchers(home.paths)
     project = home.add_project("shadowing", {"click.py": "raise SystemExit('shadowed')"})
     done = subprocess.run(
         [home.paths.bin / name, "--version"],
