@@ -10,6 +10,7 @@ import anyio
 from anyio.from_thread import check_cancelled
 
 from skillmemd.config import Config
+from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
 from skillmemd.errors import SkillmemError
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 #: So few skills are indexed in a moment, before the first client is let in.
 _INDEXED_AT_START = 200
+#: So few skills are listed again for each command, which also finds a new file in an old folder.
+_LISTED_AGAIN = 50
+#: With more skills, looking at each file would cost a search more than the search does.
+_LOOKED_AT = 2000
 
 #: Of a catalog only this is kept, so that the tables of an old one can be freed.
 _Skills = dict[str, Skill]
@@ -45,20 +50,24 @@ class Routing(Part):
         self._indexed: _Skills | None = None
         self._indexing = anyio.Lock()
         self._vectors: VectorStore | None = None
-        #: The model's files as they were when we last tried them.
-        self._model_seen: object = None
+        #: The model's name, and its files as they were when we last tried them.
+        self._model_seen: tuple[str, object] = ("", None)
         self._model_note = ""
         self._loading = anyio.Lock()
         self._embedding = anyio.Lock()
         self._saved: tuple[_Skills, frozenset[str]] | None = None
         self._saving = anyio.Lock()
+        #: The skills' files as they were when a command last asked.
+        self._files_seen: int | None = None
 
     async def start(self) -> None:
         engine = self.engine
         if engine.config.routing.enabled and 0 < len(engine.catalog.skills) <= _INDEXED_AT_START:
             with suppress(SkillmemError):
                 await self.current()
-        await self.catalog_changed()
+        # Before the first client is let in, so that the MCP server survives any kill after that.
+        await engine.attempt(self.save_catalog)
+        self.keep_up()
 
     async def catalog_changed(self) -> None:
         self.engine.spawn(self.save_catalog)
@@ -95,6 +104,9 @@ class Routing(Part):
     def progress(self) -> dict[str, object]:
         """The result of `index`."""
         router, vectors, config = self.router, self._vectors, self.engine.config.routing
+        model_note = self._model_note
+        if self._model_seen[0] != config.model:
+            vectors, model_note = None, ""
         embedded = vectors.count(router.ids) if router and vectors else 0
         total = len(self.engine.catalog.skills)
         whole = bool(router and router.meaning) or not total
@@ -103,7 +115,7 @@ class Routing(Part):
         elif not config.model:
             note = 'words only: routing.model is ""'
         elif vectors is None:
-            note = f"words only: {self._model_note or 'the model is not loaded yet'}"
+            note = f"words only: {model_note or 'the model is not loaded yet'}"
         elif not whole:
             note = f"words only for now: {embedded} of {total} skills are embedded"
         else:
@@ -139,6 +151,19 @@ class Routing(Part):
             self.offered(project, to_model=True),
             lambda skill: ranking.score_of(skill, project),
         )
+
+    async def settle(self) -> None:
+        """Take in an edit whose file event is still on its way, and save the catalog."""
+        engine = self.engine
+        skills = engine.catalog.skills
+        if len(skills) <= _LISTED_AGAIN:
+            await engine.part(Cataloguing).refresh()
+        elif len(skills) <= _LOOKED_AT:
+            files = await anyio.to_thread.run_sync(_identify_skills, skills)
+            if files != self._files_seen:
+                await engine.part(Cataloguing).refresh()
+                self._files_seen = files
+        await engine.attempt(self.save_catalog)
 
     async def current(self) -> "Router":
         """A router whose words cover the catalog as it is now. May take seconds."""
@@ -239,6 +264,16 @@ class Routing(Part):
         cause = next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
         advice = "The index answers from memory until it can be saved."
         self.engine.trouble("index", cause and f"{cause} {advice}")
+
+
+def _identify_skills(skills: _Skills) -> int:
+    """Differs once a skill's file was written, replaced or removed."""
+    found = []
+    for skill in skills.values():
+        with suppress(OSError):
+            status = os.stat(skill.path)
+            found.append((status.st_ino, status.st_size, status.st_ctime_ns))
+    return hash(tuple(found))
 
 
 def _identify(folder: Path) -> tuple[object, ...] | None:

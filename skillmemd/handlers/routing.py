@@ -54,6 +54,7 @@ class RateSkill(Struct, frozen=True):
 async def search(engine: Engine, request: Search) -> list[Found]:
     project = await engine.project_at(request.dir)
     routing = engine.part(Routing)
+    await routing.settle()
     ranked = await anyio.to_thread.run_sync((await routing.current()).rank, request.query)
     matches = ranked.matches(routing.offered(project, to_model=request.for_model))
     return [Found.of(match.skill, match.score) for match in islice(matches, request.limit)]
@@ -63,6 +64,7 @@ async def search(engine: Engine, request: Search) -> list[Found]:
 async def suggest(engine: Engine, request: Suggest) -> list[Found]:
     project = await engine.project_at(request.dir)
     routing = engine.part(Routing)
+    await routing.settle()
     matches = await routing.suggest(await routing.current(), request.prompt, project)
     return [Found.of(match.skill, match.score) for match in matches]
 
@@ -74,7 +76,7 @@ async def index(engine: Engine, request: Index) -> dict[str, object]:
             "The daemon never goes to the network. Run `skillmemctl index --download`."
         )
     routing = engine.part(Routing)
-    await engine.attempt(routing.save_catalog)
+    await routing.settle()
     if request.wait:
         await routing.complete()
     else:

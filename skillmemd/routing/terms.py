@@ -26,6 +26,12 @@ _MANNERS = """
 _STOP_WORDS = frozenset((_GRAMMAR + _MANNERS).split())
 # The verb, which would otherwise match everything written about the language Go.
 _TO_GO = re.compile(r"go(?<!\wgo) (?:ahead|on|back|for it|with|through|over|to)\b")
+# The same grammar and manners in Chinese. The conditions spare words that hold such a character.
+_CHINESE_STOP_WORDS = re.compile(
+    "[帮幫给給][我忙]|我[们們想要]?|你好?|您好?|[谢謝]{2}|麻[烦煩]|可以|能不能|需要|一[下个個些份篇]"
+    "|[这這那][个個些份样樣]|[什怎][么麼]|如何|好的|(?<![申邀])[请請](?![求假])|(?<!目)的|了(?!解)"
+    "|[吗嗎呢吧]"
+)
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or none that mark off a stem.
 _UNSPACED = (
@@ -66,6 +72,11 @@ def words(text: str) -> Hashes:
     lower = _TO_GO.sub(" ", text.lower()).encode(errors="replace")
     pieces = lower.translate(_PUNCTUATION_TO_SPACE).split()
     return np.frombuffer(b"".join(map(_known.__getitem__, pieces)), "<u4")
+
+
+def asked_words(prompt: str) -> Hashes:
+    """`words`, less the pairs of Chinese grammar, which would outnumber those of the request."""
+    return words(prompt if prompt.isascii() else _CHINESE_STOP_WORDS.sub(" ", prompt))
 
 
 def phrases(stems: Hashes) -> Hashes:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skillmemd.routing.postings import FULL_WEIGHT, Segment
-from skillmemd.routing.terms import phrases, words
+from skillmemd.routing.terms import asked_words, phrases
 
 _PHRASE_WEIGHT = 0.25
 #: A term that the text repeats counts for a little more.
@@ -49,7 +49,7 @@ class WordIndex:
         return not self._uncovered and all(segment.intact for segment, _ in self._segments)
 
     def score(self, text: str) -> WordScores:
-        stems = words(text)[:_MOST_STEMS]
+        stems = asked_words(text)[:_MOST_STEMS]
         single, paired = Counter(stems.tolist()), Counter(phrases(stems).tolist())
         terms = np.array([*single, *paired], np.uint32)
         repeats = np.array([*single.values(), *paired.values()])

@@ -68,6 +68,17 @@ def test_searching_loading_and_rating(home):
     assert [(s["kind"], s["agent"]) for s in home.call("feedback")] == [("implicit", "gemini")]
 
 
+def test_a_daemon_killed_at_its_first_answer_has_left_a_catalog(home):
+    stock(home)
+    home.start().kill()
+
+    async def talk():
+        async with connected(home) as use:
+            assert "helm-charts" in await use("search_skills", query="kubernetes")
+
+    anyio.run(talk)
+
+
 def test_the_same_answers_and_refusals_after_the_daemon_is_killed(home):
     folder = stock(home)["pdf-forms"].parent
     shop = home.add_project("shop")

@@ -61,6 +61,14 @@ def test_the_model_finds_what_words_cannot_and_the_gate_holds(home):
     assert home.call("index")["model"] is None and home.call("search", query=PARAPHRASE) == []
 
 
+def test_status_never_credits_a_new_model_with_the_old_ones_vectors(home):
+    stock(home)
+    home.configure({"routing.model": real_model()})
+    home.start().call("index", wait=True)
+    home.configure({"routing.model": str(home.path / "absent")})
+    assert home.call("status")["routing"].startswith("words only")
+
+
 def test_vectors_are_computed_in_the_background_and_kept_by_content(home):
     stock(home)
     home.configure({"routing.model": real_model()})

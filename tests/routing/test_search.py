@@ -49,6 +49,18 @@ def test_every_part_of_a_skill_is_searched(home):
     assert home.call("suggest", prompt="好的，继续") == []
 
 
+def test_chinese_grammar_and_manners_count_for_nothing(home):
+    stock(home)
+    home.add_skill("posts", "撰写小红书笔记。例如：请帮我写一下这个产品的介绍")
+    home.add_skill("weekly", "生成工作周报，总结本周进展")
+    home.add_skill("http", "调试请求")
+    home.start()
+    assert refs(home.call("suggest", prompt="请帮我写一下这个星期的工作周报")) == ["weekly"]
+    for chat in ("请帮我看一下", "帮我写一下这个", "好的，谢谢"):
+        assert home.call("suggest", prompt=chat) == []
+    assert refs(home.call("search", query="请求")) == ["http"]
+
+
 def test_a_disclaimer_draws_no_prompt_and_a_phrase_does(home):
     home.add_skill("one", "Edit spreadsheets. Do not use for slide decks.")
     home.add_skill("two", "Plan a load test; write a report.")
@@ -71,6 +83,30 @@ def test_the_index_follows_the_catalog(home):
     wait_for(lambda: found("kusudama") == ["origami"])
     shutil.rmtree(files["bread-baking"].parent)
     wait_for(lambda: found("sourdough") == [])
+
+
+def test_an_edit_or_a_removal_shows_in_the_very_next_answer(home):
+    stock(home)
+    home.start()
+    for number in range(30):
+        words = f"fold{number} crane{number}"
+        file = home.add_skill("origami", words, into=home.paths.library)
+        assert refs(home.call("search", query=words)) == ["origami"]
+        home.add_skill("origami", f"{words} kusudama{number}", into=home.paths.library)
+        assert refs(home.call("suggest", prompt=f"kusudama{number}")) == ["origami"]
+        file.unlink()
+        assert home.call("search", query=words) == []
+
+
+def test_an_edit_shows_in_the_very_next_answer_of_a_larger_library(home):
+    for number in range(60):
+        home.add_skill(f"job-{number}")
+    home.start()
+    for number in range(20):
+        file = home.add_skill(f"job-{number}", f"kusudama{number}")
+        assert refs(home.call("search", query=f"kusudama{number}")) == [f"job-{number}"]
+        file.write_text(file.read_text().replace("kusudama", "crane"))
+        assert home.call("search", query=f"kusudama{number}") == []
 
 
 def test_indexing_in_the_child_is_no_use_and_leaves_no_process(home):
