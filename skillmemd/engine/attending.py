@@ -14,7 +14,7 @@ from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
 from skillmemd.errors import BadRequest
 from skillmemd.model import HookEvent, Project
-from skillmemd.observe.sessions import Session, has_ended
+from skillmemd.observe.sessions import Session, has_ended, identify
 from skillmemd.store.documents import DamagedFile, read_document
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class Attending(Part):
         self.heard: dict[str, float] = {}
         #: Held in turn, or a project that is slow to read would win over a later `cd`.
         self.changing_folder = anyio.Lock()
+        self._last_cd = (0.0, 0)
         self._last_slash: tuple[object, str, float] = (None, "", 0.0)
         self._file = engine.paths.memory / "sessions.json"
         self._saving = anyio.Lock()
@@ -74,6 +75,17 @@ class Attending(Part):
         self.heard[agent] = self.engine.now()
         if first:
             self.engine.spawn(self._save_heard)
+
+    def overtaken(self, pid: int) -> bool:
+        """Whether a shell's report, made in the background, arrives after that of a later `cd`."""
+        if (process := identify(pid) if pid else None) is None:
+            return False
+        turn = (process[1], pid)
+        # A hook lives for under a second, so a wider gap means that the clock was set back.
+        if turn < self._last_cd < (turn[0] + 2, 0):
+            return True
+        self._last_cd = turn
+        return False
 
     def repeats_slash(self, event: HookEvent) -> bool:
         """Whether another kind of hook has just reported this very slash command."""

@@ -15,6 +15,7 @@ from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.registry import NoArguments, operation
+from skillmemd.inject.launch import launch_for
 from skillmemd.model import utc
 
 
@@ -95,7 +96,7 @@ def _agent_status(engine: Engine, agent: Agent) -> dict[str, object]:
     heard = (engine.choices.heard | engine.part(Attending).heard).get(agent.name)
     if not agent.has_hooks:
         hooks = "none"
-    elif not placing.wired(agent.name):
+    elif not placing.wired(agent.name) or not agent.hooks_in_place(launch_for(engine.paths)):
         hooks = "not installed"
     else:
         hooks = "working" if heard else "not heard from"

@@ -28,7 +28,8 @@ async def answer_hook(engine: Engine, name: str, word: str, payload: bytes, pid:
     if payload == PROBE:
         return PROBE_REPLY
     if name == "shell":
-        engine.take_in(_change_folder, engine, os.fsdecode(payload).removesuffix("\n"))
+        if not engine.part(Attending).overtaken(pid):
+            engine.take_in(_change_folder, engine, os.fsdecode(payload).removesuffix("\n"))
         return b""
     if name not in engine.agents:
         await engine.part(Configuring).follow()

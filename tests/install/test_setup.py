@@ -254,3 +254,19 @@ def test_with_no_agent_it_says_so_and_creates_none(make_home):
     assert "No coding agent was found" in home.setup().stdout
     assert home.call("status")["enabled"]
     assert not list(home.path.iterdir())
+
+
+def test_status_notices_hooks_that_were_taken_out(home):
+    for folder in (".codex", ".copilot", ".gemini", ".config/opencode", ".openclaw", ".cursor"):
+        (home.path / folder).mkdir()
+    home.setup()
+    home.hook("claude", "Stop", {"session_id": "s"})
+
+    def hooks():
+        return {row["agent"]: row["hooks"] for row in home.call("status")["agents"]}
+
+    before = hooks()
+    assert before["claude"] == "working" and "not installed" not in before.values()
+    (home.path / ".claude/settings.json").write_text("{}")
+    (home.path / ".copilot/hooks/skillmem.json").unlink()
+    assert hooks() == before | dict.fromkeys(("claude", "copilot"), "not installed")

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -97,3 +99,22 @@ def test_bash_keeps_the_users_prompt_command_and_its_status(home, form):
     with opened("bash", home, mine) as terminal:
         terminal.type("cd /; (exit 7)\n")
         terminal.expect("saw 7")
+
+
+def test_a_report_that_arrives_after_that_of_a_later_cd_is_dropped(home):
+    shop, billing = home.add_project("shop"), home.add_project("billing")
+    home.start()
+    # The real hook, less its deadline, which would not let it be held back.
+    patient = (
+        "import socket, sys; folder = sys.stdin.buffer.read(); s = socket.socket(socket.AF_UNIX);"
+        r"s.connect('daemon.sock'); s.sendall(b'\0shell cd\n' + folder); s.shutdown(1); s.recv(1)"
+    )
+    first, second = (
+        subprocess.Popen(
+            [sys.executable, "-c", patient], stdin=subprocess.PIPE, cwd=home.paths.data
+        )
+        for _ in range(2)
+    )
+    second.communicate(bytes(billing))
+    first.communicate(bytes(shop))
+    assert home.call("status")["project"] == str(billing)
