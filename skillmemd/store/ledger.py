@@ -126,7 +126,10 @@ class Ledger:
         return await run_sync(lambda: [msgspec.json.decode(line, type=Event) for line in lines])
 
     async def events_as_json(self, wanted: Filter, limit: int | None) -> list[bytes]:
-        return await self._run("read", query.select, self._folder.archive, wanted, limit)
+        lines = await self._run("read", query.select, self._folder.archive, wanted, limit)
+        # A line is readable before it is synced and counted, and must not be shown until then.
+        async with self._writing:
+            return lines
 
     def scan(self) -> Iterator[Event]:
         """Every event of archive and log, not in order of time. This blocks; any thread may."""

@@ -2,6 +2,8 @@ import json
 import os
 import random
 import stat
+import threading
+import time
 import tracemalloc
 
 import anyio
@@ -9,6 +11,7 @@ import pytest
 
 from skillmemd.durations import DAY
 from skillmemd.errors import BadRequest, NewerFormat
+from skillmemd.store import query
 from skillmemd.store.lines import MAX_LINE_BYTES, encode
 from skillmemd.store.log import Log
 from tests.store.histories import (
@@ -52,6 +55,29 @@ async def test_a_write_is_synced_before_it_is_acknowledged(paths, log, monkeypat
     await ledger.record([event()])
     assert (synced[0].st_ino, synced[0].st_size) == (log.stat().st_ino, log.stat().st_size)
     assert ledger.totals.usage["review"].uses == 1
+
+
+async def test_an_event_that_is_shown_is_also_counted(paths, monkeypatch):
+    ledger, written, read = opened(paths), threading.Event(), threading.Event()
+    append, select = Log.append, query.select
+
+    def slow_append(self, data):
+        append(self, data)
+        written.set()
+        read.wait(60)
+        time.sleep(0.05)
+
+    def telling_select(*arguments):
+        lines = select(*arguments)
+        read.set()
+        return lines
+
+    monkeypatch.setattr(Log, "append", slow_append)
+    monkeypatch.setattr(query, "select", telling_select)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(ledger.record, [event()])
+        await anyio.to_thread.run_sync(written.wait)
+        assert len(await ledger.events()) == len(ledger.totals.usage) == 1
 
 
 async def test_all_that_is_stored_is_private(paths):
