@@ -174,7 +174,7 @@ def test_each_recommendation_comes_with_a_command_that_works(home):
 
 
 def test_a_library_skill_that_no_agent_has_is_recommended_until_it_is_injected(home):
-    (home.path / ".claude").mkdir()
+    home.add_skill("own")
     go = "context:\n  project_types: [go]\n"
     home.add_skill("fitting", into=home.paths.library, extra=go)
     for name in ("used", "idle"):
