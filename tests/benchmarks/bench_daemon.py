@@ -68,8 +68,11 @@ def _cpu_seconds(pid):
 
 def _idle(home):
     pid = home.pid()
-    time.sleep(15)
-    files, cpu = _written(home), _cpu_seconds(pid)
+    time.sleep(10)
+    files = _written(home)
+    # Listing the skill folders raised file events, and handling those is not idling.
+    time.sleep(5)
+    cpu = _cpu_seconds(pid)
     time.sleep(IDLE_S)
     yield Row(
         "Idle, 300 skills: share of a core", (_cpu_seconds(pid) - cpu) / IDLE_S * 100, 0.1, "%"
