@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import logging.handlers
 import os
 import signal
 import socket
@@ -12,25 +11,20 @@ from pathlib import Path
 
 import anyio
 import click
-import structlog
 
 from skillmemd import __version__
 from skillmemd.allocator import return_freed_memory
-from skillmemd.atomic import daemon_lock, private_dir
+from skillmemd.atomic import daemon_lock
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.lifetime import POLL_S, run_timers, running_engine
 from skillmemd.engine.state import describe_os_error
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.features import Features
 from skillmemd.handlers.registry import load_families
+from skillmemd.logs import log, start_logging
 from skillmemd.notify import notify, watchdog_interval
 from skillmemd.paths import Paths
 from skillmemd.server import Server, listening
-
-#: The log file is cut at this size, and one older file is kept.
-LOG_BYTES = 2**20
-
-log = structlog.get_logger()
 
 
 @click.command()
@@ -57,7 +51,7 @@ def main(log_file: Path | None) -> None:
     try:
         with daemon_lock(paths.lock):
             os.chmod(paths.data, 0o700)
-            _start_logging(log_file.absolute() if log_file else None)
+            start_logging(log_file.absolute() if log_file else None)
             # The folder that we were started in may be unmounted or deleted later.
             os.chdir("/")
             load_families()
@@ -117,27 +111,6 @@ async def _tell_watchdog() -> None:
     while interval := watchdog_interval():
         notify("WATCHDOG=1")
         await anyio.sleep(interval)
-
-
-def _start_logging(file: Path | None) -> None:
-    handler: logging.Handler = logging.StreamHandler()
-    if file:
-        private_dir(file.parent)
-        handler = logging.handlers.RotatingFileHandler(
-            file, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace"
-        )
-    # A full disk must not turn each log line into a traceback.
-    logging.raiseExceptions = False
-    logging.basicConfig(format="%(message)s", level=logging.WARNING, handlers=[handler])
-    logging.getLogger("skillmemd").setLevel(logging.INFO)
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"]),
-        ],
-        logger_factory=lambda *_: logging.getLogger("skillmemd"),
-    )
 
 
 def _first(errors: BaseException) -> BaseException:

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import anyio
-import structlog
 from anyio.abc import TaskGroup
 
 from skillmemd.agents.base import Agent
@@ -15,14 +14,13 @@ from skillmemd.config import Config
 from skillmemd.context.cache import ProfileCache
 from skillmemd.engine.part import Part
 from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.logs import log
 from skillmemd.model import UNKNOWN_AGENT, Event, EventContext, Project, Skill, new_id, utc
 from skillmemd.observe.sessions import Sessions
 from skillmemd.paths import Paths, expand
 from skillmemd.skills.catalog import Catalog
 from skillmemd.store.choices import Choices, save_choices
 from skillmemd.store.ledger import Ledger
-
-log = structlog.get_logger()
 
 _Part = TypeVar("_Part", bound=Part)
 

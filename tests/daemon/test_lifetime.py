@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from skillmemd import app
+from skillmemd import logs
 from tests.support.home import BIN
 from tests.support.waiting import wait_for
 
@@ -80,12 +80,12 @@ def test_a_long_home_with_spaces_and_accents_works(make_home, tmp_path):
 
 def test_the_log_file_is_capped(tmp_path):
     script = (
-        "import sys, pathlib; from skillmemd import app; "
-        "app._start_logging(pathlib.Path(sys.argv[1])); "
-        "[app.log.info('line', text='x' * 10_000) for _ in range(500)]"
+        "import sys, pathlib; from skillmemd import logs; "
+        "logs.start_logging(pathlib.Path(sys.argv[1])); "
+        "[logs.log.info('line', text='x' * 10_000) for _ in range(500)]"
     )
     subprocess.run([BIN / "python", "-c", script, tmp_path / "daemon.log"], check=True)
-    assert 0 < sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2 * app.LOG_BYTES
+    assert 0 < sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2 * logs.LOG_BYTES
 
 
 def test_it_is_reachable_again_after_the_runtime_folder_is_cleared(make_home):
@@ -117,3 +117,8 @@ def test_a_stop_during_start_up_is_clean(home):
     wait_for(home.paths.lock.exists)
     home.daemon.terminate()
     assert home.daemon.wait(60) == 0 and not home.paths.socket.exists()
+
+
+def test_the_daemon_does_not_carry_the_clients_drawing_library():
+    script = "import sys, skillmemd.app; assert 'rich' not in sys.modules; import rich.table"
+    subprocess.run([BIN / "python", "-c", script], check=True)
