@@ -1,6 +1,7 @@
 """Finding the skills below a folder, without opening any of them."""
 
 import os
+import sys
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -107,7 +108,8 @@ def _take(
         findings.problems.append(Problem(path, message))
         return True
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    found = Found(folder, path, real, stamp)
+    # Each scan meets the same paths, and would otherwise hold a second copy of them all.
+    found = Found(sys.intern(folder), sys.intern(path), sys.intern(real), stamp)
     (findings.placed if folder in placed else findings.skills).append(found)
     return True
 

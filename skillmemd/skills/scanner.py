@@ -17,6 +17,7 @@ class Scanner:
     def __init__(self) -> None:
         self._findings: dict[Root, Findings] = {}
         self._unavailable: dict[Root, Problem] = {}
+        self._skills: dict[tuple[str, str], Skill] = {}
         self._files: dict[str, tuple[tuple[int, ...], SkillFile | str]] = {}
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
@@ -69,7 +70,11 @@ class Scanner:
                 # Worktrees of one project differ by design.
                 if skill.digest != file.digest and not root.owner:
                     problems.append(_differs(skill, found))
-                skills[ref, root.owner] = replace(skill, copies=(*skill.copies, copy))
+                skill = replace(skill, copies=(*skill.copies, copy))
+                # Others hold on to the last catalog for a while, so the two share what they can.
+                known = self._skills.get((ref, root.owner))
+                skills[ref, root.owner] = known if known and known == skill else skill
+        self._skills = skills
         return Catalog(
             skills.values(),
             dict.fromkeys([*problems, *_name_clashes(skills.values())]),
