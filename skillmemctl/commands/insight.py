@@ -8,9 +8,8 @@ import click
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import dir_option, json_option, show
-from skillmemctl.render.report_page import POLICIES, report_page
 from skillmemctl.render.table import print_table, say
-from skillmemd.errors import SkillmemError
+from skillmemd.report.page import POLICIES, write_page
 
 _NAMED = 5
 
@@ -43,19 +42,11 @@ def report(html: str | None, folder: str | None, as_json: bool) -> None:
     """Sum up what is used, what it costs and what skillmem saves."""
     figures = call("report", dir=folder)
     if html:
-        _write_page(Path(html).expanduser(), report_page(figures))
+        # Not left to the daemon, to which /dev/stdout and the like mean something else.
+        write_page(Path(html).expanduser(), figures)
     show(as_json, figures, _print_report)
     if html:
         say(f"\nWrote {html}.", err=as_json)
-
-
-def _write_page(path: Path, page: str) -> None:
-    try:
-        # It names the user's projects, so a new file is theirs alone.
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(page.encode())
-    except OSError as error:
-        raise SkillmemError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 
 
 def _print_advice(advice: list[dict[str, Any]]) -> None:

@@ -2,11 +2,13 @@
 
 import html
 import math
+import os
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+from skillmemd.errors import SkillmemError
 from skillmemd.text import one_line
 
 POLICIES = {
@@ -21,8 +23,19 @@ _SKILLS_PER_GROUP = 3
 Figures = dict[str, Any]
 
 
-def report_page(figures: Figures) -> str:
-    style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+def write_page(path: Path, figures: Figures) -> None:
+    """`figures` is what `report --json` prints."""
+    page = _page(figures).encode()
+    try:
+        # It names the user's projects, so a new file is theirs alone.
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(page)
+    except OSError as error:
+        raise SkillmemError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def _page(figures: Figures) -> str:
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     where = f" · working set of {_text(figures['project'])}" if figures["project"] else ""
     cards = [
         _tiles(figures),

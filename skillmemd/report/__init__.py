@@ -1,0 +1,1 @@
+"""The report as a page. The client and the daemon both write it."""
