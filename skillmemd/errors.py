@@ -38,11 +38,19 @@ class MissingExtra(SkillmemError):
     def __init__(self, extra: str) -> None:
         import shlex
         import sys
+        from importlib.metadata import requires
+        from importlib.util import find_spec
 
+        # The packages are named one by one: the clone may be deleted, and reinstalling skillmem
+        # with one extra can drop the other.
+        wanted = (line.partition(";") for line in requires("skillmem") or ())
+        packages = [package.strip() for package, _, marker in wanted if extra in marker]
+        # Only uv makes environments without pip.
+        install = ["uv", "pip", "install", "--python", sys.executable]
+        if find_spec("pip"):
+            install = [sys.executable, "-m", "pip", "install"]
         super().__init__(
-            f"This needs skillmem's extra '{extra}'. In a clone of skillmem, run "
-            f"`{shlex.quote(sys.executable)} -m pip install '.[{extra}]'` (or "
-            f"`pipx install --force '.[{extra}]'`, or `uv tool install --force '.[{extra}]'`), "
+            f"This needs the extra skillmem[{extra}]. Run `{shlex.join(install + packages)}`, "
             "then `skillmemctl stop` and `skillmemctl start`."
         )
 

@@ -4,17 +4,18 @@
 # Each case has a scratch home. Started by root, the cases run as the user "nobody".
 set -euo pipefail
 
-# Each Python meets each set of extras, and each installer meets each source on both.
-CASES=(
-    "3.11 pipx wheel none"
-    "3.11 pipx git   tokens"
-    "3.11 uv   wheel semantic"
-    "3.11 uv   git   semantic,tokens"
-    "3.13 uv   git   none"
-    "3.13 uv   wheel tokens"
-    "3.13 pipx git   semantic"
-    "3.13 pipx wheel semantic,tokens"
-)
+# Every Python, source and set of extras. pipx and uv take turns, so each meets all of them.
+CASES=()
+installers=(pipx uv)
+for version in 3.11 3.13; do
+    for source in wheel git; do
+        for extras in none semantic tokens semantic,tokens; do
+            number=${#CASES[@]}
+            installer=${installers[(number + number / 4 + number / 8) % 2]}
+            CASES+=("$version $installer $source $extras")
+        done
+    done
+done
 
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 work=$(mktemp -d "${TMPDIR:-/tmp}/skillmem-installs.XXXXXX")

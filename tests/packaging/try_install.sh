@@ -73,17 +73,28 @@ soon dormant_skill_is_suggested
 says __skillmem_report skillmemctl shell-init bash
 says version .local/share/skillmem/bin/skillmemctl --version
 
-if [[ $extras == *semantic* ]]; then
-    says '"embedded": 2' skillmemctl index --wait --json
-else
+# Runs the first command that a refusal quotes.
+follow_advice() {
+    local said
+    said=$(set +x; "$@" 2>&1) && return 1
+    said=${said#*\`}
+    eval "${said%%\`*}"
+    skillmemctl stop
+    skillmemctl start
+}
+
+if [[ $extras != *semantic* ]]; then
     says "[semantic]" skillmemctl index --download
+    follow_advice skillmemctl index --download
+    skillmemctl index --download
 fi
-if [[ $extras == *tokens* ]]; then
-    skillmemctl tokens list
-else
+if [[ $extras != *tokens* ]]; then
     sed -i.bak 's/^enabled = false/enabled = true/' .config/skillmem/config.toml
     says "[tokens]" skillmemctl tokens list
+    follow_advice skillmemctl tokens list
 fi
+says '"embedded": 2' skillmemctl index --wait --json
+skillmemctl tokens list
 
 skillmemctl uninstall --yes
 cmp settings.before .claude/settings.json
