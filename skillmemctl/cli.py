@@ -63,14 +63,11 @@ class LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            import difflib
-
-            close = difflib.get_close_matches(args[0], MODULES, n=1)
-            ctx.fail(
-                f"No such command {args[0]!r}." + "".join(f" Did you mean {c!r}?" for c in close)
-            )
-        return super().resolve_command(ctx, args)
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:
+            # click would look for a near miss only among the commands that are loaded.
+            raise click.NoSuchCommand(args[0], possibilities=MODULES, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in SECTIONS.items():

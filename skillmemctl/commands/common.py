@@ -56,6 +56,13 @@ def dir_option(command: _Command) -> _Command:
     )(command)
 
 
+def since_option(command: _Command) -> _Command:
+    """Passes `since`."""
+    return click.option(
+        "--since", metavar="WHEN", help="From this long ago (90m, 24h, 7d, 2w), or from this date."
+    )(command)
+
+
 def skill_argument(command: _Command) -> _Command:
     """Passes `skill`."""
     return click.argument("skill", shell_complete=complete_skill)(command)

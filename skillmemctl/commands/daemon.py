@@ -38,6 +38,7 @@ def set_adaptive(state: str, as_json: bool) -> None:
 
 
 def _print_status(result: Any) -> None:
+    # Late, because `status --json` has to be quick.
     from skillmemctl.render.status import print_status
 
     print_status(result)

@@ -12,7 +12,7 @@ import msgspec
 from skillmemctl.client import call
 from skillmemctl.commands.common import json_option, show
 from skillmemctl.install.launchers import install_launchers, launchers_current
-from skillmemctl.install.services import service_for
+from skillmemctl.install.services import Service, service_for
 from skillmemctl.render.table import say
 from skillmemd import __version__
 from skillmemd.atomic import AlreadyRunning, daemon_lock
@@ -62,15 +62,16 @@ def _own_checks(paths: Paths) -> tuple[list[Check], bool]:
     checks = [
         run_check("daemon", lambda: faults, "It answers, and reports no trouble."),
         run_check(
-            "service", lambda: _service_faults(paths), starts if service.installed() else unmanaged
+            "service",
+            lambda: _service_faults(service),
+            starts if service.installed() else unmanaged,
         ),
         run_check("launchers", lambda: _launcher_faults(paths), f"{paths.bin} is up to date."),
     ]
     return checks, version == __version__
 
 
-def _service_faults(paths: Paths) -> Iterator[str]:
-    service = service_for(paths)
+def _service_faults(service: Service) -> Iterator[str]:
     if not service.installed():
         return
     if not service.current():

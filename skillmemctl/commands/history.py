@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import complete_skill, here, json_option, show
+from skillmemctl.commands.common import complete_skill, here, json_option, show, since_option
 from skillmemctl.render.table import ago, print_table, say
 
 Row = dict[str, Any]
@@ -16,10 +16,6 @@ _KINDS = ("invoke", "access", "complete", "error", "feedback", "suggest")
 _EVENT_HEADERS = ("TIME", "SKILL", "AGENT", "KIND", "SEEN BY", "PROJECT")
 _SHOWN_UNASKED = 50
 _NAMES_SHOWN = 8
-
-since_option = click.option(
-    "--since", metavar="WHEN", help="From this long ago (90m, 24h, 7d, 2w), or from this date."
-)
 
 
 @click.command()

@@ -10,6 +10,7 @@ from skillmemctl.commands.common import (
     here,
     json_option,
     show,
+    since_option,
     skill_argument,
     skills_argument,
 )
@@ -72,7 +73,7 @@ def rate(skill: str, stars: int, reason: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--since", metavar="WHEN", help="A duration such as 7d, or a date.")
+@since_option
 @json_option
 def feedback(since: str | None, as_json: bool) -> None:
     """List ratings, and what was inferred from use."""

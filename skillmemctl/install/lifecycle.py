@@ -104,8 +104,8 @@ def _launch(paths: Paths) -> int:
     deadline = time.monotonic() + START_S
     # A daemon that is just starting or stopping holds the lock and has no socket.
     while _lock_is_held(paths):
-        with suppress(DaemonDown):
-            return int(call("ping", timeout=START_S)["pid"])
+        if pid := _answering():
+            return pid
         if time.monotonic() > deadline:
             raise SkillmemError(
                 f"Another process holds {paths.lock} and does not answer. Wait for any other "
@@ -123,8 +123,8 @@ def _launch_service(service: Service, deadline: float) -> int:
     except ServiceError as error:
         raise ServiceError(f"{error} See {service.where_to_look}.") from None
     while time.monotonic() < deadline:
-        with suppress(DaemonDown):
-            return int(call("ping", timeout=START_S)["pid"])
+        if pid := _answering():
+            return pid
         time.sleep(_PAUSE_S)
     raise ServiceError(f"skillmemd was started but does not answer. See {service.where_to_look}.")
 
@@ -146,8 +146,8 @@ def _launch_detached(paths: Paths, deadline: float) -> int:
             start_new_session=True,
         )
         while time.monotonic() < deadline:
-            with suppress(DaemonDown):
-                return int(call("ping", timeout=START_S)["pid"])
+            if pid := _answering():
+                return pid
             # One started by hand may have won the lock instead, and will do as well.
             if daemon.poll() is not None and not _lock_is_held(paths):
                 log.seek(logged)
@@ -156,6 +156,14 @@ def _launch_detached(paths: Paths, deadline: float) -> int:
                 raise SkillmemError(f"skillmemd did not start. {reason}")
             time.sleep(_PAUSE_S)
     raise SkillmemError(f"skillmemd was started but does not answer. See {paths.log}.")
+
+
+def _answering() -> int:
+    """The pid of the daemon, once it has started; 0 if none listens."""
+    try:
+        return int(call("ping", timeout=START_S)["pid"])
+    except DaemonDown:
+        return 0
 
 
 def _service_in_use(paths: Paths) -> Service | None:

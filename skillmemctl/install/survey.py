@@ -2,7 +2,6 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ Key = tuple[str, ...]
 class Survey:
     """The config as setup would leave it. A key that the user has written is never changed."""
 
-    def __init__(self, paths: Paths, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, paths: Paths) -> None:
         self.paths = paths
         self.config, self.warnings = load_config(paths.config)
         #: The keys of `[agents.NAME]` tables to write.
@@ -32,7 +31,7 @@ class Survey:
         self.tracked: dict[str, Path] = {}
         self._written = _agent_tables(paths.config)
         for agent in known_agents(self.config, paths.home).values():
-            self._record_home(agent, environ.get(agent.home_variable, ""))
+            self._record_home(agent, os.environ.get(agent.home_variable, ""))
         for agent in self.agents.values():
             if self._is_open(agent, "settings") and (file := _tracked_settings(agent)):
                 self.tracked[agent.name] = file
