@@ -11,6 +11,7 @@ from skillmemd.atomic import private_dir
 from skillmemd.config import load_config
 from skillmemd.durations import parse_duration
 from skillmemd.engine.attending import Attending
+from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.consolidation import Consolidation
@@ -41,6 +42,7 @@ PARTS: tuple[type[Part], ...] = (
     Consolidation,
     Placing,
     Routing,
+    CatalogSaving,
 )
 
 

@@ -10,12 +10,12 @@ import anyio
 from anyio.from_thread import check_cancelled
 
 from skillmemd.config import Config
+from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Project, Skill
-from skillmemd.routing.last_catalog import save_catalog
 from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
 from skillmemd.routing.serving import withheld
 
@@ -55,8 +55,6 @@ class Routing(Part):
         self._model_note = ""
         self._loading = anyio.Lock()
         self._embedding = anyio.Lock()
-        self._saved: tuple[_Skills, frozenset[str]] | None = None
-        self._saving = anyio.Lock()
         #: The skills' files as they were when a command last asked.
         self._files_seen: int | None = None
 
@@ -65,21 +63,14 @@ class Routing(Part):
         if engine.config.routing.enabled and 0 < len(engine.catalog.skills) <= _INDEXED_AT_START:
             with suppress(SkillmemError):
                 await self.current()
-        # Before the first client is let in, so that the MCP server survives any kill after that.
-        await engine.attempt(self.save_catalog)
         self.keep_up()
 
     async def catalog_changed(self) -> None:
-        self.engine.spawn(self.save_catalog)
         self.keep_up()
 
     async def config_changed(self, before: Config) -> None:
         if before.routing != self.engine.config.routing:
-            await self.catalog_changed()
-
-    async def poll(self) -> None:
-        if self._saved and self._saved[1] != self.engine.user_hidden and not self._saving.locked():
-            self.engine.spawn(self.save_catalog)
+            self.keep_up()
 
     async def tick(self) -> None:
         """Try again what failed, and notice a model that has arrived."""
@@ -92,11 +83,7 @@ class Routing(Part):
             self._report_unsaved()
             if self.router and not self.router.words.whole:
                 self._indexed = None
-        self._saved = None
-        await self.catalog_changed()
-
-    async def close(self) -> None:
-        await self.save_catalog()
+        self.keep_up()
 
     def status(self) -> dict[str, object]:
         return {"routing": self.progress()["note"]}
@@ -163,7 +150,7 @@ class Routing(Part):
             if files != self._files_seen:
                 await engine.part(Cataloguing).refresh()
                 self._files_seen = files
-        await engine.attempt(self.save_catalog)
+        await engine.attempt(engine.part(CatalogSaving).save)
 
     async def current(self) -> "Router":
         """A router whose words cover the catalog as it is now. May take seconds."""
@@ -214,14 +201,6 @@ class Routing(Part):
                 trouble = f"{folder} needs {TOKENIZER} and model.onnx. Add them, or fix the path."
             self.engine.trouble("model", trouble)
             self._model_seen = (name, files)
-
-    async def save_catalog(self) -> None:
-        async with self._saving:
-            engine = self.engine
-            skills, hidden = engine.catalog.skills, engine.user_hidden
-            if (skills, hidden) != self._saved:
-                await anyio.to_thread.run_sync(save_catalog, engine.paths, skills.values(), hidden)
-            self._saved = (skills, hidden)
 
     async def _catch_up(self) -> None:
         await self.current()
