@@ -21,6 +21,12 @@ class Found(Struct, frozen=True):
     #: Changes whenever the file may have.
     stamp: tuple[int, ...]
 
+    def has_changed(self) -> bool:
+        try:
+            return _stamp(os.stat(self.path)) != self.stamp
+        except OSError:
+            return True
+
 
 class Findings(Struct):
     skills: list[Found] = []
@@ -107,11 +113,14 @@ def _take(
         message = f"{path} links to a file that is not Markdown, so it was skipped."
         findings.problems.append(Problem(path, message))
         return True
-    stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     # Each scan meets the same paths, and would otherwise hold a second copy of them all.
-    found = Found(sys.intern(folder), sys.intern(path), sys.intern(real), stamp)
+    found = Found(sys.intern(folder), sys.intern(path), sys.intern(real), _stamp(status))
     (findings.placed if folder in placed else findings.skills).append(found)
     return True
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _skill_file(folder: str) -> str | None:

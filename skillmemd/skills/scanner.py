@@ -49,6 +49,15 @@ class Scanner:
     def awaited(self) -> list[str]:
         return [path for findings in self._findings.values() for path in findings.awaited]
 
+    def outdated(self) -> bool:
+        """Whether a skill's file was written, replaced or removed since it was listed."""
+        return any(
+            found.has_changed()
+            for root, findings in self._findings.items()
+            if root not in self._unavailable
+            for found in findings.skills
+        )
+
     def build(self) -> Catalog:
         wanted = self.real_files()
         self._files = {real: known for real, known in self._files.items() if real in wanted}

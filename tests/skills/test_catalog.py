@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from skillmemd.model import Root
+from skillmemd.skills.scanner import Scanner
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 
@@ -178,3 +180,19 @@ def test_a_skill_added_to_a_linked_collection_is_followed(home):
     home.start()
     home.add_skill("second", into="team")
     wait_for(lambda: set(described(home)) == {"first", "second"})
+
+
+def test_a_scan_knows_without_a_file_event_that_it_is_outdated(home):
+    file = home.add_skill("deploy")
+    scanner, roots = Scanner(), [Root(file.parents[1], "path")]
+    for change in (
+        lambda: home.add_skill("deploy", "Edited in place."),
+        lambda: shutil.rmtree(file.parents[1]),
+    ):
+        scanner.find(roots, ())
+        assert not scanner.outdated()
+        change()
+        assert scanner.outdated()
+    # What an unplugged disk held stays, and another scan would tell nothing new.
+    scanner.find(roots, ())
+    assert not scanner.outdated()
