@@ -17,10 +17,9 @@ from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.arranging import Wish
-from skillmemd.inject.editing import digest
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
-from skillmemd.inject.manifest import Steady
+from skillmemd.inject.manifest import Steady, digest
 from skillmemd.inject.views import (
     Agents,
     Sight,

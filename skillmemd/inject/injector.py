@@ -13,9 +13,10 @@ from skillmemd.core.wants import Launch
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import adopting, wiring
 from skillmemd.inject.arranging import Wish, arrange
-from skillmemd.inject.editing import set_entries, set_files
+from skillmemd.inject.editing import set_entries
 from skillmemd.inject.links import placed_folders, set_placements
 from skillmemd.inject.manifest import Run, Steady, load_manifest
+from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, survey
 from skillmemd.model import Skill
 from skillmemd.paths import Paths

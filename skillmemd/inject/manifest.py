@@ -4,6 +4,7 @@ It is saved before each change, naming both the old and the new, so that whateve
 on disk is known to be ours.
 """
 
+import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -94,6 +95,10 @@ class _Versioned(Struct):
 
 class DamagedManifest(SkillmemError):
     code = "damaged_manifest"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def manifest_path(paths: Paths) -> Path:

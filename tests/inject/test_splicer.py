@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from skillmemd.inject.settings import Settings, SettingsError, read_settings
+from skillmemd.inject.files import SettingsError
+from skillmemd.inject.settings import Settings, read_settings
 
 JSON, TOML = Path("settings.json"), Path("config.toml")
 SCALARS = [1, -2.5, True, None, "", "a // b", "/* c */", 'q"\\', "é,}", "it's"]

@@ -1,0 +1,93 @@
+"""Reading and replacing a file that another program may be writing too."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir
+from skillmemd.errors import SkillmemError
+
+MAX_BYTES = 128 * 1024 * 1024
+_TRUNCATED_FOR_S = 0.2
+
+
+class SettingsError(SkillmemError):
+    code = "bad_settings"
+
+
+def read_bytes(path: Path) -> bytes | None:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
+            raise SettingsError(
+                f"{path} is not a regular file of at most {MAX_BYTES >> 20} MB, "
+                "so it was left alone. Check what is at that path."
+            )
+        data = path.read_bytes()
+        if not data and abs(time.time() - path.stat().st_mtime) < _TRUNCATED_FOR_S:
+            # A program that saves in place empties the file first. Taking that for its
+            # settings would replace them all with ours.
+            time.sleep(_TRUNCATED_FOR_S)
+            return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Make it readable.") from None
+    return data
+
+
+def temporary_beside(path: Path) -> Path:
+    """One fixed name for each target, so that the next run finds what a kill left behind."""
+    return path.with_name(f".{path.name[:100]}{TEMPORARY_SUFFIX}")
+
+
+def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bool:
+    """Put `new` in place of `old`, None being no file. False if somebody else wrote first."""
+    # Dotfiles are often links, sometimes chained.
+    real = Path(os.path.realpath(path))
+    temporary = temporary_beside(real)
+    try:
+        before = _status(real)
+        if before and not before.st_mode & stat.S_IWUSR:
+            raise PermissionError(0, "The file is read-only")
+        if new is not None:
+            _write_like(temporary, new, before)
+        if read_bytes(real) != old or _version(_status(real)) != _version(before):
+            return False
+        if new is None:
+            real.unlink()
+        else:
+            temporary.replace(real)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+    # The change is made, and the caller must hear so.
+    with suppress(OSError):
+        sync_dir(real.parent)
+    return True
+
+
+def _write_like(path: Path, data: bytes, model: os.stat_result | None) -> None:
+    path.unlink(missing_ok=True)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        if model:
+            with suppress(PermissionError):
+                os.fchown(descriptor, model.st_uid, model.st_gid)
+            os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
+        os.fsync(descriptor)
+
+
+def _status(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None
+
+
+def _version(status: os.stat_result | None) -> tuple[int, int, int] | None:
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
