@@ -12,7 +12,7 @@ from skillmemd.agents.registry import known_agents
 from skillmemd.config import load_config
 from skillmemd.context.git import run_git
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.views import switch_files
+from skillmemd.inject.sight import switch_files
 from skillmemd.paths import Paths
 from skillmemd.text import decode_text
 

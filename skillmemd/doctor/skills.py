@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmemd.config import Config
+from skillmemd.inject.listing import listing_size
 from skillmemd.inject.manifest import load_manifest
-from skillmemd.inject.views import Agents, in_library, listing_size, take_views
+from skillmemd.inject.views import Agents, in_library, take_views
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
 

@@ -19,18 +19,10 @@ from skillmemd.errors import SkillmemError
 from skillmemd.inject.arranging import Wish
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
+from skillmemd.inject.listing import Summary, first_request, summarize
 from skillmemd.inject.manifest import Steady, digest
-from skillmemd.inject.views import (
-    Agents,
-    Sight,
-    Summary,
-    View,
-    first_request,
-    stamps_of,
-    summarize,
-    switches_readable,
-    take_sight,
-)
+from skillmemd.inject.sight import Sight, stamps_of, switches_readable, take_sight
+from skillmemd.inject.views import Agents, View
 from skillmemd.model import Problem, Project, Skill
 from skillmemd.observe.sessions import Session
 

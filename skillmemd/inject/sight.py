@@ -1,0 +1,63 @@
+"""All views at one moment, kept until a file that they rest on changes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from skillmemd.errors import SkillmemError
+from skillmemd.inject.manifest import Manifest, load_manifest, manifest_path
+from skillmemd.inject.settings import read_settings
+from skillmemd.inject.views import Agents, View, take_views
+from skillmemd.model import Skill
+from skillmemd.paths import Paths
+
+
+class Sight(Struct, frozen=True):
+    """The manifest and every agent's view, with what tells whether they are still true."""
+
+    manifest: Manifest = field(default_factory=Manifest)
+    views: dict[str, View] = {}
+    agents: Agents = {}
+    skills: Sequence[Skill] = ()
+    files: list[Path] = []
+    stamps: list[object] = []
+
+    def is_current(self, agents: Agents, skills: Sequence[Skill]) -> bool:
+        same = self.agents is agents and self.skills == skills
+        return same and self.stamps == stamps_of(self.files)
+
+
+def switch_files(agents: Agents) -> list[Path]:
+    """The settings files in which these agents turn a skill off."""
+    any_skill = [Skill("any", "any", "", "")]
+    return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+
+
+def switches_readable(agents: Agents) -> bool:
+    try:
+        for file in switch_files(agents):
+            read_settings(file)
+    except (SkillmemError, OSError):
+        return False
+    return True
+
+
+def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
+    files = [manifest_path(paths), *switch_files(agents)]
+    # Stamped before they are read, so that an edit in between shows as a change.
+    stamps = stamps_of(files)
+    manifest = load_manifest(paths)
+    return Sight(manifest, take_views(agents, skills, manifest), agents, skills, files, stamps)
+
+
+def stamps_of(files: Sequence[Path]) -> list[object]:
+    stamps: list[object] = []
+    for file in files:
+        try:
+            status = os.stat(file)
+            stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
+        except OSError:
+            stamps.append(None)
+    return stamps
