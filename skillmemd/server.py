@@ -137,6 +137,8 @@ class Server:
                 return
             if request.strip():
                 await self._send(client, await self._operation(request))
+            # Nothing above need wait, so a client that never pauses would keep the loop to itself.
+            await anyio.lowlevel.checkpoint()
 
     async def _next_request(self, client: socket.socket, buffer: bytearray) -> bytes:
         """One line, or a whole hook call; empty at the end of input."""

@@ -4,6 +4,7 @@ import random
 import socket
 import struct
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -109,3 +110,23 @@ def test_keys_are_read_as_a_script_would_spell_them(running):
     assert running.call("emit", skill="a", kind=None)["kind"] == "invoke"
     for op in ("pin", "adopt", "release"):
         assert running.call(op, skills="a")
+
+
+def test_a_client_that_never_pauses_holds_nobody_back(running):
+    lines, answered = b"\n" * 2**16, threading.Event()
+
+    def keep_sending():
+        while not answered.is_set():
+            busy.sendall(lines)
+
+    with running.connect() as busy, running.connect() as other, ThreadPoolExecutor() as pool:
+        busy.sendall(lines)
+        pool.submit(keep_sending)
+        try:
+            other.settimeout(30)
+            for _ in range(20):
+                other.sendall(b'{"op": "ping"}\n')
+                assert json.loads(other.recv(1000))["ok"]
+        finally:
+            answered.set()
+            busy.shutdown(socket.SHUT_RDWR)
