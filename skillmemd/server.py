@@ -17,6 +17,7 @@ from skillmemd.engine.state import Engine, describe_os_error, report_bug
 from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.handlers.hooks import answer_hook
 from skillmemd.handlers.registry import dispatch
+from skillmemd.logs import log
 from skillmemd.paths import SOCKET_NAME, Paths
 
 #: A client that stalls in the middle of a request or a reply is dropped after this long.
@@ -123,22 +124,36 @@ class Server:
             client.setblocking(False)
             uid, pid = peer_of(client)
             if uid == os.geteuid():
-                try:
-                    await self._converse(client, pid)
-                except BadRequest as error:
-                    await self._send(client, protocol.failure(error.code, str(error)))
+                await self._converse(client, pid)
         self._connections -= 1
 
     async def _converse(self, client: socket.socket, pid: int) -> None:
         buffer = bytearray()
-        while request := await self._next_request(client, buffer):
-            if request.startswith(protocol.HOOK_MARK):
-                await self._send(client, await self._hook(request, pid))
-                return
-            if request.strip():
-                await self._send(client, await self._operation(request))
-            # Nothing above need wait, so a client that never pauses would keep the loop to itself.
-            await anyio.lowlevel.checkpoint()
+        try:
+            while request := await self._next_request(client, buffer):
+                if request.startswith(protocol.HOOK_MARK):
+                    await self._send(client, await self._hook(request, pid))
+                    return
+                if request.strip():
+                    await self._send(client, await self._operation(request))
+                # None of that need wait, so a client that never pauses could keep the loop.
+                await anyio.lowlevel.checkpoint()
+        except BadRequest as error:
+            from_hook = buffer.startswith(protocol.HOOK_MARK)
+            buffer.clear()
+            if from_hook:
+                # Any reply would be printed, and the agent would take it for its hook's verdict.
+                log.warning("hook call dropped", message=str(error))
+            else:
+                await self._refuse(client, error)
+
+    async def _refuse(self, client: socket.socket, error: BadRequest) -> None:
+        """Most clients read only once they have sent all, so the rest is taken and thrown away."""
+        await self._send(client, protocol.failure(error.code, str(error)))
+        client.shutdown(socket.SHUT_WR)
+        with anyio.move_on_after(STALL_S):
+            while await self._receive(client, STALL_S):
+                await anyio.lowlevel.checkpoint()
 
     async def _next_request(self, client: socket.socket, buffer: bytearray) -> bytes:
         """One line, or a whole hook call; empty at the end of input."""

@@ -10,7 +10,9 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from skillmemctl import client
 from skillmemd import protocol, server
+from skillmemd.errors import SkillmemError
 from tests.support.home import Refused
 
 
@@ -49,6 +51,17 @@ def test_an_oversized_request_is_refused_by_name(running):
     (reply,) = exchange(running, b"x" * (protocol.REQUEST_LIMIT + 1))
     assert "16 MiB" in json.loads(reply)["error"]["message"]
     assert running.pid()
+
+
+def test_our_own_client_hears_why_its_request_was_refused(running, monkeypatch):
+    monkeypatch.setenv("SKILLMEM_HOME", running.env["SKILLMEM_HOME"])
+    with pytest.raises(SkillmemError, match="16 MiB"):
+        client.call("search", query="x" * 2 * protocol.REQUEST_LIMIT)
+
+
+def test_an_oversized_hook_call_gives_the_agent_nothing_to_read(running):
+    assert exchange(running, b"\0claude Stop\n" + b"x" * protocol.REQUEST_LIMIT) == []
+    assert "16 MiB" in running.log.read_text()
 
 
 def test_a_hundred_clients_at_once_lose_nothing(running):
