@@ -1,9 +1,9 @@
 """The daemon's state. Only the event loop's thread reads or changes it."""
 
-import os
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -124,13 +124,18 @@ class Engine:
                 await anyio.to_thread.run_sync(save_choices, self.paths, changed)
                 self.choices = changed
 
+    def absolute(self, text: str) -> Path:
+        """A path from a request. The daemon's own folder means nothing to its caller."""
+        path = expand(text, self.paths.home) if text.startswith("~") else Path(text)
+        if not path.is_absolute() or "\0" in text or len(text) > 4096:
+            raise BadRequest(f"{text[:200]!r} is no absolute path. Give the path in full.")
+        return path
+
     async def project_at(self, folder: str | None, *, fresh: bool = False) -> Project | None:
         """The project that holds this folder. Its own skills are in the catalog on return."""
         if not folder:
             return None
-        path = str(expand(folder, self.paths.home)) if folder.startswith("~") else folder
-        if not os.path.isabs(path) or "\0" in path or len(path) > 4096:
-            raise BadRequest(f"{folder[:200]!r} is no absolute path. Give the folder in full.")
+        path = str(self.absolute(folder))
         project = await anyio.to_thread.run_sync(
             lambda: self._profiles.project_at(path, fresh=fresh)
         )

@@ -1,7 +1,6 @@
 """Data in, out and away: `import`, `export` and `purge`."""
 
 from functools import partial
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 from msgspec import Struct
@@ -13,10 +12,9 @@ from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.state import Engine
-from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.handlers.placing import restore
 from skillmemd.handlers.registry import NoArguments, operation
-from skillmemd.paths import expand
 from skillmemd.store.bundles import place
 from skillmemd.store.exporting import Counts, remotes_of, write_export
 from skillmemd.store.importing import Batch, Source
@@ -29,7 +27,7 @@ class AtPath(Struct, frozen=True):
 
 @operation("import")
 async def import_(engine: Engine, request: AtPath) -> Counts:
-    path = _absolute(engine, request.path)
+    path = engine.absolute(request.path)
     counts = Counts(str(path))
     batches = Source(path, counts).batches()
     try:
@@ -44,7 +42,7 @@ async def import_(engine: Engine, request: AtPath) -> Counts:
 
 @operation("export")
 async def export(engine: Engine, request: AtPath) -> Counts:
-    path, ledger, paths = _absolute(engine, request.path), engine.ledger, engine.paths
+    path, ledger, paths = engine.absolute(request.path), engine.ledger, engine.paths
     await engine.part(Observing).drain()
     await engine.attempt(engine.part(Feedback).tick)
     signals = [signal for some in ledger.signals.values() for signal in some]
@@ -84,10 +82,3 @@ async def _take_in(engine: Engine, batch: Batch, counts: Counts) -> None:
     counts.skipped += len(batch.events) - events + len(batch.signals) - len(signals)
     # The next batch is read while this one would still be held.
     batch.events.clear()
-
-
-def _absolute(engine: Engine, text: str) -> Path:
-    path = expand(text, engine.paths.home) if text.startswith("~") else Path(text)
-    if not path.is_absolute() or "\0" in text or len(text) > 4096:
-        raise BadRequest(f"{text[:200]!r} is no absolute path. Give the path in full.")
-    return path

@@ -1,7 +1,7 @@
 """Advice, and figures by which users can judge whether skillmem helps."""
 
-import os
 import stat
+from pathlib import Path
 
 from anyio.to_thread import run_sync
 from msgspec import Struct
@@ -39,8 +39,9 @@ async def recommend(engine: Engine, request: InFolder) -> list[Recommendation]:
 async def replay_uses(engine: Engine, request: ReplayRequest) -> Replay:
     config = engine.config.memory
     config = replace(config, working_memory_max=request.size or config.working_memory_max)
-    if (trace := request.trace) is None:
+    if request.trace is None:
         return await reporting.replay_history(engine, config)
+    trace = engine.absolute(request.trace)
     return await run_sync(lambda: replay(_read_trace(trace), config), abandon_on_cancel=True)
 
 
@@ -51,16 +52,14 @@ async def report(engine: Engine, request: ReportRequest) -> reporting.Report:
     return await reporting.report(engine, await engine.project_at(request.dir))
 
 
-def _read_trace(path: str) -> list[Use]:
-    if not os.path.isabs(path) or "\0" in path:
-        raise BadRequest(f"{path[:200]!r} is no absolute path. Give the trace's path in full.")
+def _read_trace(path: Path) -> list[Use]:
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        if not stat.S_ISREG(path.stat().st_mode):
             raise SkillmemError(f"{path} is not a file. Save the trace to one, and name that.")
-        with open(path, "rb") as file:
+        with path.open("rb") as file:
             data = file.read(MAX_TRACE_BYTES + 1)
     except OSError as error:
         raise SkillmemError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > MAX_TRACE_BYTES:
         raise SkillmemError(f"{path} is over {MAX_TRACE_BYTES >> 20} MB. Replay a part of it.")
-    return parse_trace(decode_text(data), path)
+    return parse_trace(decode_text(data), str(path))
