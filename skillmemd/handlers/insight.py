@@ -1,10 +1,11 @@
 """Advice, and figures by which users can judge whether skillmem helps."""
 
+import os
 import stat
 from pathlib import Path
 
 from anyio.to_thread import run_sync
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from skillmemd.config import Count
@@ -14,7 +15,7 @@ from skillmemd.core.trace import parse_trace
 from skillmemd.engine import reporting
 from skillmemd.engine.recommending import recommendations
 from skillmemd.engine.state import Engine
-from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.handlers.registry import InFolder, operation
 from skillmemd.text import decode_text
 
@@ -47,9 +48,21 @@ async def replay_uses(engine: Engine, request: ReplayRequest) -> Replay:
 
 @operation("report")
 async def report(engine: Engine, request: ReportRequest) -> reporting.Report:
-    if request.html:
-        raise BadRequest("The client draws the page. Run `skillmemctl report --html FILE`.")
-    return await reporting.report(engine, await engine.project_at(request.dir))
+    page = engine.absolute(request.html) if request.html else None
+    figures = await reporting.report(engine, await engine.project_at(request.dir))
+    if page:
+        await run_sync(_write_page, page, figures)
+    return figures
+
+
+def _write_page(path: Path, figures: reporting.Report) -> None:
+    # Only asked for now and then, so it stays out of the daemon's start.
+    from skillmemd.report.page import write_page
+
+    # Opening a pipe would block this thread for ever.
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise SkillmemError(f"{path} exists and is not a file. Name another for the page.")
+    write_page(path, to_builtins(figures))
 
 
 def _read_trace(path: Path) -> list[Use]:

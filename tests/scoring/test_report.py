@@ -1,10 +1,12 @@
 import html
 import json
+import os
 import re
 
 import pytest
 
 from skillmemd.core.sightings import is_use
+from tests.support.home import Refused
 from tests.support.sample_history import CHROMIUM, chromium, populate
 
 HOSTILE = '"><img src=x onerror=alert(1)><script>alert(2)'
@@ -57,6 +59,17 @@ def test_an_empty_home_and_a_path_that_cannot_be_written(home):
     assert page.stat().st_mode & 0o077 == 0
     assert home.json("report", "--html", "page.html")["uses"] == 0
     assert "Cannot write" in home.ctl("report", "--html", "no/such/page.html", status=1).stderr
+
+
+def test_the_socket_writes_the_page_too(home):
+    home.add_skill("review")
+    home.start().call("emit", skill="review")
+    assert home.call("report", html=home.path / "page.html")["uses"] == 1
+    assert "review" in (home.path / "page.html").read_text()
+    os.mkfifo(home.path / "pipe")
+    for path, cause in ((home.path / "pipe", "not a file"), ("page.html", "no absolute path")):
+        with pytest.raises(Refused, match=cause):
+            home.call("report", html=path)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
