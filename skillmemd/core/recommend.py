@@ -5,7 +5,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -27,6 +27,7 @@ _SHARED_SESSIONS = 3
 _TOGETHER = 0.6
 _MAX_SKILLS_IN_SESSION = 30
 
+#: In the order shown.
 Kind = Literal["install", "promote", "together", "remove", "archive"]
 
 
@@ -102,7 +103,7 @@ def shortlist(advice: Sequence[Recommendation]) -> list[Recommendation]:
     removals = {item.skill: item for item in reversed(advice) if item.kind == "remove"}
     others = [item for item in advice if item.skill not in removals]
     chosen = []
-    for kind in ("install", "promote", "together", "remove", "archive"):
+    for kind in get_args(Kind):
         items = [item for item in (*others, *removals.values()) if item.kind == kind]
         items.sort(key=lambda item: item.score, reverse=kind not in ("remove", "archive"))
         chosen += items[:MAX_PER_KIND]

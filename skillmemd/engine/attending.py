@@ -1,7 +1,6 @@
 """Sessions beginning and ending, and their record across a restart."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import anyio
 import msgspec
@@ -12,13 +11,11 @@ from skillmemd.durations import parse_duration
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.model import HookEvent, Project
 from skillmemd.observe.sessions import Session, has_ended, identify
 from skillmemd.store.documents import DamagedFile, read_document
-
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
 
 FORMAT_VERSION = 1
 _SAME_SLASH_S = 10.0
@@ -31,10 +28,10 @@ class _Saved(msgspec.Struct):
 
 
 class Attending(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         #: When each agent's hooks last called. `choices.heard` follows on the timer.
-        self.heard: dict[str, float] = {}
+        self.heard = dict(engine.choices.heard)
         #: Held in turn, or a project that is slow to read would win over a later `cd`.
         self.changing_folder = anyio.Lock()
         self._last_cd = (0.0, 0)
@@ -71,7 +68,7 @@ class Attending(Part):
         await self.tick()
 
     def hear(self, agent: str) -> None:
-        first = agent not in self.heard and agent not in self.engine.choices.heard
+        first = agent not in self.heard
         self.heard[agent] = self.engine.now()
         if first:
             self.engine.spawn(self._save_heard)
@@ -129,7 +126,7 @@ class Attending(Part):
         return has_ended(session, now=self.engine.now(), idle_s=idle_s)
 
     async def _save_heard(self) -> None:
-        await self.engine.choose(lambda old: replace(old, heard=old.heard | self.heard))
+        await self.engine.choose(lambda old: replace(old, heard=dict(self.heard)))
 
     async def _save(self) -> None:
         engine = self.engine

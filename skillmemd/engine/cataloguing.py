@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import anyio
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 from skillmemd.agents.base import Agent
 from skillmemd.config import Config
 from skillmemd.engine.part import Part
-from skillmemd.errors import SkillmemError
+from skillmemd.engine.state import Engine
 from skillmemd.inject.injector import Injector
 from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, Watcher, reports_reads
@@ -20,9 +19,6 @@ from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
 from skillmemd.skills.scanner import Scanner
 from skillmemd.store.choices import Choices
-
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
 
 _KNOWN_PROJECTS = 64
 #: Each is looked at before every answer. Any more wait for the timer.
@@ -32,7 +28,7 @@ _SETTLE_S = 0.1
 
 
 class Cataloguing(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         #: Told of each file event, on the event loop.
         self.on_notice: Callable[[Notice], None] = lambda notice: None
@@ -124,10 +120,7 @@ class Cataloguing(Part):
     ) -> tuple[Catalog, str, bool]:
         self._plugin_roots = plugin_roots(agents)
         roots = list(dict.fromkeys([*roots, *self._plugin_roots]))
-        placed: frozenset[str] = frozenset()
-        # The injector reports a damaged manifest itself.
-        with suppress(SkillmemError):
-            placed = Injector(self.engine.paths).placed()
+        placed = Injector(self.engine.paths).placed()
         folders = {os.path.realpath(root.path) for root in _existing(roots)}
         self._scanner.find(roots, placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.

@@ -1,7 +1,6 @@
 """Keeping the engine's config and agents in step with the disk."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -9,14 +8,12 @@ from skillmemd.agents.base import Agent
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config, edit_config, load_config
 from skillmemd.engine.part import Part
+from skillmemd.engine.state import Engine
 from skillmemd.errors import SkillmemError
-
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
 
 
 class Configuring(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.warnings: list[str] = []
         self._stamp: object = "not read yet"

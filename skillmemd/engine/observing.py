@@ -3,26 +3,23 @@
 import os
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import anyio
 
 from skillmemd.core.sweeps import HOLD_S, Reads
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.part import Part
+from skillmemd.engine.state import Engine
 from skillmemd.model import UNKNOWN_AGENT, Event
 from skillmemd.observe.access_times import reads_since_last_look
 from skillmemd.observe.sessions import Session
 from skillmemd.observe.watcher import Notice
 
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
-
 NOT_AN_AGENT = "every agent that reads this folder reports by hook, so a person or program looked"
 
 
 class Observing(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._reads = Reads(self._whole_folder)
         self._waiting = False

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import anyio
 import msgspec
@@ -15,6 +15,7 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
+from skillmemd.engine.state import Engine
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.arranging import Wish
 from skillmemd.inject.injector import Injector
@@ -26,9 +27,6 @@ from skillmemd.inject.views import Agents, View
 from skillmemd.model import Problem, Project, Skill
 from skillmemd.observe.sessions import Session
 
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
-
 #: `timer` keeps sets from flapping and waits for agents that would pay; `turn` ranks the current
 #: project afresh; `command` ranks everything afresh.
 Cause = Literal["timer", "turn", "command"]
@@ -38,7 +36,7 @@ _Result = TypeVar("_Result")
 
 
 class Placing(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.injector = Injector(engine.paths)
         self._lock = anyio.Lock()
@@ -72,8 +70,8 @@ class Placing(Part):
     def wired(self, agent: str) -> bool:
         return bool(self._sight.manifest.wired.get(agent))
 
-    def summary(self, agent: str) -> dict[str, object]:
-        return msgspec.structs.asdict(self._summaries.get(agent, Summary()))
+    def summary(self, agent: str) -> Summary:
+        return self._summaries.get(agent, Summary())
 
     def status(self) -> dict[str, object]:
         return {"left_alone": [note for notes in self._notes.values() for note in notes]}

@@ -1,7 +1,5 @@
 """Sessions for agents whose hooks do not tell us of them."""
 
-from typing import TYPE_CHECKING
-
 import anyio
 
 from skillmemd.agents.base import Agent
@@ -9,16 +7,14 @@ from skillmemd.core.sightings import LOCAL_PREFIX
 from skillmemd.engine.attending import Attending
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.state import Engine
 from skillmemd.model import new_id
 from skillmemd.observe.processes import AgentProcess, ProcessScanner
 from skillmemd.observe.sessions import Session, identify
 
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
-
 
 class Processes(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._scanner = ProcessScanner()
         self._watched: list[str] = []
@@ -40,7 +36,7 @@ class Processes(Part):
     def _reports(self, agent: Agent) -> bool:
         """Whether its hooks are installed and have been seen to run."""
         engine = self.engine
-        heard = agent.name in engine.choices.heard or agent.name in engine.part(Attending).heard
+        heard = agent.name in engine.part(Attending).heard
         return heard and engine.part(Placing).wired(agent.name)
 
     async def _scan(self, agents: list[Agent]) -> None:

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from anyio.to_thread import run_sync
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from skillmemd.config import MemoryConfig
 from skillmemd.core.replay import Replay, latest_uses, replay
@@ -13,6 +14,7 @@ from skillmemd.core.uses import Usage
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
+from skillmemd.inject.listing import Summary
 from skillmemd.model import Project, utc
 
 #: Each session costs a score for every skill, so all of a long history would take minutes.
@@ -100,7 +102,7 @@ async def report(engine: Engine, project: Project | None) -> Report:
         listings={
             name: _with_saving(one, adaptive=placing.adaptive)
             for name, one in summaries.items()
-            if one["visible"] or one["dormant"]
+            if one.visible or one.dormant
         },
         suggestions={
             "made": sum(one.suggested for one in usage.values()),
@@ -110,11 +112,10 @@ async def report(engine: Engine, project: Project | None) -> Report:
     )
 
 
-def _with_saving(summary: dict[str, object], *, adaptive: bool) -> dict[str, object]:
+def _with_saving(summary: Summary, *, adaptive: bool) -> dict[str, object]:
     """A library that was never injected shortens the list too, but that is not our doing."""
-    now, without = summary["listing_size"], summary["listing_size_without"]
-    assert isinstance(now, int) and isinstance(without, int)
-    return summary | {"saved": without - now if adaptive else 0}
+    saved = summary.listing_size_without - summary.listing_size
+    return asdict(summary) | {"saved": saved if adaptive else 0}
 
 
 def _days(engine: Engine) -> list[Day]:

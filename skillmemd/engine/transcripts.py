@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 import msgspec
@@ -20,6 +19,7 @@ from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.engine.part import Part
+from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.model import Event, EventContext, Mention, new_id
 from skillmemd.observe.sessions import Session
@@ -27,9 +27,6 @@ from skillmemd.observe.transcripts import PastUse, Position, UseCount
 from skillmemd.observe.transcripts_pass import Pass
 from skillmemd.store.documents import DamagedFile, read_document
 from skillmemd.text import plain
-
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
 
 FORMAT_VERSION = 1
 #: Telling new events from stored ones takes a pass over the log, so they go in large batches.
@@ -55,7 +52,7 @@ class _Saved(msgspec.Struct):
 
 
 class Transcripts(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.progress = Progress()
         self._file = engine.paths.memory / "transcripts.json"

@@ -4,6 +4,7 @@ import os
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from skillmemd import __version__
 from skillmemd.agents.base import Agent
@@ -93,7 +94,7 @@ def _switches(engine: Engine) -> dict[str, bool]:
 
 def _agent_status(engine: Engine, agent: Agent) -> dict[str, object]:
     placing = engine.part(Placing)
-    heard = (engine.choices.heard | engine.part(Attending).heard).get(agent.name)
+    heard = engine.part(Attending).heard.get(agent.name)
     if not agent.has_hooks:
         hooks = "none"
     elif not placing.wired(agent.name) or not agent.hooks_in_place(launch_for(engine.paths)):
@@ -105,5 +106,5 @@ def _agent_status(engine: Engine, agent: Agent) -> dict[str, object]:
         "hooks": hooks,
         "last_heard": utc(heard) if heard else None,
         "advice": agent.setup_advice() if hooks == "not heard from" else "",
-        **placing.summary(agent.name),
+        **asdict(placing.summary(agent.name)),
     }

@@ -45,7 +45,7 @@ async def export(engine: Engine, request: AtPath) -> Counts:
     path, ledger, paths = engine.absolute(request.path), engine.ledger, engine.paths
     await engine.part(Observing).drain()
     await engine.attempt(engine.part(Feedback).tick)
-    signals = [signal for some in ledger.signals.values() for signal in some]
+    signals = ledger.all_signals()
     projects = {account.project for account in ledger.totals.accounts}
     remotes = await run_sync(remotes_of, projects, paths.home)
     return await run_sync(write_export, path, ledger.scan(), signals, paths.library, remotes)

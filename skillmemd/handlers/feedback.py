@@ -30,7 +30,7 @@ async def rate(engine: Engine, request: Rate) -> Signal:
     if stars is None or not 1 <= stars <= 5:
         raise BadRequest("A rating is a whole number from 1 (bad) to 5 (good). Give it as `stars`.")
     skill = engine.catalog.resolve(request.skill, await engine.project_at(request.dir))
-    signal = await engine.part(Feedback).rate(skill, stars, request.reason or "", by_agent=None)
+    signal = await engine.part(Feedback).rate(skill, stars, request.reason or "")
     await engine.part(Placing).refresh()
     return signal
 
@@ -39,6 +39,6 @@ async def rate(engine: Engine, request: Rate) -> Signal:
 async def feedback(engine: Engine, request: ListFeedback) -> list[Signal]:
     since = parse_moment(request.since, now=engine.now()) if request.since else None
     await engine.attempt(engine.part(Feedback).tick)
-    signals = [signal for some in engine.ledger.signals.values() for signal in some]
+    signals = engine.ledger.all_signals()
     recent = [s for s in signals if since is None or s.timestamp.timestamp() >= since]
     return sorted(recent, key=lambda signal: signal.timestamp)

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
-import msgspec
 from anyio.to_thread import run_sync
 
 from skillmemd.core.uses import Totals
@@ -111,21 +110,11 @@ class Ledger:
                     self._file(fresh)
         return fresh
 
-    async def events(
-        self,
-        *,
-        since: float | None = None,
-        until: float | None = None,
-        key: str | None = None,
-        agent: str | None = None,
-        kind: str | None = None,
-        limit: int | None = None,
-    ) -> list[Event]:
-        """The matching events of log and archive, oldest first; with `limit`, the newest."""
-        lines = await self.events_as_json(Filter(since, until, key, agent, kind), limit)
-        return await run_sync(lambda: [msgspec.json.decode(line, type=Event) for line in lines])
+    def all_signals(self) -> list[Signal]:
+        return [signal for some in self.signals.values() for signal in some]
 
     async def events_as_json(self, wanted: Filter, limit: int | None) -> list[bytes]:
+        """The matching events of log and archive, oldest first; with `limit`, the newest."""
         lines = await self._run("read", query.select, self._folder.archive, wanted, limit)
         # A line is readable before it is synced and counted, and must not be shown until then.
         async with self._writing:

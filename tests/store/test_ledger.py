@@ -7,13 +7,16 @@ import time
 import tracemalloc
 
 import anyio
+import msgspec
 import pytest
 
 from skillmemd.durations import DAY
 from skillmemd.errors import BadRequest, NewerFormat
+from skillmemd.model import Event
 from skillmemd.store import query
 from skillmemd.store.lines import MAX_LINE_BYTES, encode
 from skillmemd.store.log import Log
+from skillmemd.store.query import Filter
 from tests.store.histories import (
     START,
     event,
@@ -27,6 +30,11 @@ from tests.store.histories import (
 )
 
 pytestmark = pytest.mark.anyio
+
+
+async def found(ledger, limit=None, **wanted):
+    lines = await ledger.events_as_json(Filter(**wanted), limit)
+    return [msgspec.json.decode(line, type=Event) for line in lines]
 
 
 @pytest.fixture
@@ -77,7 +85,7 @@ async def test_an_event_that_is_shown_is_also_counted(paths, monkeypatch):
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(ledger.record, [event()])
         await anyio.to_thread.run_sync(written.wait)
-        assert len(await ledger.events()) == len(ledger.totals.usage) == 1
+        assert len(await found(ledger)) == len(ledger.totals.usage) == 1
 
 
 async def test_all_that_is_stored_is_private(paths):
@@ -275,7 +283,7 @@ async def test_lines_as_other_programs_write_them(paths, log):
     log.write_text("".join(json.dumps(line | spelling) + "\n" for spelling in spellings))
     ledger = opened(paths)
     assert (ledger.totals.usage["review"].uses, ledger.problems) == (4, [])
-    assert {int(one.timestamp.timestamp()) for one in await ledger.events()} == {1772100000}
+    assert {int(one.timestamp.timestamp()) for one in await found(ledger)} == {1772100000}
 
 
 async def test_signals_survive_a_restart_in_order_and_each_once(paths):
@@ -306,11 +314,11 @@ async def test_queries_reach_the_archive_and_answer_oldest_first(paths):
     await ledger.record(shuffled[:150])
     await ledger.archive(START + 120 * DAY)
     await ledger.record(shuffled[150:])
-    assert await ledger.events() == events
+    assert await found(ledger) == events
     for limit in (0, 1, 7, 130, 999):
-        assert await ledger.events(limit=limit) == events[max(200 - limit, 0) :]
-    assert await ledger.events(since=START + 10 * DAY, until=START + 50 * DAY) == events[10:51]
-    assert await ledger.events(since=-1e18, until=START + 50 * DAY, limit=2) == events[49:51]
-    assert await ledger.events(key="a", agent="x1", kind="error") == [
+        assert await found(ledger, limit=limit) == events[max(200 - limit, 0) :]
+    assert await found(ledger, since=START + 10 * DAY, until=START + 50 * DAY) == events[10:51]
+    assert await found(ledger, since=-1e18, until=START + 50 * DAY, limit=2) == events[49:51]
+    assert await found(ledger, key="a", agent="x1", kind="error") == [
         one for one in events if (one.key, one.agent, one.kind) == ("a", "x1", "error")
     ]
