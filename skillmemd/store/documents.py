@@ -1,11 +1,13 @@
-"""Small JSON files that carry a format version."""
+"""Small JSON and TOML files that carry a format version."""
 
+import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.text import decode_text
 
 _Document = TypeVar("_Document", bound=msgspec.Struct)
 
@@ -33,6 +35,17 @@ def read_document(path: Path, kind: type[_Document], supported: int) -> _Documen
             f"Cannot read {path}: {error}. It was left as it is. Repair it, or move it away "
             "to start afresh."
         ) from None
+
+
+def read_table(path: Path, supported: int) -> dict[str, Any]:
+    """A TOML file that we can write again: empty if it is missing or does not parse."""
+    try:
+        table = tomllib.loads(decode_text(path.read_bytes()))
+    except (FileNotFoundError, tomllib.TOMLDecodeError, RecursionError):
+        return {}
+    if isinstance(version := table.get("version"), int) and version > supported:
+        raise NewerFormat(path, version, supported)
+    return table
 
 
 def encode_document(document: msgspec.Struct) -> bytes:

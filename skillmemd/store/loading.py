@@ -1,7 +1,6 @@
 """From the files in memory/ to totals and signals. Everything here blocks."""
 
 import itertools
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +8,12 @@ from typing import Any, NamedTuple
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, write_atomic
 from skillmemd.core.uses import Totals
-from skillmemd.errors import NewerFormat
 from skillmemd.model import Event, Signal
 from skillmemd.store.archive import Archive
 from skillmemd.store.checkpoint import Source, read_checkpoint
+from skillmemd.store.documents import read_table
 from skillmemd.store.lines import EVENTS, SIGNALS
 from skillmemd.store.log import Log
-from skillmemd.text import decode_text
 
 FORMAT_VERSION = 1
 #: Up to here, adding events one by one is quicker than loading numpy to count them.
@@ -42,12 +40,7 @@ class MemoryFolder:
         self.marker = path / "format.toml"
 
     def refuse_newer(self) -> None:
-        try:
-            version = tomllib.loads(decode_text(self.marker.read_bytes())).get("version")
-        except (FileNotFoundError, tomllib.TOMLDecodeError):
-            return
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise NewerFormat(self.marker, version, FORMAT_VERSION)
+        read_table(self.marker, FORMAT_VERSION)
 
     def clear_up(self) -> None:
         """Deal with what a kill left behind. On a disk that refuses, reading still works."""

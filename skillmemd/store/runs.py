@@ -1,6 +1,5 @@
 """What consolidation keeps: its schedule, the scores it last saw, and each run. It all blocks."""
 
-import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,18 +7,16 @@ import msgspec
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
-from skillmemd.durations import parse_duration
-from skillmemd.errors import NewerFormat
+from skillmemd.durations import DAY, parse_duration
 from skillmemd.model import utc
-from skillmemd.store.documents import DamagedFile, read_document
+from skillmemd.store.documents import DamagedFile, read_document, read_table
 from skillmemd.store.log import storage_error
-from skillmemd.text import decode_text
 
 FORMAT_VERSION = 1
 #: Nearly three years of daily runs.
 KEPT_RUNS = 1000
 _SCHEDULE, _HISTORY = "consolidation.toml", "history.json"
-_CENTURY = 100 * 365 * 86400.0
+_CENTURY = 100 * 365 * DAY
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -46,11 +43,9 @@ class History(Struct, frozen=True):
 def read_last_run(memory: Path) -> float | None:
     """None if there was none, or if the file no longer says."""
     try:
-        table = tomllib.loads(decode_text((memory / _SCHEDULE).read_bytes()))
-    except (OSError, tomllib.TOMLDecodeError):
+        table = read_table(memory / _SCHEDULE, FORMAT_VERSION)
+    except OSError:
         return None
-    if isinstance(version := table.get("version"), int) and version > FORMAT_VERSION:
-        raise NewerFormat(memory / _SCHEDULE, version, FORMAT_VERSION)
     if not isinstance(last_run := table.get("last_run"), datetime):
         return None
     return (last_run if last_run.tzinfo else last_run.replace(tzinfo=UTC)).timestamp()
