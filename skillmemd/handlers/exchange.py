@@ -16,7 +16,8 @@ from skillmemd.errors import SkillmemError
 from skillmemd.handlers.placing import restore
 from skillmemd.handlers.registry import NoArguments, operation
 from skillmemd.store.bundles import place
-from skillmemd.store.exporting import Counts, remotes_of, write_export
+from skillmemd.store.exchange import Counts
+from skillmemd.store.exporting import remotes_of, write_export
 from skillmemd.store.importing import Batch, Source
 from skillmemd.store.purge import Purged, delete_memory, not_restored
 

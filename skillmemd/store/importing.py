@@ -13,7 +13,7 @@ from skillmemd.errors import NewerFormat, SkillmemError
 from skillmemd.model import Event, EventKind, Signal
 from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import MAX_SKILL_BYTES, Bundle, File, gather, is_skill
-from skillmemd.store.exporting import (
+from skillmemd.store.exchange import (
     DEFAULT_NAME,
     FORMAT_VERSION,
     Counts,

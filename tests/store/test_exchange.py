@@ -13,7 +13,8 @@ from skillmemd.durations import DAY
 from skillmemd.errors import NewerFormat, SkillmemError
 from skillmemd.model import EventContext
 from skillmemd.store.bundles import Bundle, File, gather, place
-from skillmemd.store.exporting import Counts, write_export
+from skillmemd.store.exchange import Counts
+from skillmemd.store.exporting import write_export
 from skillmemd.store.importing import Source
 from skillmemd.store.lines import encode
 from tests.store.histories import START, event, files_below, signal, write_log
