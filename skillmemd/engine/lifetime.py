@@ -83,6 +83,7 @@ async def running_engine(
 async def tick(engine: Engine) -> None:
     await engine.tell_parts("tick")
     await engine.attempt(engine.ledger.checkpoint)
+    engine.lapse_failures()
 
 
 async def run_timers(engine: Engine) -> None:

@@ -13,7 +13,7 @@ from skillmemd.agents.base import Agent
 from skillmemd.config import Config
 from skillmemd.context.cache import ProfileCache
 from skillmemd.engine.part import Part
-from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.errors import BadRequest, NewerFormat, SkillmemError
 from skillmemd.logs import log
 from skillmemd.model import UNKNOWN_AGENT, Event, EventContext, Project, Skill, new_id, utc
 from skillmemd.observe.sessions import Sessions
@@ -53,6 +53,8 @@ class Engine:
         self._profiles = ProfileCache(paths.home)
         self._choosing = anyio.Lock()
         self._taking_in: set[anyio.Event] = set()
+        #: The keys of `troubles` that can lapse, and whether each has recurred lately.
+        self._lapsing: dict[str, bool] = {}
 
     @property
     def parts(self) -> list[Part]:
@@ -90,18 +92,28 @@ class Engine:
                 await done.wait()
 
     async def attempt(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
-        """Run `work`, keeping a failure in `status` until the same work succeeds."""
+        """Run `work`. A failure is in `status` until the same work succeeds, or it lapses."""
         name = getattr(work, "__qualname__", "work")
         try:
             await work(*args)
-        except SkillmemError as error:
-            self.trouble(name, str(error))
-        except OSError as error:
-            self.trouble(name, describe_os_error(error))
+        except (SkillmemError, OSError) as error:
+            message = describe_os_error(error) if isinstance(error, OSError) else str(error)
+            self.trouble(name, message)
+            # A part that could not start, or a file that we may not touch, stays as it is.
+            if not (name.endswith(".start") or isinstance(error, NewerFormat)):
+                self._lapsing[name] = True
         except Exception as error:
+            self._lapsing.pop(name, None)
             self.troubles[name] = report_bug(name, error)
         else:
             self.troubles.pop(name, None)
+
+    def lapse_failures(self) -> None:
+        """Drop those that have not recurred since the last call: their work may never run again."""
+        for name, recent in self._lapsing.items():
+            if not recent:
+                self.troubles.pop(name, None)
+        self._lapsing = {name: False for name, recent in self._lapsing.items() if recent}
 
     async def tell_parts(self, callback: str, *args: object) -> None:
         """Run one of `Part`'s callbacks on every part, in order."""
@@ -187,12 +199,7 @@ class Engine:
         """Durable on return. Nothing is recorded while skillmem is disabled."""
         if not events or not self.config.memory.enabled:
             return
-        try:
-            await self.ledger.record(events)
-        except SkillmemError as error:
-            self.trouble("log", str(error))
-            raise
-        self.trouble("log", "")
+        await self.ledger.record(events)
         self.spawn(self.tell_parts, "recorded", events)
 
 

@@ -44,7 +44,9 @@ class Ledger:
         self.signals: dict[str, list[Signal]] = {}
         self.feed = Feed()
         self._notes: list[str] = []
-        self._failures: dict[str, str] = {}
+        #: Why each log last refused an append, and why the totals were last not saved.
+        self._refusals: dict[Log[Any], str] = {}
+        self._unsaved = ""
         self._checkpointed: Source | None = None
         self._batch = _Batch()
         # Long jobs exclude each other with the first lock, and hold the second only briefly.
@@ -66,7 +68,8 @@ class Ledger:
             "Put back a copy of it from a backup."
             for name in sorted(archive.damaged)
         ]
-        return [*self._failures.values(), *self._notes, *damaged]
+        failures = filter(None, (*self._refusals.values(), self._unsaved))
+        return [*failures, *self._notes, *damaged]
 
     def clear_notes(self) -> None:
         """Stop telling of the damaged lines that were met."""
@@ -187,27 +190,31 @@ class Ledger:
         try:
             await self._run("write to", log.append, data)
         except SkillmemError as error:
-            self._failures["append"] = str(error)
+            self._refusals[log] = str(error)
             raise
-        self._failures.pop("append", None)
+        self._refusals.pop(log, None)
 
     async def _checkpoint(self) -> None:
         folder = self._folder
         try:
             async with self._writing:
+                for log in list(self._refusals):
+                    # No record may come for days, so ask the log whether it would take one.
+                    with suppress(SkillmemError):
+                        await self._append(log, b"")
                 await self._take_in_edits()
                 source = await self._run("read", folder.source)
                 # With damage left in the log, the next start must come across it again.
                 if source == self._checkpointed or folder.events.needs_repair:
+                    self._unsaved = ""
                     return
                 totals, damaged = self.totals, folder.archive.damaged
                 packed = pack(Checkpoint(source, totals.usage, totals.accounts, set(damaged)))
             await self._run("write to", write_checkpoint, folder.checkpoint, packed)
         except SkillmemError as error:
-            self._failures["checkpoint"] = f"The totals were not saved; no event is lost. {error}"
+            self._unsaved = f"The totals were not saved; no event is lost. {error}"
         else:
-            self._checkpointed = source
-            self._failures.clear()
+            self._checkpointed, self._unsaved = source, ""
 
     async def _take_in_edits(self) -> None:
         logs: tuple[Log[Any], ...] = (self._folder.events, self._folder.feedback)

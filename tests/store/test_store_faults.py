@@ -13,6 +13,7 @@ import pytest
 
 from skillmemd.durations import DAY
 from tests.store.histories import event, history, ids, opened, write_log
+from tests.support import claude
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 
@@ -119,3 +120,15 @@ def test_a_memory_folder_deleted_under_the_daemon_is_made_again(home):
     home.call("emit", skill="review")
     wait_for(lambda: home.uses() == {"review": 1})
     assert len(home.call("events")) == 1
+
+
+def test_a_log_that_refused_a_hook_s_use_is_reported_until_it_is_writable_again(home):
+    home.add_skill("review")
+    home.configure({"memory.rescore_interval": "0.1s"})
+    home.start()
+    (log := home.paths.memory / "events.jsonl").symlink_to(home.root / "unmounted/events.jsonl")
+    claude.use_skill(home, "review")
+    [problem] = home.call("status")["problems"]
+    assert f"Cannot write to {log}" in problem
+    (home.root / "unmounted").mkdir()
+    wait_for(lambda: home.call("status")["problems"] == [])
