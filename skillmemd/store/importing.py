@@ -23,7 +23,7 @@ from skillmemd.store.exchange import (
     portable,
     travels,
 )
-from skillmemd.store.lines import EVENTS, MAX_LINE_BYTES, SIGNALS, blocks
+from skillmemd.store.lines import EVENTS, MAX_LINE_BYTES, SIGNALS, blocks, ends_line
 from skillmemd.store.loading import MemoryFolder
 from skillmemd.text import decode_text
 
@@ -127,7 +127,7 @@ class Source:
             return {}
 
     def _file(self, path: Path) -> Iterator[Batch]:
-        number = 0
+        number, mid_line = 0, False
         try:
             with open_lines(path) as file:
                 for block in _blocks_of_records(file):
@@ -136,10 +136,11 @@ class Source:
                     if events and all(event.kind in _KINDS for event in events):
                         self._add_events(events)
                     else:
-                        for offset, line in enumerate(lines, 1):
-                            self._line(line, path, number + offset)
-                    # A line far over the limit comes in several blocks.
-                    number += len(lines) - (not block.endswith((b"\n", b"\r")))
+                        # A line far over the limit comes in several blocks, and is named once.
+                        for offset in range(int(mid_line), len(lines)):
+                            self._line(lines[offset], path, number + offset + 1)
+                    mid_line = not ends_line(block)
+                    number += len(lines) - mid_line
                     if len(self._batch.events) >= _BATCH_EVENTS or self._batch.skills:
                         yield self._take()
         except BROKEN_GZIP as error:

@@ -27,19 +27,24 @@ def wide_encoding(head: bytes) -> str | None:
     return encoding if encoding.startswith(("utf-16", "utf-32")) else None
 
 
-def blocks(file: io.BufferedIOBase, limit: int = MAX_LINE_BYTES) -> Iterator[bytes]:
-    """The rest of a file, cut at line ends. A line far over `limit` comes in pieces."""
+def blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
+    """The rest of a file, cut at line ends. A line far over the limit comes in pieces."""
     rest = b""
     for chunk in _chunks(file):
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
         if end:
             yield rest + chunk[:end]
             rest = chunk[end:]
-        elif len(rest := rest + chunk) > limit:
+        elif len(rest := rest + chunk) > MAX_LINE_BYTES:
             yield rest
             rest = b""
     if rest:
         yield rest
+
+
+def ends_line(block: bytes) -> bool:
+    """If not, the next block carries on this one's last line."""
+    return block.endswith((b"\n", b"\r"))
 
 
 def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, private_dir, sync_dir
 from skillmemd.errors import SkillmemError
-from skillmemd.store.lines import Codec, Record, blocks, wide_encoding
+from skillmemd.store.lines import Codec, Record, blocks, ends_line, wide_encoding
 
 
 class Extent(NamedTuple):
@@ -116,21 +116,26 @@ class Log(Generic[Record]):
 
     def repair(self) -> int:
         """Move the damaged lines to the file beside the log, and say how many there were."""
-        count = 0
+        count, mid_line = 0, False
         with (
             self.path.open("rb") as source,
             replacing(self.path) as good,
             open_private(self.aside, "a") as bad,
         ):
             for block in blocks(source):
-                if block.endswith(b"\n") and self._codec.parse_regular(block) is not None:
+                whole = block.endswith(b"\n") and not mid_line
+                if whole and self._codec.parse_regular(block) is not None:
                     good.write(block)
                     continue
-                for line in block.splitlines():
+                lines = block.splitlines()
+                for number, line in enumerate(lines, 1):
                     _, sound, debris = self._codec.salvage(line)
                     good.write(sound and sound + b"\n")
-                    bad.write(debris and debris + b"\n")
-                    count += bool(debris)
+                    count += bool(debris) and not mid_line
+                    damaged = mid_line or bool(debris)
+                    mid_line = damaged and number == len(lines) and not ends_line(block)
+                    bad.write(debris + b"\n" if damaged and not mid_line else debris)
+            bad.write(b"\n" if mid_line else b"")
             flush_to_disk(bad)
         if not self.aside.stat().st_size:
             self.aside.unlink()

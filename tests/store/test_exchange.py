@@ -179,6 +179,14 @@ def test_a_bad_line_of_a_bare_log_is_named_and_costs_only_itself(tmp_path):
     assert counts.problems[0].startswith("Line 501 of") and "timestamp" in counts.problems[0]
 
 
+def test_a_very_long_line_is_named_once(tmp_path):
+    path, kept = tmp_path / "events.jsonl", event()
+    path.write_bytes(b"\n".join([b"x" * 1_000_000, encode(kept), b"junk"]))
+    found, _, _, counts = read(path)
+    assert (found, counts.skipped) == ([kept], 2)
+    assert [problem[:7] for problem in counts.problems] == ["Line 1 ", "Line 3 "]
+
+
 @pytest.mark.parametrize(
     ("indent", "ending", "encoding"),
     [(0, "\n", "utf-8"), (2, "\n", "utf-8"), (2, "\r\n", "utf-16")],

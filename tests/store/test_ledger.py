@@ -322,3 +322,15 @@ async def test_queries_reach_the_archive_and_answer_oldest_first(paths):
     assert await found(ledger, key="a", agent="x1", kind="error") == [
         one for one in events if (one.key, one.agent, one.kind) == ("a", "x1", "error")
     ]
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_very_long_line_is_one_damaged_line_and_is_kept_whole(paths, last):
+    log, long, events = paths.memory / "events.jsonl", b"x" * 1_000_000, [event(), event()]
+    write_log(log, events[:1])
+    log.write_bytes(log.read_bytes() + b"junk\n" + long + (b"" if last else b"\n"))
+    write_log(log, events[1:] if not last else [])
+    ledger = opened(paths)
+    assert ledger.problems[0].startswith("2 damaged lines")
+    assert (paths.memory / "events.damaged").read_bytes() == b"junk\n" + long + b"\n"
+    assert list(ledger.scan()) == events[: 1 if last else 2]
