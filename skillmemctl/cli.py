@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import sys
 
@@ -91,16 +92,28 @@ def cli() -> None:
 def main() -> None:
     # Nothing imported so far is garbage; leaving it out of collections shortens the exit.
     gc.freeze()
+    _mend_streams()
     try:
         cli(prog_name="skillmemctl")
     except SkillmemError as error:
         _fail(str(error), {DaemonDown.code: 3, BadRequest.code: 2}.get(error.code, 1))
     except OSError as error:
+        # If it was the output that failed, Python would try it again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         where = f" at {error.filename}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}. Fix that, then try again.", 1)
     finally:
         if client.other_version and not {"start", "stop", "uninstall", "mcp"} & {*sys.argv[1:2]}:
             _offer_restart(client.other_version[0])
+
+
+def _mend_streams() -> None:
+    """Take a closed stream for an empty one, and print `?` for what the locale cannot spell."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")
 
 
 def _fail(message: str, status: int) -> None:

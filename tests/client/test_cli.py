@@ -59,6 +59,24 @@ def test_tables_fit_the_terminal_and_respect_no_color_and_pipes(home):
     assert "well past a narrow window." in piped and "\x1b" not in piped
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
+def test_streams_that_are_closed_full_or_not_unicode(home):
+    home.add_skill("priced", "Costs 5 €.")
+    home.start()
+    for line, status, said in (
+        ("skillmemctl skills >&-", 0, ""),
+        ("skillmemctl suggest - <&-", 0, "No skill fits"),
+        ("skillmemctl purge <&-", 1, "Nothing was deleted"),
+        ("skillmemctl skills >/dev/full", 1, "No space left"),
+        ("PYTHONIOENCODING=latin-1 skillmemctl skills", 0, "Costs 5 ?."),
+    ):
+        done = subprocess.run(
+            line, shell=True, env=home.env, cwd=home.path, capture_output=True, text=True
+        )
+        assert done.returncode == status and said in done.stdout + done.stderr, line
+        assert "Traceback" not in done.stderr and "Exception" not in done.stderr, line
+
+
 def test_completion_offers_skill_names(home):
     home.add_skill("code-review"), home.add_skill("other")
     words = {"COMP_WORDS": "skillmemctl pin co", "COMP_CWORD": "2"}
