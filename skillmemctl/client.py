@@ -4,10 +4,11 @@ import _socket
 import json
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 from skillmemd import __version__
-from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.errors import BadRequest, DaemonDown, SkillmemError
 from skillmemd.paths import SOCKET_NAME, Paths
 
 _SOCKET_PATH_LIMIT = 103
@@ -20,14 +21,15 @@ other_version: list[str] = []
 
 def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> Any:
     """The daemon's result. An argument that is None is left out."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    request = json.dumps({"op": op, "client": __version__, **given}).encode() + b"\n"
+    request = _request(op, {name: value for name, value in arguments.items() if value is not None})
     patient = timeout is None and op != "ping"
     timeout = timeout or PATIENCE_S
     connection = connect(Paths.from_environment(), timeout)
     chunks = [b""]
     try:
-        connection.sendall(request)
+        # The daemon refuses a request that is too large before its end, and says so.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            connection.sendall(request)
         while not chunks[-1].endswith(b"\n"):
             try:
                 chunks.append(connection.recv(1 << 20))
@@ -56,6 +58,16 @@ def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> An
     if not reply["ok"]:
         raise SkillmemError(reply["error"]["message"], code=reply["error"]["code"])
     return reply["result"]
+
+
+def _request(op: str, arguments: dict[str, object]) -> bytes:
+    try:
+        line = json.dumps({"op": op, "client": __version__, **arguments}, ensure_ascii=False)
+        return line.encode() + b"\n"
+    except UnicodeEncodeError:
+        raise BadRequest(
+            "An argument, or the name of this folder, is not UTF-8. Retype or rename it."
+        ) from None
 
 
 def connect(paths: Paths, timeout: float) -> _socket.socket:

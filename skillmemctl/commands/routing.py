@@ -55,11 +55,16 @@ def mcp(agent: str) -> None:
     """Serve skills to an agent, over MCP on standard input and output."""
     from skillmemctl.mcp.server import serve
 
-    serve(agent, here() or "")
+    folder = here() or ""
+    # The daemon takes no name that is not UTF-8, and dormant skills must load there too.
+    serve(agent, folder if folder == _spellable(folder) else "")
 
 
 def _text(words: tuple[str, ...]) -> str:
-    text = decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words)
+    return _spellable(decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words))
+
+
+def _spellable(text: str) -> str:
     # Bytes that are no text reach us as lone surrogates, which JSON cannot carry.
     return text.encode(errors="replace").decode()
 

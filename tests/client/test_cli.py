@@ -48,6 +48,13 @@ def test_exit_statuses(home):
     assert "Did you mean 'code-review'" in home.ctl("pin", "code-reveiw", status=1).stderr
 
 
+def test_what_the_socket_cannot_carry_is_refused_with_its_cause(home):
+    home.add_skill("a")
+    home.start()
+    assert "not UTF-8" in home.ctl("rate", "a", 3, "--reason", "caf\udce9", status=2).stderr
+    assert "limited to 16 MiB" in home.ctl("suggest", "-", input="a" * 20_000_000, status=1).stderr
+
+
 def test_tables_fit_the_terminal_and_respect_no_color_and_pipes(home):
     home.add_skill("wordy", "A long description that goes on and on, well past a narrow window.")
     home.add_skill("sly", "Clears \x1b[2J the screen.")

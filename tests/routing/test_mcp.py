@@ -1,7 +1,9 @@
 import os
+import sys
 from contextlib import asynccontextmanager
 
 import anyio
+import pytest
 from mcp import Client, ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
@@ -43,6 +45,18 @@ def test_the_older_handshake_lists_three_short_tools(home):
     assert reading == {"search_skills": True, "load_skill": True, "rate_skill": False}
     assert len(instructions) + sum(len(tool.description) for tool in tools) < 250
     assert refusal.is_error and "skillmemctl start" in refusal.content[0].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS allows no such name")
+def test_skills_load_in_a_folder_whose_name_is_not_utf_8(home):
+    stock(home)
+    (folder := home.start().path / "caf\udce9").mkdir()
+
+    async def talk():
+        async with connected(home, folder) as use:
+            return await use("load_skill", name="pdf-forms")
+
+    assert anyio.run(talk) == "BODY-OF-pdf-forms"
 
 
 def test_searching_loading_and_rating(home):
