@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from skillmemctl.client import call
 from skillmemd.errors import SkillmemError
+from skillmemd.paths import expand
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -21,11 +23,20 @@ def here() -> str | None:
         return None
 
 
+def absolute(typed: str) -> str:
+    """A path as the daemon needs it. No shell expands the ~ of `--html=~/page.html`."""
+    if not typed.strip():
+        raise click.BadParameter("The path is empty.")
+    return os.path.abspath(
+        typed if os.path.lexists(typed) else expand(os.path.expanduser(typed), Path.home())
+    )
+
+
 def absolute_folder(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     """A click callback: the folder as the daemon needs it, by default the caller's."""
-    if value is None or ctx.resilient_parsing:
+    if not value or ctx.resilient_parsing:
         return here()
-    folder = os.path.abspath(os.path.expanduser(value))
+    folder = absolute(value)
     if not os.path.isdir(folder):
         raise click.BadParameter(f"{value} is not a folder.")
     return folder

@@ -1,18 +1,16 @@
 """Data in, out and away."""
 
-import os
 import time
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import json_option, show
+from skillmemctl.commands.common import absolute, json_option, show
 from skillmemctl.render.table import say
 from skillmemd.errors import DaemonDown, SkillmemError
-from skillmemd.paths import Paths, expand
+from skillmemd.paths import Paths
 
 _QUESTION = (
     "This makes every skill visible again, then deletes all usage, feedback and archives for "
@@ -28,7 +26,7 @@ def import_(path: str, as_json: bool) -> None:
 
     PATH is only read, and what is here already is not added again.
     """
-    show(as_json, call("import", path=_absolute(path)), partial(_print_counts, "Imported", "from"))
+    show(as_json, call("import", path=absolute(path)), partial(_print_counts, "Imported", "from"))
 
 
 @click.command()
@@ -39,7 +37,7 @@ def export(path: str, as_json: bool) -> None:
 
     A name that ends in .gz is compressed.
     """
-    show(as_json, call("export", path=_absolute(path)), partial(_print_counts, "Exported", "to"))
+    show(as_json, call("export", path=absolute(path)), partial(_print_counts, "Exported", "to"))
 
 
 @click.command()
@@ -57,12 +55,6 @@ def purge(yes: bool, as_json: bool) -> None:
     except DaemonDown:
         purged = _purge_alone()
     show(as_json, purged, _print_purged)
-
-
-def _absolute(path: str) -> str:
-    if not path.strip():
-        raise click.BadParameter("It is empty.", param_hint="PATH")
-    return os.path.abspath(path if os.path.lexists(path) else expand(path, Path.home()))
 
 
 def _agreed() -> bool:

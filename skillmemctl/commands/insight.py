@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import dir_option, json_option, show
+from skillmemctl.commands.common import absolute, dir_option, json_option, show
 from skillmemctl.render.table import print_table, say
 from skillmemd.report.page import POLICIES, write_page
 
@@ -30,7 +30,8 @@ def recommend(folder: str | None, as_json: bool) -> None:
 @json_option
 def replay(size: int | None, trace: str | None, as_json: bool) -> None:
     """Measure how often the working set held the skill that was used."""
-    path = os.path.realpath(os.path.expanduser(trace)) if trace else None
+    # To the daemon, /dev/stdin would be its own.
+    path = None if trace is None else os.path.realpath(absolute(trace))
     show(as_json, call("replay", size=size, trace=path), _print_replay)
 
 
@@ -41,9 +42,9 @@ def replay(size: int | None, trace: str | None, as_json: bool) -> None:
 def report(html: str | None, folder: str | None, as_json: bool) -> None:
     """Sum up what is used, what it costs and what skillmem saves."""
     figures = call("report", dir=folder)
-    if html:
+    if html is not None:
         # Not left to the daemon, to which /dev/stdout and the like mean something else.
-        write_page(Path(html).expanduser(), figures)
+        write_page(Path(absolute(html)), figures)
     show(as_json, figures, _print_report)
     if html:
         say(f"\nWrote {html}.", err=as_json)

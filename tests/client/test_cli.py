@@ -55,6 +55,15 @@ def test_what_the_socket_cannot_carry_is_refused_with_its_cause(home):
     assert "limited to 16 MiB" in home.ctl("suggest", "-", input="a" * 20_000_000, status=1).stderr
 
 
+def test_every_command_reads_a_path_in_the_same_way(home):
+    home.start()
+    for command in (["report", "--html"], ["replay", "--trace"], ["import"], ["export"]):
+        assert "empty" in home.ctl(*command, "", status=2).stderr
+    assert "Cannot write" in home.ctl("report", "--html", "~no-such-user/page", status=1).stderr
+    home.ctl("report", "--html=~/page.html", cwd=home.root)
+    assert (home.path / "page.html").exists()
+
+
 def test_tables_fit_the_terminal_and_respect_no_color_and_pipes(home):
     home.add_skill("wordy", "A long description that goes on and on, well past a narrow window.")
     home.add_skill("sly", "Clears \x1b[2J the screen.")
