@@ -8,8 +8,9 @@ import click
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import absolute, json_option, show
+from skillmemctl.offline import call_or_do
 from skillmemctl.render.table import say
-from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 
 _QUESTION = (
@@ -50,11 +51,7 @@ def purge(yes: bool, as_json: bool) -> None:
     """
     if not (yes or _agreed()):
         raise SkillmemError("Nothing was deleted. To purge without being asked, add --yes.")
-    try:
-        purged = call("purge")
-    except DaemonDown:
-        purged = _purge_alone()
-    show(as_json, purged, _print_purged)
+    show(as_json, call_or_do("purge", _purge_alone), _print_purged)
 
 
 def _agreed() -> bool:
@@ -65,26 +62,19 @@ def _agreed() -> bool:
         return False
 
 
-def _purge_alone() -> Any:
-    import msgspec
+def _purge_alone(paths: Paths) -> object:
+    from msgspec.structs import replace
 
-    from skillmemd.atomic import AlreadyRunning, daemon_lock
     from skillmemd.inject.injector import Injector
     from skillmemd.store.choices import load_choices, save_choices
     from skillmemd.store.purge import Purged, delete_memory, not_restored
 
-    paths = Paths.from_environment()
     try:
-        with daemon_lock(paths.lock):
-            try:
-                changes = Injector(paths).restore().settled()
-            except SkillmemError as error:
-                raise not_restored(error) from None
-            save_choices(paths, msgspec.structs.replace(load_choices(paths), purged_at=time.time()))
-            return msgspec.to_builtins(Purged(delete_memory(paths), len(changes)))
-    except AlreadyRunning:
-        # It started in the meantime.
-        return call("purge")
+        changes = Injector(paths).restore().settled()
+    except SkillmemError as error:
+        raise not_restored(error) from None
+    save_choices(paths, replace(load_choices(paths), purged_at=time.time()))
+    return Purged(delete_memory(paths), len(changes))
 
 
 def _print_counts(verb: str, preposition: str, counts: dict[str, Any]) -> None:

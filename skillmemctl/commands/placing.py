@@ -1,19 +1,17 @@
 """Commands that change what the agents show."""
 
-import time
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import click
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import absolute_folder, json_option, show, skills_argument
+from skillmemctl.offline import call_or_do
 from skillmemctl.render.table import print_table, say
-from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.paths import Paths
 
 _LONGEST_LIST = 20
-_LOCK_WAIT_S = 30.0
 
 
 @click.command()
@@ -51,35 +49,15 @@ def restore(as_json: bool) -> None:
 
     Works with the daemon down.
     """
-    try:
-        changes = call("restore")
-    except DaemonDown:
-        changes = _restore_alone()
-    show(as_json, changes, _print_changes)
+    show(as_json, call_or_do("restore", _restore_alone), _print_changes)
     if not as_json:
         say("Every skill is visible. `skillmemctl set-adaptive on` brings the working set back.")
 
 
-def _restore_alone() -> Any:
-    import msgspec
-
-    from skillmemd.atomic import AlreadyRunning, daemon_lock
+def _restore_alone(paths: Paths) -> object:
     from skillmemd.inject.injector import Injector
-    from skillmemd.paths import Paths
 
-    paths = Paths.from_environment()
-    deadline = time.monotonic() + _LOCK_WAIT_S
-    # A daemon that is starting or stopping holds the lock, and has no socket.
-    while time.monotonic() < deadline:
-        with suppress(AlreadyRunning), daemon_lock(paths.lock):
-            return msgspec.to_builtins(Injector(paths).restore().settled())
-        with suppress(DaemonDown):
-            return call("restore")
-        time.sleep(0.05)
-    raise SkillmemError(
-        f"Another process holds {paths.lock} and does not answer. Run `skillmemctl stop`, "
-        "then try again."
-    )
+    return Injector(paths).restore().settled()
 
 
 @click.command()

@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 import termios
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import pytest
 
 from skillmemctl import client
 from skillmemctl.cli import MODULES
+from skillmemd.atomic import daemon_lock
 from skillmemd.errors import SkillmemError
 from tests.support.home import BIN
 
@@ -62,6 +64,13 @@ def test_every_command_reads_a_path_in_the_same_way(home):
     assert "Cannot write" in home.ctl("report", "--html", "~no-such-user/page", status=1).stderr
     home.ctl("report", "--html=~/page.html", cwd=home.root)
     assert (home.path / "page.html").exists()
+
+
+def test_purge_waits_for_a_daemon_that_is_still_stopping(home):
+    with ThreadPoolExecutor() as pool, daemon_lock(home.paths.lock):
+        purging = pool.submit(home.ctl, "purge", "--yes")
+        assert not wait([purging], timeout=2).done
+    assert "Deleted" in purging.result().stdout
 
 
 def test_tables_fit_the_terminal_and_respect_no_color_and_pipes(home):
