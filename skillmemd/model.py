@@ -44,6 +44,8 @@ class Copy(Struct, frozen=True):
     root: Root
     name: str
     digest: str
+    #: What a strict agent could refuse in this very file.
+    faults: tuple[str, ...] = ()
 
     @property
     def agents(self) -> tuple[str, ...]:
