@@ -29,7 +29,7 @@ class Processes(Part):
         if (names := [agent.name for agent in agents]) != self._watched:
             # What was nobody's at the last scan may be a newly watched agent's.
             self._watched, self._scanner = names, ProcessScanner()
-        if agents:
+        if agents and self._scanner.due():
             self._scanning = True
             self.engine.spawn(self._scan, agents)
 

@@ -8,6 +8,9 @@ import psutil
 
 from skillmemd.agents.base import Agent
 
+#: Past this many, a listing is cheaper.
+_MOST_IDS_TRIED = 200
+
 
 class AgentProcess(NamedTuple):
     agent: str
@@ -18,11 +21,23 @@ class AgentProcess(NamedTuple):
 
 
 class ProcessScanner:
-    """Finds agents as they start. Only new processes are read, so an idle scan is one listing."""
+    """Finds agents as they start. Only new processes are read."""
 
     def __init__(self) -> None:
         self._listed: set[int] = set()
         self._settled: set[int] = set()
+        #: The newest process id at each of the last two looks.
+        self._newest: tuple[int | None, int | None] = (None, None)
+
+    def due(self) -> bool:
+        """Whether a scan could find anything. Listing the table would double the idle cost."""
+        # An id is given out before its process shows, so each is tried at two looks.
+        (since, previous), newest = self._newest, _newest_id()
+        self._newest = (previous, newest)
+        if since is None or newest is None or not 0 <= newest - since <= _MOST_IDS_TRIED:
+            return True
+        new_ids = range(since + 1, newest + 1)
+        return self._listed != self._settled or any(os.path.exists(f"/proc/{n}") for n in new_ids)
 
     def scan(self, agents: Collection[Agent]) -> list[AgentProcess]:
         """This user's agent sessions that no earlier scan returned. Blocks."""
@@ -35,6 +50,15 @@ class ProcessScanner:
         self._settled = (running & self._listed) | {process.pid for process in found}
         self._listed = running
         return found
+
+
+def _newest_id() -> int | None:
+    """The id that the kernel gave out last. Only Linux tells."""
+    try:
+        with open("/proc/sys/kernel/ns_last_pid", "rb", buffering=0) as file:
+            return int(file.read(32))
+    except (OSError, ValueError):
+        return None
 
 
 def _read(pid: int, agents: Collection[Agent]) -> AgentProcess | None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +86,32 @@ def test_a_launcher_script_is_seen_once_it_becomes_the_agent(home):
         os.write(process.stdin.fileno(), b"\n")
         process.stdout.readline()
         assert [found.agent for found in scanner.scan(agents)] == ["claude"]
+
+
+def settled(agents):
+    """A scanner that has been polled until it has nothing left to look at."""
+    scanner = ProcessScanner()
+    for _ in range(3):
+        if scanner.due():
+            scanner.scan(agents)
+    assert not scanner.due()
+    return scanner
+
+
+def test_only_a_new_process_that_still_runs_makes_a_scan_due(home):
+    agents = known_agents(Config(), home.path).values()
+    scanner = settled(agents)
+    subprocess.run(["true"], check=True)
+    assert not scanner.due()
+    with running(home, "claude", *WAITS, cwd=home.path):
+        assert scanner.due()
+        assert [found.agent for found in scanner.scan(agents)] == ["claude"]
+
+
+def test_a_scan_is_due_when_process_ids_start_over(home):
+    newest = Path("/proc/sys/kernel/ns_last_pid")
+    newest.write_text("20000")
+    scanner = settled(known_agents(Config(), home.path).values())
+    newest.write_text("10000")
+    with running(home, "claude", *WAITS, cwd=home.path):
+        assert scanner.due()
