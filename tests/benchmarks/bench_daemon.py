@@ -1,9 +1,8 @@
-"""What skillmem costs while it merely runs: hook calls, status, idling, and a long life."""
+"""What skillmem costs while it merely runs: hook calls, status and a long life."""
 
 import json
 import os
 import time
-from pathlib import Path
 
 import psutil
 
@@ -19,7 +18,6 @@ from tests.benchmarks.measure import (
 )
 from tests.support.reference import install_real_skills
 
-IDLE_S = 60
 CALLS = int(os.environ.get("SKILLMEM_CALLS", "1000000"))
 
 
@@ -30,7 +28,6 @@ def run():
         home.setup()
         home.call("index", wait=True)
         yield from _calls(home, names, project)
-        yield from _idle(home)
         yield from _long_life(home, names, project)
 
 
@@ -51,34 +48,6 @@ def _calls(home, names, project):
     for command, target in (("status --json", 2), ("status", 3), ("scores --json", 2.5)):
         client = runner([CTL, *command.split()], home, cwd=project)
         yield Row(f"{command}, 300 skills / import click", ratio(client, click), target)
-
-
-def _written(home):
-    return {path: path.stat().st_mtime_ns for path in home.root.rglob("*") if path.is_file()}
-
-
-def _cpu_seconds(pid):
-    # The scheduler's own count: the usual one moves in steps of 10 ms.
-    threads = psutil.Process(pid).threads()
-    return (
-        sum(int(Path(f"/proc/{pid}/task/{t.id}/schedstat").read_text().split()[0]) for t in threads)
-        / 1e9
-    )
-
-
-def _idle(home):
-    pid = home.pid()
-    time.sleep(10)
-    files = _written(home)
-    # Listing the skill folders raised file events, and handling those is not idling.
-    time.sleep(5)
-    cpu = _cpu_seconds(pid)
-    time.sleep(IDLE_S)
-    yield Row(
-        "Idle, 300 skills: share of a core", (_cpu_seconds(pid) - cpu) / IDLE_S * 100, 0.1, "%"
-    )
-    yield Row("Idle: memory", megabytes(pid), 70, "MB")
-    yield Row("Idle: files written", len(_written(home).items() - files.items()), 0, "files")
 
 
 def _long_life(home, names, project):

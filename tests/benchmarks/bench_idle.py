@@ -1,0 +1,67 @@
+"""A daemon with the default settings and nothing to do.
+
+Its scan of the process table is on, so it gets a PID namespace with a desktop's worth of
+processes and nobody's real agents.
+"""
+
+import json
+import subprocess
+import sys
+import time
+
+import psutil
+
+from skillmemd.config import MemoryConfig
+from skillmemd.durations import parse_duration
+from tests.benchmarks.measure import Row, megabytes, scratch_home
+from tests.support.reference import install_real_skills
+
+UNSHARE = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
+BYSTANDERS = 400
+QUIET_S = 200
+RESCORE_S = parse_duration(MemoryConfig().rescore_interval)
+
+
+def run():
+    lines = subprocess.check_output([*UNSHARE, sys.executable, "-m", __name__]).splitlines()
+    return [Row(*json.loads(line)) for line in lines]
+
+
+def _written(home):
+    return {path: path.stat().st_mtime_ns for path in home.root.rglob("*") if path.is_file()}
+
+
+def _cpu_seconds(pid):
+    times = psutil.Process(pid).cpu_times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
+def _measure():
+    for _ in range(BYSTANDERS):
+        # They end with the namespace.
+        subprocess.Popen(["sleep", "1h"], stdout=subprocess.DEVNULL)
+    with scratch_home() as home:
+        install_real_skills(home.path / ".claude/skills", 300)
+        home.configure({"observe.processes": True})
+        home.setup()
+        home.call("index", wait=True)
+        home.call("focus", dir=home.add_project("shop", {"go.mod": "module shop\n"}))
+        pid = home.pid()
+        time.sleep(10)
+        files = _written(home)
+        # Listing the skill folders raised file events, and handling those is not idling.
+        time.sleep(5)
+        cpu = _cpu_seconds(pid)
+        time.sleep(QUIET_S)
+        written = len(_written(home).items() - files.items())
+        # A whole interval, so that the share includes one timed re-score.
+        time.sleep(RESCORE_S - QUIET_S)
+        share = (_cpu_seconds(pid) - cpu) / RESCORE_S * 100
+        yield Row("Idle, 300 skills: share of a core", share, 0.1, "%")
+        yield Row("Idle: memory", megabytes(pid), 70, "MB")
+        yield Row("Idle: files written between re-scores", written, 0, "files")
+
+
+if __name__ == "__main__":
+    for row in _measure():
+        print(json.dumps(row))
