@@ -17,15 +17,10 @@ from skillmemd.agents.payloads import (
     text_at,
     typed_dollars,
 )
-from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import (
-    PastUse,
-    Position,
-    Transcript,
-    moment,
-)
+from skillmemd.observe.transcripts import PastUse, Position, Transcript, moment
 from skillmemd.observe.transcripts_jsonl import JsonLines
 
 _NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
@@ -39,14 +34,7 @@ class Codex(SharedHooksAgent):
     refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "bom"}
     lists_descriptions = False
     pays_for_changes = True
-    events: ClassVar[Mapping[str, HookKind]] = {
-        "SessionStart": "session_start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-        "SessionEnd": "session_end",
-    }
+    events: ClassVar[Mapping[str, HookKind]] = {**COMMON_EVENTS, "SessionEnd": "session_end"}
 
     @property
     def hooks_file(self) -> Path:

@@ -19,12 +19,7 @@ from skillmemd.agents.payloads import (
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import (
-    PastUse,
-    Position,
-    Transcript,
-    moment,
-)
+from skillmemd.observe.transcripts import PastUse, Position, Transcript, moment
 from skillmemd.observe.transcripts_jsonl import JsonLines
 
 SKILL_TOOL = "activate_skill"

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir
 from skillmemd.agents.payloads import text_at, typed_slash
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookKind, Mention
+from skillmemd.model import Mention
 
 
 class Kiro(SharedHooksAgent):
@@ -19,13 +19,6 @@ class Kiro(SharedHooksAgent):
     home_variable = "KIRO_HOME"
     hooks_see_uses = False
     plain_replies = True
-    events: ClassVar[Mapping[str, HookKind]] = {
-        "SessionStart": "session_start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-    }
 
     @property
     def mcp_file(self) -> Path:

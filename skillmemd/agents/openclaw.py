@@ -8,25 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
-from skillmemd.agents.payloads import (
-    as_list,
-    as_table,
-    dig,
-    file_read,
-    shell_reads,
-    text_at,
-)
+from skillmemd.agents.payloads import as_list, as_table, dig, file_read, shell_reads, text_at
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import (
-    MAX_ROW_BYTES,
-    PastUse,
-    Transcript,
-    decode_row,
-    moment,
-)
+from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
 from skillmemd.observe.transcripts_jsonl import holds
 from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 

@@ -21,13 +21,7 @@ from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import (
-    MAX_ROW_BYTES,
-    PastUse,
-    Transcript,
-    decode_row,
-    moment,
-)
+from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
 from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.

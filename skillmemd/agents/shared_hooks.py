@@ -11,6 +11,14 @@ from skillmemd.core.wants import Entry, Launch
 from skillmemd.durations import DAY
 from skillmemd.model import HookEvent, HookKind, Mention
 
+COMMON_EVENTS: Mapping[str, HookKind] = {
+    "SessionStart": "session_start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before_tool",
+    "PostToolUse": "after_tool",
+    "Stop": "stop",
+}
+
 
 class SharedHooksAgent(Agent):
     has_hooks = True
@@ -18,7 +26,7 @@ class SharedHooksAgent(Agent):
     #: Whether it takes the hook's output as context, with no JSON around it.
     plain_replies = False
     #: The agent's own name for each event that we listen to.
-    events: ClassVar[Mapping[str, HookKind]] = {}
+    events: ClassVar[Mapping[str, HookKind]] = COMMON_EVENTS
 
     def hook_entry(self, file: Path, launch: Launch, event: str, matcher: str = "") -> Entry:
         hooks = [{"type": "command", "command": launch.hook_command(self.name, event)}]

@@ -1,13 +1,10 @@
 """Trae, from its documentation; it has not been run."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
 
 from skillmemd.agents.base import SkillsDir
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookKind
 
 
 class Trae(SharedHooksAgent):
@@ -16,13 +13,6 @@ class Trae(SharedHooksAgent):
     folder = ".trae"
     hooks_see_uses = False
     plain_replies = True
-    events: ClassVar[Mapping[str, HookKind]] = {
-        "SessionStart": "session_start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-    }
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         return [SkillsDir(root / ".trae/skills")]

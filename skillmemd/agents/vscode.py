@@ -6,7 +6,7 @@ It has no folders or hook files of its own, but reads those of Copilot CLI and C
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from skillmemd.agents.base import OUR_NAME, SkillsDir
 from skillmemd.agents.payloads import file_read, text_at, typed_slash
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookEvent, HookKind, Mention
+from skillmemd.model import HookEvent, Mention
 
 
 class VSCode(SharedHooksAgent):
@@ -22,13 +22,6 @@ class VSCode(SharedHooksAgent):
     title = "VS Code"
     folder = ".vscode"
     hooks_see_uses = False
-    events: ClassVar[Mapping[str, HookKind]] = {
-        "SessionStart": "session_start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-    }
 
     @property
     def mcp_file(self) -> Path:
