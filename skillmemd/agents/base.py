@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from skillmemd.agents.payloads import as_list, as_table, dig
+from skillmemd.agents.payloads import as_list, as_table
 from skillmemd.config import AgentConfig
+from skillmemd.core.entries import lookup
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
+from skillmemd.inject.settings import read_settings
 from skillmemd.model import HookEvent, Skill
 from skillmemd.observe.transcripts import Transcript, UseCount
 from skillmemd.paths import expand
@@ -217,9 +219,7 @@ def setting(file: Path, *keys: str) -> Any:
 
     A file that does not parse is reported by the injector, which has to write to it.
     """
-    from skillmemd.inject.settings import read_settings
-
     try:
-        return dig(read_settings(file), *keys)
+        return lookup(read_settings(file), keys)
     except (SkillmemError, OSError):
         return None

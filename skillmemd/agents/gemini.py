@@ -22,7 +22,7 @@ from skillmemd.model import HookKind, Mention, Skill
 from skillmemd.observe.transcripts import PastUse, Position, Transcript, moment
 from skillmemd.observe.transcripts_jsonl import JsonLines
 
-SKILL_TOOL = "activate_skill"
+_SKILL_TOOL = "activate_skill"
 _OUR_TOOL = f"mcp_{OUR_NAME}_load_skill"
 #: Headless, it puts what the session-start hook said before the user's words.
 _OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
@@ -74,7 +74,7 @@ class Gemini(SharedHooksAgent):
         matchers = dict.fromkeys(self.events, "")
         if not capture:
             del matchers["BeforeTool"]
-            matchers["AfterTool"] = SKILL_TOOL
+            matchers["AfterTool"] = _SKILL_TOOL
         wants: list[Entry | OwnedFile] = [
             self.hook_entry(self.settings_file, launch, event, matcher)
             for event, matcher in matchers.items()
@@ -116,14 +116,14 @@ class Gemini(SharedHooksAgent):
         return _OUR_OWN_WORDS.sub("", text_at(payload, "prompt"))
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
-        activated = event == "AfterTool" and payload.get("tool_name") == SKILL_TOOL
+        activated = event == "AfterTool" and payload.get("tool_name") == _SKILL_TOOL
         if activated and not dig(payload, "tool_response", "error"):
             return named(text_at(payload, "tool_input", "name"))
         return ()
 
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         # Its file tool refuses paths outside the project.
-        return f"call {SKILL_TOOL}" if listed else f"call {_OUR_TOOL}"
+        return f"call {_SKILL_TOOL}" if listed else f"call {_OUR_TOOL}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(
@@ -172,4 +172,4 @@ class _Chat(JsonLines):
     def _mentions(tool: str, arguments: Any) -> tuple[Mention, ...]:
         if tool == _OUR_TOOL:
             return loaded_by_us(arguments)
-        return named(text_at(arguments, "name")) if tool == SKILL_TOOL else ()
+        return named(text_at(arguments, "name")) if tool == _SKILL_TOOL else ()

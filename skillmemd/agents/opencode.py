@@ -8,29 +8,30 @@ from typing import Any, ClassVar
 
 from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
 from skillmemd.agents.payloads import (
+    SKILL_FILE,
     as_table,
     dig,
     file_read,
     loaded_by_us,
     named,
-    skill_in,
     text_at,
     typed_slash,
 )
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.durations import DAY
 from skillmemd.model import HookKind, Mention, Skill
 from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
 from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.
-BASE_DIRECTORY = "Base directory for this skill: "
+_BASE_DIRECTORY = "Base directory for this skill: "
 #: The markup around one skill in the listing.
 _MARKUP = 97
 _OUR_TOOL = f"{OUR_NAME}_load_skill"
 #: A tool call that is still open after this long was cut short.
-_ABANDONED_AFTER_S = 24 * 3600
+_ABANDONED_AFTER_S = DAY
 
 
 class OpenCode(SharedHooksAgent):
@@ -103,7 +104,7 @@ class OpenCode(SharedHooksAgent):
     def prompt_in(self, payload: Mapping[str, Any]) -> str:
         # A slash command arrives as the skill's whole body, which is not what the user asked.
         prompt = text_at(payload, "prompt")
-        _, expanded, rest = prompt.partition(BASE_DIRECTORY)
+        _, expanded, rest = prompt.partition(_BASE_DIRECTORY)
         return rest.partition("\n\n")[2] if expanded else prompt
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
@@ -147,7 +148,7 @@ class _Parts(SqliteTable):
 
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         page, written = Page(), self.path.stat().st_mtime
-        rows = database.execute(self._QUERY, (after, last, MAX_ROW_BYTES, BASE_DIRECTORY))
+        rows = database.execute(self._QUERY, (after, last, MAX_ROW_BYTES, _BASE_DIRECTORY))
         for number, part_id, session, created, cwd, text in rows:
             part = as_table(decode_row(text))
             at = moment(dig(part, "state", "time", "end")) or moment(created)
@@ -167,8 +168,11 @@ class _Parts(SqliteTable):
     @staticmethod
     def _mentions(part: Mapping[str, Any]) -> tuple[Mention, ...]:
         if part.get("type") == "text" and not part.get("synthetic"):
-            _, expanded, rest = text_at(part, "text").rpartition(BASE_DIRECTORY)
-            return (skill_in(rest.partition("\n")[0], "slash"),) if expanded else ()
+            _, expanded, rest = text_at(part, "text").rpartition(_BASE_DIRECTORY)
+            folder = rest.partition("\n")[0]
+            # By name too, since the folder may have moved since.
+            mention = Mention(os.path.basename(folder), os.path.join(folder, SKILL_FILE), "slash")
+            return (mention,) if expanded else ()
         if dig(part, "state", "status") != "completed":
             return ()
         arguments = dig(part, "state", "input")

@@ -6,8 +6,9 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from skillmemd.core.entries import lookup
 from skillmemd.model import Mention
 from skillmemd.paths import expand
 
@@ -22,13 +23,11 @@ _MOST_AT_ONCE = 5
 
 
 def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
+    return lookup(value, keys)
 
 
 def text_at(value: Any, *keys: str) -> str:
-    found = dig(value, *keys)
+    found = lookup(value, keys)
     return found if isinstance(found, str) else ""
 
 
@@ -83,11 +82,6 @@ def files_read(paths: Iterable[str], cwd: str, user_home: Path) -> tuple[Mention
     """The uses made by one command that reads these files."""
     found = dict.fromkeys(use for path in paths for use in file_read(path, cwd, user_home))
     return tuple(found) if len(found) <= _MOST_AT_ONCE else ()
-
-
-def skill_in(folder: str, trigger: Literal["model", "slash"]) -> Mention:
-    """The use of a skill whose folder is known, and may since have moved."""
-    return Mention(os.path.basename(folder), os.path.join(folder, SKILL_FILE), trigger)
 
 
 def loaded_by_us(arguments: Any) -> tuple[Mention, ...]:

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from skillmemd.context.profile import detect_project
@@ -10,6 +11,7 @@ from skillmemd.context.root import find_root
 from skillmemd.model import Project
 
 _KEPT = 256
+_STAMPED_ENTRIES = 200
 # A change deep in the tree, or to a worktree's branch, does not show in the stamp.
 _FRESH_FOR_S = 30.0
 
@@ -48,6 +50,6 @@ def _stamp(root: Path) -> object:
         with suppress(OSError):
             times.append((root / name).stat().st_mtime_ns)
     with suppress(OSError), os.scandir(root) as entries:
-        for _, entry in zip(range(200), entries, strict=False):
+        for entry in islice(entries, _STAMPED_ENTRIES):
             times.append(entry.stat(follow_symlinks=False).st_mtime_ns)
     return root, tuple(times)

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 
 from skillmemd.text import decode_text
@@ -57,7 +58,7 @@ def file_names(folder: Path) -> set[str]:
     """The names in a folder; of a huge one, the first few thousand and every marker."""
     try:
         with os.scandir(folder) as entries:
-            names = {entry.name for entry, _ in zip(entries, range(_MAX_ENTRIES), strict=False)}
+            names = {entry.name for entry in islice(entries, _MAX_ENTRIES)}
     except OSError:
         return set()
     if len(names) == _MAX_ENTRIES:

@@ -24,12 +24,12 @@ def detect_project(folder: Path, home: Path) -> Project | None:
     """The project that `folder` is in. Reads the disk and runs git, both within bounds.
 
     In a monorepo the root is the repository's, while the type, frameworks and build system
-    are those of `package_of(folder, root)`.
+    are those of the package that `folder` is in.
     """
     root = find_root(folder, home)
     if root is None:
         return None
-    package = package_of(folder, root)
+    package = _package_of(folder, root)
     languages, manifests = survey(package)
     frameworks = {name for manifest in manifests for name in frameworks_in(manifest)}
     names = file_names(package)
@@ -65,11 +65,8 @@ def detect_project(folder: Path, home: Path) -> Project | None:
     )
 
 
-def package_of(folder: Path, root: Path) -> Path:
-    """The nearest folder with a marker file, from `folder` up to `root`; else `root`.
-
-    Two folders with the same package have the same profile, so it is the key for a cache.
-    """
+def _package_of(folder: Path, root: Path) -> Path:
+    """The nearest folder with a marker file, from `folder` up to `root`; else `root`."""
     start = Path(os.path.realpath(folder))
     below = (path for path in (start, *start.parents) if root in path.parents)
     return next((path for path in below if marked_types(file_names(path))), root)

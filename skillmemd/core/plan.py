@@ -99,10 +99,8 @@ def choose_folders(
 
 
 def is_intact(placement: Placement, found: Found | None) -> bool:
-    if found is None:
-        return False
     if placement.digest:
-        return found.kind == "folder" and found.mark == placement.digest
+        return found == Found("folder", placement.digest)
     return found == Found("link", placement.source)
 
 

@@ -12,11 +12,6 @@ from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.files import temporary_beside
 from skillmemd.inject.manifest import Manifest, Run
-from skillmemd.paths import Paths
-
-
-def trash_folder(paths: Paths) -> Path:
-    return paths.data / "trash"
 
 
 def look_at(path: str, *, digest: bool) -> Found | None:
@@ -111,7 +106,7 @@ def _withdraw(run: Run, path: Path, placement: Placement, *, refreshing: bool) -
         run.outcome.changes.append(Change("unlink", str(path), placement.agent, placement.ref))
         return
     # Named by content, so a skill that comes and goes is in the trash once.
-    trashed = trash_folder(run.paths) / placement.digest[:12] / path.name
+    trashed = run.paths.data / "trash" / placement.digest[:12] / path.name
     if not run.dry:
         trees.move(path, trashed)
     if not refreshing:

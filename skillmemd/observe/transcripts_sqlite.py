@@ -54,10 +54,10 @@ class SqliteTable(Transcript):
                     position.rewind()
                     after = 0
                 numbers = f"SELECT rowid AS n FROM {self.table} WHERE rowid > ? ORDER BY n LIMIT ?"
-                last = one_value(database, f"SELECT max(n) FROM ({numbers})", after, _PAGE)
+                last = _one_value(database, f"SELECT max(n) FROM ({numbers})", after, _PAGE)
                 if last is None:
                     return
-                top = one_value(database, f"SELECT max(rowid) FROM {self.table}") or last
+                top = _one_value(database, f"SELECT max(rowid) FROM {self.table}") or last
                 page = self.page(database, after, last)
                 settled = min(page.unfinished, default=last + 1) - 1
                 check = self._check(database, settled)
@@ -79,9 +79,9 @@ class SqliteTable(Transcript):
 
     def _check(self, database: sqlite3.Connection, number: int) -> int:
         query = f"SELECT {self.row_identity} FROM {self.table} WHERE rowid = ?"
-        return crc32(str(one_value(database, query, number)).encode()) if number else 0
+        return crc32(str(_one_value(database, query, number)).encode()) if number else 0
 
 
-def one_value(database: sqlite3.Connection, query: str, *arguments: object) -> Any:
+def _one_value(database: sqlite3.Connection, query: str, *arguments: object) -> Any:
     rows = database.execute(query, arguments).fetchall()
     return rows[0][0] if rows else None

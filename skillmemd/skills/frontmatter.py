@@ -61,7 +61,6 @@ def parse_front_matter(
     if mistaken := [key for key in prose if not isinstance(fields.get(key, ""), str)]:
         entries = _entries(header)
         fields.update({key: _as_typed(entries.get(key, "")) for key in mistaken})
-        faults.append("not-text")
     body = text[closing.end() :].lstrip("\n")
     return FrontMatter(fields, body, tuple(dict.fromkeys(faults)), header)
 

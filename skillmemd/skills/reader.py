@@ -39,7 +39,7 @@ class SkillFile(Struct, frozen=True):
     #: Of the decoded text, so copies that differ only in line endings or encoding are equal.
     digest: str
     #: What a strict agent may refuse: `no-front-matter`, `late-front-matter`, `invalid-yaml`,
-    #: `duplicate-keys`, `not-text`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
+    #: `duplicate-keys`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
     #: `lowercase-file`, `requirements` (`metadata` asks for a program or an operating system).
     faults: tuple[str, ...] = ()
     #: Whether `paths` ties it to certain files.
