@@ -12,6 +12,7 @@ _TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it."
 
 # The base loader leaves scalars as text, so a skill may be named `yes` or `1.10`.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = frozenset(("~", "null", "Null", "NULL"))
 _OPENING = re.compile(r"(?:\s|<!--.*?-->)*+---+[^\S\n]*(?:\n|\Z)", re.DOTALL)
 _CLOSING = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
 _END_OF_DOCUMENT = re.compile(r"^\.\.\.[^\S\n]*$", re.MULTILINE)
@@ -76,8 +77,9 @@ def _load(source: str, faults: list[str]) -> dict[str, Any] | None:
     try:
         for event in yaml.parse(source, _LOADER):
             if isinstance(event, yaml.ScalarEvent):
-                anchors[event.anchor] = event.value
-                open_nodes[-1].append(event.value)
+                is_null = event.value in _NULLS and not event.style
+                anchors[event.anchor] = value = "" if is_null else event.value
+                open_nodes[-1].append(value)
             elif isinstance(event, yaml.AliasEvent):
                 # Without an anchor this is Markdown emphasis or a glob, not an alias.
                 if f"&{event.anchor}" not in source:

@@ -20,9 +20,8 @@ MAX_DESCRIPTION = 8192
 MAX_NAME = 256
 _MAX_AFFINITIES = 64
 
-#: We load every scalar as text, so YAML's nulls arrive spelt out.
-_NO_VALUE = ("", "~", "null")
 # Matched in the raw text, because `metadata` is often JSON5, which YAML cannot read.
+_METADATA = re.compile(r"""^[ \t]*+["']?metadata["']?[ \t]*+:""", re.MULTILINE)
 _REQUIREMENT = re.compile(r"""\b(?:requires|os)["']?[ \t]*:""")
 _PROSE = ("name", "description", "when-to-use")
 _STRUCTURED = ("triggers", "context", "paths", "disable-model-invocation")
@@ -82,13 +81,14 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
     name = one_line(fields.get("name", ""), MAX_NAME)
     description = one_line(fields.get("description", ""), MAX_DESCRIPTION)
     mark, encoding = sniff_encoding(data)
+    metadata = _METADATA.search(header)
     checks = {
         "no-name": not name,
         "no-description": not description,
         "bom": bool(mark) and encoding == "utf-8",
         "encoding": encoding != "utf-8",
         "lowercase-file": file_name != "SKILL.md",
-        "requirements": bool(_REQUIREMENT.search(header.partition("metadata")[2])),
+        "requirements": bool(metadata and _REQUIREMENT.search(header, metadata.end())),
     }
     triggers = [fields.get("when-to-use", ""), *_texts(fields.get("triggers"))]
     manual = next(_texts(fields.get("disable-model-invocation")), "")
@@ -101,7 +101,7 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         affinity=_affinity(fields.get("context")),
         digest=hashlib.sha256(text.rstrip().encode()).hexdigest()[:32],
         faults=(*faults, *(fault for fault, found in checks.items() if found)),
-        conditional=any(glob.strip() not in _NO_VALUE for glob in _texts(fields.get("paths"))),
+        conditional=any(glob.strip() for glob in _texts(fields.get("paths"))),
     )
 
 

@@ -220,3 +220,16 @@ def test_mutated_files_are_read_or_refused_and_never_crash():
         assert skill.name and "\n" not in skill.name + skill.description
         (skill.name + skill.description + skill.triggers).encode()
     assert read > 1000
+
+
+@pytest.mark.parametrize("null", ["null", "~", "Null"])
+@pytest.mark.parametrize("broken", ["", "license: a: b\n"])
+def test_a_null_is_no_value_unless_it_is_quoted(null, broken):
+    skill = parse(f"{broken}name: {null}\ndescription: {null}\nwhen_to_use: {null}")
+    assert (skill.name, skill.description, skill.triggers) == ("tidy", "Body.", "")
+    assert {"no-name", "no-description"} <= set(skill.faults)
+    assert parse(f"{broken}name: '{null}'").name == null
+
+
+def test_the_word_metadata_in_another_key_brings_no_requirements():
+    assert "requirements" not in parse("description: Reads metadata\nos: linux").faults
