@@ -12,7 +12,6 @@ from skillmemd.agents.registry import known_agents
 from skillmemd.config import load_config
 from skillmemd.context.git import run_git
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.sight import switch_files
 from skillmemd.paths import Paths
 from skillmemd.text import decode_text
 
@@ -90,7 +89,7 @@ def _agent_tables(config: Path) -> dict[str, Any]:
 
 
 def _tracked_settings(agent: Agent) -> Path | None:
-    for file in switch_files({agent.name: agent}):
+    for file in agent.hiding_files():
         # Dotfiles are often links into the repository.
         real = Path(os.path.realpath(file))
         if real.is_file() and run_git(real.parent, "ls-files", "--", f":(literal){real.name}"):

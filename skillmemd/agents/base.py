@@ -161,9 +161,21 @@ class Agent:
         """The entries that turn `dormant` down, and let `described` keep their descriptions."""
         return []
 
+    def hiding_files(self) -> list[Path]:
+        """The settings files that `hide` writes to."""
+        return [entry.file for entry in self.hide([Skill("any", "any", "", "")], ())]
+
     def turned_off(self) -> dict[str, Entry]:
-        """By its own name for the skill, each switch now set against one. Reads the disk."""
+        """By name, each switch now set against a skill. Reads the disk."""
         return {}
+
+    def switch_files(self) -> list[Path]:
+        """The settings files that `turned_off` reads."""
+        return self.hiding_files()
+
+    def switch_names(self, skill: Skill) -> tuple[str, ...]:
+        """The names under which `turned_off` may list this skill."""
+        return (self.own_name(skill),)
 
     def missing_way_back(self) -> str:
         """Why a dormant skill could not be loaded now, with the cure; empty if it can."""

@@ -88,6 +88,14 @@ class Codex(SharedHooksAgent):
                 off[name] = Entry(self.settings_file, ("skills", "config"), rule, item=True)
         return off
 
+    def switch_files(self) -> list[Path]:
+        return [self.settings_file]
+
+    def switch_names(self, skill: Skill) -> tuple[str, ...]:
+        # A rule may give the path instead, of a link or of its target.
+        folders = (Path(copy.real).parent.name for copy in skill.copies)
+        return (self.own_name(skill), skill.ref.rpartition("/")[2], *folders)
+
     def missing_way_back(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp_servers")
 

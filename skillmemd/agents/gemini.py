@@ -95,7 +95,13 @@ class Gemini(SharedHooksAgent):
 
     def turned_off(self) -> dict[str, Entry]:
         names = as_list(setting(self.settings_file, "skills", "disabled"))
-        return {name: self._disabled(name) for name in names if isinstance(name, str)}
+        switches = {name: self._disabled(name) for name in names if isinstance(name, str)}
+        return {name.lower(): switch for name, switch in switches.items()} | switches
+
+    def switch_names(self, skill: Skill) -> tuple[str, ...]:
+        # It ignores case in that list.
+        name = self.own_name(skill)
+        return name, name.lower()
 
     def _disabled(self, name: str) -> Entry:
         return Entry(self.settings_file, ("skills", "disabled"), name, item=True)

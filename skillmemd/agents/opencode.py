@@ -86,10 +86,13 @@ class OpenCode(SharedHooksAgent):
     def turned_off(self) -> dict[str, Entry]:
         return {
             name: Entry(file, ("permission", "skill", name), "deny")
-            for file in (self.home / "opencode.json", self.home / "opencode.jsonc")
+            for file in self.switch_files()
             for name, rule in as_table(setting(file, "permission", "skill")).items()
             if rule == "deny"
         }
+
+    def switch_files(self) -> list[Path]:
+        return [self.home / "opencode.json", self.home / "opencode.jsonc"]
 
     def missing_way_back(self) -> str:
         # One word may stand for all tools or all skills, and leaves no place for a skill's rule.

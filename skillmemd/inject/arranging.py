@@ -83,10 +83,11 @@ def _hiding(
         else:
             dormant.append(skill)
     # A switch goes by name, and would take a namesake down with it.
-    names = {agent.own_name(skill) for skill in kept}
-    kept += [skill for skill in dormant if agent.own_name(skill) in names]
-    dormant = [skill for skill in dormant if agent.own_name(skill) not in names]
-    return agent.hide(dormant, [skill for skill in kept if skill.model_invocable])
+    names = {name for skill in kept for name in agent.switch_names(skill)}
+    hidden: list[Skill] = []
+    for skill in dormant:
+        (hidden if names.isdisjoint(agent.switch_names(skill)) else kept).append(skill)
+    return agent.hide(hidden, [skill for skill in kept if skill.model_invocable])
 
 
 def _arrange_library(

@@ -29,15 +29,13 @@ class Sight(Struct, frozen=True):
         return same and self.stamps == stamps_of(self.files)
 
 
-def switch_files(agents: Agents) -> list[Path]:
-    """The settings files in which these agents turn a skill off."""
-    any_skill = [Skill("any", "any", "", "")]
-    return [entry.file for agent in agents.values() for entry in agent.hide(any_skill, ())]
+def _switch_files(agents: Agents) -> list[Path]:
+    return [file for agent in agents.values() for file in agent.switch_files()]
 
 
 def switches_readable(agents: Agents) -> bool:
     try:
-        for file in switch_files(agents):
+        for file in _switch_files(agents):
             read_settings(file)
     except (SkillmemError, OSError):
         return False
@@ -45,7 +43,7 @@ def switches_readable(agents: Agents) -> bool:
 
 
 def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
-    files = [manifest_path(paths), *switch_files(agents)]
+    files = [manifest_path(paths), *_switch_files(agents)]
     # Stamped before they are read, so that an edit in between shows as a change.
     stamps = stamps_of(files)
     manifest = load_manifest(paths)

@@ -98,9 +98,10 @@ def take_views(agents: Agents, skills: Sequence[Skill], manifest: Manifest) -> d
         ours = {file: _ours(file, manifest) for file in {e.file for e in switches.values()}}
         view = views[name] = View(budget=agent.listing_budget())
         for skill, finding in zip(skills, finders, strict=True):
-            switch = switches.get(agent.own_name(skill))
             if name not in finding and not in_library(skill):
                 continue
+            names = agent.switch_names(skill) if switches else ()
+            switch = next(filter(None, map(switches.get, names)), None)
             if switch and identity(switch) not in ours[switch.file]:
                 view.user_hidden.append(skill)
             elif name not in finding:

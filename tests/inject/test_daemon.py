@@ -351,3 +351,21 @@ def test_what_an_agent_would_cut_by_itself_is_not_counted_as_saved(home):
     home.start().call("inject", adaptive=True)
     (agent,) = home.call("status")["agents"]
     assert 12_000 < agent["listing_size"] < agent["listing_size_without"] < 30_000
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".codex/config.toml", '[[skills.config]]\nname = "a"\nenabled = false\n'),
+        (".config/opencode/opencode.jsonc", '{"permission": {"skill": {"a": "deny"}}}'),
+    ],
+)
+def test_a_switch_in_a_file_that_we_hide_nothing_in_is_followed_too(live, scene, file, text):
+    file = scene.home.path / file
+    scene.add("a", file.parent / "skills")
+    live = live()
+    file.write_text(text)
+    wait_for(lambda: "a" not in live.home.call("working_set", dir=live.one))
+    file.write_text(text + "[a slip")
+    live.home.call("focus", dir=live.one)
+    assert "a" not in live.home.call("working_set", dir=live.one)

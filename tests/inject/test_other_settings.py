@@ -8,8 +8,9 @@ import pytest
 from skillmemd.errors import NewerFormat
 from skillmemd.inject.editing import backup_path
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.manifest import DamagedManifest, manifest_path
+from skillmemd.inject.manifest import DamagedManifest, Manifest, manifest_path
 from skillmemd.inject.settings import read_settings
+from skillmemd.inject.views import take_views
 from tests.inject.scene import Scene
 
 MINE = """{
@@ -240,3 +241,27 @@ def test_a_name_that_the_user_takes_off_a_list_stays_off_but_a_reset_list_is_fil
     assert disabled_after("q") == ["p", "s"]
     assert disabled_after(None) == []
     assert disabled_after("p") == ["q", "r", "s"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text"),
+    [
+        ("codex", "config.toml", '[[skills.config]]\npath = "SKILL"\nenabled = false\n'),
+        ("gemini", "settings.json", '{"skills": {"disabled": ["Pdf-Tools"]}}'),
+    ],
+)
+def test_a_switch_is_matched_to_its_skill_as_the_agent_does(scene, agent, file, text):
+    skill = scene.add("pdf other", f".{agent}/skills")[0] / "SKILL.md"
+    skill.write_text(skill.read_text().replace("name: pdf", "name: PDF-tools"))
+    (scene.home.path / f".{agent}" / file).write_text(text.replace("SKILL", str(skill)))
+    view = take_views(*scene.survey(), Manifest())[agent]
+    assert [hidden.ref for hidden in view.user_hidden] == ["pdf"]
+
+
+def test_gemini_keeps_a_skill_whose_name_differs_from_a_members_only_in_case(scene):
+    skill = scene.add("old-pdf pdf other", ".gemini/skills")[0] / "SKILL.md"
+    skill.write_text(skill.read_text().replace("name: old-pdf", "name: PDF"))
+    scene.wire()
+    scene.show("pdf")
+    settings = read_settings(scene.home.path / ".gemini/settings.json")
+    assert settings["skills"]["disabled"] == ["other"]
