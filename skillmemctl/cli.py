@@ -74,12 +74,9 @@ class LazyGroup(click.Group):
         for heading, section in SECTIONS.items():
             commands = {n: self.get_command(ctx, n) for n in " ".join(section.values()).split()}
             with formatter.section(heading):
+                # With no limit, a long summary is wrapped rather than cut.
                 formatter.write_dl(
-                    [
-                        (n, c.get_short_help_str(formatter.width - 16))
-                        for n, c in commands.items()
-                        if c
-                    ]
+                    [(n, c.get_short_help_str(sys.maxsize)) for n, c in commands.items() if c]
                 )
 
 

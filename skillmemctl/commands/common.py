@@ -61,6 +61,7 @@ def dir_option(command: _Command) -> _Command:
     return click.option(
         "--dir",
         "folder",
+        metavar="DIR",
         type=click.Path(),
         callback=absolute_folder,
         help="A folder in the project. Default: this one.",

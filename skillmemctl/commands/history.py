@@ -21,8 +21,8 @@ _NAMES_SHOWN = 8
 @click.command()
 @since_option
 @click.option("--until", metavar="WHEN", help="Up to this long ago, or to this date.")
-@click.option("--skill", shell_complete=complete_skill, help="Only this skill's.")
-@click.option("--agent", help="Only this agent's.")
+@click.option("--skill", metavar="SKILL", shell_complete=complete_skill, help="Only this skill's.")
+@click.option("--agent", metavar="NAME", help="Only this agent's.")
 @click.option("--kind", type=click.Choice(_KINDS), help="Only of this kind.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 @click.option("--follow", is_flag=True, help="Go on printing events as they happen.")

@@ -17,7 +17,9 @@ _PATIENCE_S = 10.0
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--agent", help="Only this agent; with COMMAND, the agent that it runs.")
+@click.option(
+    "--agent", metavar="NAME", help="Only this agent; with COMMAND, the agent that it runs."
+)
 @json_option
 @click.argument("command", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
 def observe(agent: str | None, as_json: bool, command: tuple[str, ...]) -> None:

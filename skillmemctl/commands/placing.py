@@ -25,7 +25,7 @@ def focus(folder: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--agent", help="Change this agent only.")
+@click.option("--agent", metavar="NAME", help="Change this agent only.")
 @click.option("--adaptive", is_flag=True, help="Show only the working set from now on.")
 @click.option("--all", "everything", is_flag=True, help="Show every skill from now on.")
 @click.option("--dry-run", is_flag=True, help="List the changes and make none.")
@@ -92,9 +92,9 @@ def _print_changes(changes: list[dict[str, str]]) -> None:
         for c in changes
     )
     rows = [(action, count, *where) for (action, *where), count in counts.items()]
-    print_table(("Change", "Count", "Agent", "File"), rows, right=("Count",))
+    print_table(("CHANGE", "COUNT", "AGENT", "FILE"), rows, right=("COUNT",))
 
 
 def _print_each(changes: list[dict[str, str]]) -> None:
     rows = [(c["action"], c["agent"], c["path"], c["detail"]) for c in changes]
-    print_table(("Change", "Agent", "Path", "Detail"), rows, empty="Nothing to change.")
+    print_table(("CHANGE", "AGENT", "PATH", "DETAIL"), rows, empty="Nothing to change.")

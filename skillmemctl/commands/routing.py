@@ -18,7 +18,14 @@ _PROGRESS_EVERY_S = 0.5
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=10, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    default=10,
+    show_default=True,
+    help="Only the best N.",
+)
 @dir_option
 @json_option
 def search(query: tuple[str, ...], limit: int, folder: str | None, as_json: bool) -> None:
@@ -32,7 +39,10 @@ def search(query: tuple[str, ...], limit: int, folder: str | None, as_json: bool
 @dir_option
 @json_option
 def suggest(prompt: tuple[str, ...], folder: str | None, as_json: bool) -> None:
-    """Show the skills that a prompt would bring up. With -, read it from standard input."""
+    """Show the skills that a prompt would bring up.
+
+    With - as PROMPT, reads it from standard input.
+    """
     rows = call("suggest", prompt=_text(prompt), dir=folder)
     show(as_json, rows, partial(_print_rows, empty="No skill fits this prompt."))
 
@@ -46,13 +56,20 @@ def index(wait: bool, download: bool, as_json: bool) -> None:
     if download:
         _download()
     state = _wait_with_progress() if wait and sys.stderr.isatty() else call("index", wait=wait)
-    show(as_json, state, lambda state: say(f"{state['skills']} skills; {state['note']}."))
+    show(
+        as_json, state, lambda state: say(f"Skills: {state['skills']:,}. Routing: {state['note']}.")
+    )
 
 
 @click.command()
-@click.option("--agent", default="unknown", help="The agent that starts this server.")
+@click.option(
+    "--agent", metavar="NAME", default="unknown", help="The agent that starts this server."
+)
 def mcp(agent: str) -> None:
-    """Serve skills to an agent, over MCP on standard input and output."""
+    """Serve skills to an agent over MCP.
+
+    It talks on standard input and output. `setup` has each agent start it.
+    """
     from skillmemctl.mcp.server import serve
 
     folder = here() or ""

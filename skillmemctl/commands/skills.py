@@ -30,8 +30,10 @@ def skills(problems: bool, folder: str | None, as_json: bool) -> None:
     show_default=True,
     help="What happened.",
 )
-@click.option("--agent", help="The agent that used it.")
-@click.option("--session", help="The session's id. Default: that of `observe -- COMMAND`.")
+@click.option("--agent", metavar="NAME", help="The agent that used it.")
+@click.option(
+    "--session", metavar="ID", help="The session's id. Default: that of `observe -- COMMAND`."
+)
 @dir_option
 @json_option
 def emit(

@@ -23,8 +23,7 @@ def ask(question: str, *, default: bool = True) -> bool:
     except click.Abort:
         say()
         raise SkillmemError(
-            "Stopped with no answer. Run the command again, or add --yes to skip its questions "
-            "(`make run ARGS=--yes`)."
+            "Stopped with no answer. Run the command again, or add --yes to skip its questions."
         ) from None
     if not sys.stdin.isatty():
         say()

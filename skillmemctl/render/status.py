@@ -15,6 +15,8 @@ def mode(switches: dict[str, Any]) -> str:
 
 def print_status(status: dict[str, Any]) -> None:
     say(f"skillmemd {status['version']} (pid {status['pid']}) is {mode(status)}.", bold=True)
+    if not status["enabled"]:
+        say("`skillmemctl setup` turns it on and connects your agents; `enable` only turns it on.")
     say(f"Project:      {status['project'] or 'none yet'}")
     unread = status["skill_problems"]
     note = f" ({unread} with problems: see `skillmemctl skills --problems`)" if unread else ""

@@ -37,8 +37,15 @@ def in_terminal(home, *args, columns=80, env=None):
 
 
 def test_help_lists_every_command(home):
-    listed = {line.split()[0] for line in home.ctl("--help").stdout.splitlines() if line.strip()}
-    assert set(MODULES) <= listed
+    _, *lines = home.ctl("--help", env={"COLUMNS": "60"}).stdout.splitlines()
+    assert set(MODULES) <= {line.split()[0] for line in lines if line.strip()}
+    assert not any(line.endswith("...") or len(line) > 60 for line in lines)
+
+
+def test_a_disabled_daemon_says_how_to_turn_it_on(home):
+    assert "turns it on" not in home.start().ctl("status").stdout
+    home.ctl("disable")
+    assert "`skillmemctl setup` turns it on" in home.ctl("status").stdout
 
 
 def test_exit_statuses(home):
