@@ -11,7 +11,7 @@ import click
 from skillmemctl.render.table import say
 from skillmemd.errors import SkillmemError
 
-_WIDEST = 100
+_NARROWEST, _WIDEST = 20, 100
 
 
 def ask(question: str, *, default: bool = True) -> bool:
@@ -62,7 +62,7 @@ def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
         return [first + text]
     return textwrap.wrap(
         text,
-        min(shutil.get_terminal_size().columns, _WIDEST) - 1,
+        min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) - 1,
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,

@@ -9,6 +9,10 @@ import click
 
 from skillmemd.text import plain
 
+#: A longer word is text without spaces. Like a path, it may be broken anywhere.
+_LONGEST_NAME = 40
+_NARROWEST_HEADER = 4
+
 
 def say(
     text: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False
@@ -67,14 +71,38 @@ def _terminal_width() -> int:
 
 def _print_fitted(headers: Sequence[str], cells: list[list[str]], right: Collection[str]) -> None:
     # rich takes longer to import than a command takes to run, so it gets only the hard cases.
-    from rich.console import Console
+    from rich.console import Console, JustifyMethod
     from rich.table import Table
     from rich.text import Text
 
     bold = "" if os.environ.get("NO_COLOR") else "bold"
     table = Table(box=None, pad_edge=False, header_style=bold)
-    for header in headers:
-        table.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    room = _terminal_width() - 2 * (len(headers) - 1)
+    for header, width in zip(headers, _column_widths(headers, cells, room), strict=True):
+        side: JustifyMethod = "right" if header in right else "left"
+        table.add_column(header, justify=side, overflow="fold", width=width)
     for row in cells:
         table.add_row(*map(Text, row))
     Console(width=_terminal_width(), highlight=False).print(table)
+
+
+def _column_widths(headers: Sequence[str], cells: list[list[str]], room: int) -> list[int]:
+    """Wrap between words if that is enough, then break the headers, and only then a name."""
+    from rich.cells import cell_len
+
+    def longest_word(texts: Iterable[str]) -> int:
+        sizes = (cell_len(word) for text in texts for word in text.split() if word[0] != "/")
+        return max((size for size in sizes if size <= _LONGEST_NAME), default=1)
+
+    columns = list(zip(headers, *cells, strict=True))
+    widths = [min(max(map(cell_len, column)), max(room, 1)) for column in columns]
+    for floors in (
+        [longest_word(column) for column in columns],
+        [max(longest_word(column[1:]), _NARROWEST_HEADER) for column in columns],
+        [1] * len(columns),
+    ):
+        while sum(widths) > room and (
+            wide := [place for place, floor in enumerate(floors) if widths[place] > floor]
+        ):
+            widths[max(wide, key=widths.__getitem__)] -= 1
+    return widths

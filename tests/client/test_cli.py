@@ -109,6 +109,14 @@ def test_streams_that_are_closed_full_or_not_unicode(home):
         assert "Traceback" not in done.stderr and "Exception" not in done.stderr, line
 
 
+def test_a_narrow_terminal_breaks_a_name_last(home):
+    home.add_skill("accessibility-audit")
+    table = in_terminal(home.start(), "scores", columns=60, env={"NO_COLOR": "1"}).splitlines()[:-1]
+    assert max(map(len, table)) <= 60
+    assert {"accessibility-audit", "standby"} <= set(" ".join(table).split())
+    assert "dry" in in_terminal(home, "setup", "--dry-run", "--no-service", columns=1)
+
+
 def test_completion_offers_skill_names(home):
     home.add_skill("code-review"), home.add_skill("other")
     words = {"COMP_WORDS": "skillmemctl pin co", "COMP_CWORD": "2"}
