@@ -25,5 +25,5 @@ class Features(Part):
         """The features that are on, each started on first sight."""
         engine = self.engine
         on = {"tokens": engine.config.tokens.enabled, "notebook": engine.paths.notebooks.exists()}
-        modules = (importlib.import_module(f"skillmemd.handlers.{name}") for name in on if on[name])
-        return [engine.part(module.Feature) for module in modules]
+        modules = (f"skillmemd.handlers.{name}_feature" for name in on if on[name])
+        return [engine.part(importlib.import_module(module).Feature) for module in modules]

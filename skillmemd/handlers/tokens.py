@@ -23,8 +23,6 @@ from skillmemd.tokens.search import best_matches
 from skillmemd.tokens.shelf import Shelf
 from skillmemd.tokens.view import TokenView
 
-__all__ = ["Feature"]
-
 _LONGEST_LIFE_S = 36_500 * DAY
 
 
