@@ -16,7 +16,8 @@ from skillmemd.handlers.tokens_vault import Vaulting
 from skillmemd.model import Event, HookEvent, Skill
 from skillmemd.observe.sessions import Session
 from skillmemd.tokens.record import Provenance
-from skillmemd.tokens.recovery import bearings, note, track
+from skillmemd.tokens.recovery import bearings, note
+from skillmemd.tokens.tracking import track
 
 # A note that is not ready within the hook's own deadline goes with the next prompt.
 _START_WAIT_S = 1.0
