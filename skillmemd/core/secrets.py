@@ -105,10 +105,10 @@ def find_secrets(text: str) -> list[Secret]:
         for rule in RULES
         for match in rule.pattern.finditer(text)
     ]
-    return merge([*found, *_named_secrets(text), *_parted_secrets(text)])
+    return _merged([*found, *_named_secrets(text), *_parted_secrets(text)])
 
 
-def merge(secrets: Iterable[Secret]) -> list[Secret]:
+def _merged(secrets: Iterable[Secret]) -> list[Secret]:
     """Join overlapping finds. Of those that start together, the first given names the kind."""
     merged: list[Secret] = []
     for secret in sorted(secrets, key=lambda secret: secret.start):

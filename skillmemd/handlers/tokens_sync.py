@@ -77,7 +77,7 @@ class Syncing(Part):
         ):
             self.engine.spawn(self._in_background)
 
-    async def sync(self, *, url: str = "", key: str = "", whole: bool = True) -> "Synced":
+    async def sync(self, *, url: str, key: str) -> "Synced":
         url = self.url(url)
         if not url:
             raise SyncFailed(
@@ -85,7 +85,7 @@ class Syncing(Part):
                 f"{self.engine.paths.config}, or in SUPABASE_URL."
             )
         async with self._lock:
-            return await self._noting_outcome(url, key, whole)
+            return await self._noting_outcome(url, key, whole=True)
 
     async def _in_background(self) -> None:
         async with self._lock:

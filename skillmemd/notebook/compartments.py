@@ -63,16 +63,14 @@ def read_compartments(folder: Folder) -> list[Compartment]:
 
 def with_folders(compartments: Sequence[Compartment], files: Collection[str]) -> list[Compartment]:
     """Give a compartment that names no folder the nearest one that is named like it."""
-    if all(each.folder for each in compartments[1:]):
-        return list(compartments)
     parents = {path[: path.rfind("/") + 1] for path in files if not path.startswith(f"{NAME}/")}
     folders = {"/".join(p.split("/")[:-1][:depth]) for p in parents if p for depth in (1, 2, 3)}
-    named: dict[str, str] = {}
+    by_name: dict[str, str] = {}
     for path in sorted(folders, key=lambda path: (path.count("/"), path)):
         for spelling in (path, path.rpartition("/")[2]):
-            named.setdefault(_squashed(spelling), f"{path}/")
+            by_name.setdefault(_squashed(spelling), f"{path}/")
     return [
-        each._replace(folder=each.folder or named.get(_squashed(each.name), ""))
+        each._replace(folder=each.folder or by_name.get(_squashed(each.name), ""))
         if each.name
         else each
         for each in compartments

@@ -24,6 +24,17 @@ MARKERS = {
     "Package.swift": "Swift",
     "deno.json": "Deno",
 }
+WORKSPACE_FILES = (
+    "package.json",
+    "pnpm-workspace.yaml",
+    "lerna.json",
+    "Cargo.toml",
+    "pyproject.toml",
+    "go.work",
+    "pom.xml",
+    "settings.gradle",
+    "settings.gradle.kts",
+)
 _RUNNERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _TASK_FILES = {"Makefile": "make", "GNUmakefile": "make", "justfile": "just", "Justfile": "just"}
 _LIFECYCLE = ("install", "pack", "pare", "publish", "publishOnly")
@@ -44,19 +55,6 @@ class Manifest(Struct):
 
 def is_manifest(leaf: str) -> bool:
     return leaf in MARKERS or leaf in _TASK_FILES or leaf in WORKSPACE_FILES
-
-
-WORKSPACE_FILES = (
-    "package.json",
-    "pnpm-workspace.yaml",
-    "lerna.json",
-    "Cargo.toml",
-    "pyproject.toml",
-    "go.work",
-    "pom.xml",
-    "settings.gradle",
-    "settings.gradle.kts",
-)
 
 
 def read_manifest(root: Path, path: str) -> Manifest:

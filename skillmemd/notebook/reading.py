@@ -25,9 +25,10 @@ from skillmemd.notebook.words import Wording, wording
 from skillmemd.paths import Paths
 from skillmemd.text import plain
 
-#: The most characters of state.md that a session is given, and of the whole message.
-OPENING_STATE = 3800
+#: The most characters in what a session is told at its start.
 OPENING_LIMIT = 4600
+#: The rest is for the sentences around state.md.
+OPENING_STATE = OPENING_LIMIT - 800
 _SEARCHED_BYTES = 16 * 1024 * 1024
 
 

@@ -83,9 +83,11 @@ def _mended(damaged: Document, whole: Document | None) -> Document | None:
         damaged.splice(len(damaged.lines) - 1, len(damaged.lines))
     if not damaged.text.strip():
         return None
+    if whole is None:
+        return damaged
     kept = damaged.sections()
-    for section in whole.sections() if whole else []:
-        if whole and section.level == 2:
+    for section in whole.sections():
+        if section.level == 2:
             body = whole.lines[section.body : whole.trimmed(section.body, section.end)]
             own = next((each for each in kept if same_title(each.title, section.title)), None)
             if own is None:

@@ -27,7 +27,7 @@ def marked_folders(paths: Iterable[str], files: Collection[str] = ()) -> set[str
 
 
 def find_sub_projects(
-    root: Path, marked: Collection[str], existing: Sequence[Compartment] = ()
+    root: Path, marked: Collection[str], existing: Sequence[Compartment]
 ) -> list[Compartment]:
     """Compartments for those of the `marked` folders that are sub-projects and have none yet."""
     if not marked:

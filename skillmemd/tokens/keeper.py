@@ -47,13 +47,13 @@ class Keeper:
         """Also one whose file is gone, since this may be the last copy."""
         return await self._alone(lambda: self._open().key.export())
 
-    async def import_key(self, text: str, *, reseal: bool) -> str:
-        def job() -> str:
+    async def import_key(self, text: str, *, reseal: bool) -> None:
+        def job() -> None:
             from skillmemd.tokens.vault import import_key
 
-            return import_key(self.folder, text, reseal=reseal)
+            import_key(self.folder, text, reseal=reseal)
 
-        return await self._alone(job)
+        await self._alone(job)
 
     async def close(self) -> None:
         """Let go of the key and the values."""
