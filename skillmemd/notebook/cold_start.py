@@ -13,6 +13,7 @@ from skillmemd.notebook.approvals import approve
 from skillmemd.notebook.compartments import ROOT
 from skillmemd.notebook.desk import Desk, refuse_during_merge
 from skillmemd.notebook.folder import NAME, open_folder
+from skillmemd.notebook.phrases import counted
 from skillmemd.notebook.records import Record
 from skillmemd.notebook.seeds import seed_knowledge, seed_state
 from skillmemd.notebook.state import STATE
@@ -92,7 +93,7 @@ def _seed(desk: Desk) -> None:
     # Until the state exists, another `memory init` starts cold again and fills what is missing.
     folder.swap(STATE, folder.read(STATE), seed_state(describer, desk.compartments).encode())
     count = len(desk.compartments) - 1
-    parts = f" in {count} sub-project{'s' * (count != 1)} and the root" if count else ""
+    parts = f" in {counted(count, 'sub-project')} and the root" if count else ""
     entry = f"Started the project memory. Files mapped: {len(describer.files):,}{parts}."
     logs.append(folder, ROOT, "Task 1", desk.now, [entry])
 

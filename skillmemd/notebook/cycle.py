@@ -11,7 +11,7 @@ from skillmemd.notebook.inventory import Changes, compare
 from skillmemd.notebook.markdown import Document, safe_line
 from skillmemd.notebook.seeds import seed_knowledge, status_line
 from skillmemd.notebook.state import STATE
-from skillmemd.notebook.subprojects import find_sub_projects, marked_folders
+from skillmemd.notebook.subprojects import can_be_named, find_sub_projects, marked_folders
 from skillmemd.paths import Paths
 
 SUMMARY_LENGTH = 2000
@@ -101,7 +101,7 @@ def _relocate(desk: Desk, compartment: Compartment, folder: str) -> Compartment:
             if FOLDER_LINE.match(line) or line.startswith(f"- {compartment.name} (`"):
                 document.rewrite(index, line.replace(f"`{compartment.folder}`", f"`{folder}`", 1))
 
-    if not folder.isprintable() or "`" in folder:
+    if not can_be_named(folder):
         return compartment
     for name in (STATE, compartment.map):
         desk.folder.edit(name, rename)

@@ -12,6 +12,7 @@ from pathlib import Path
 from skillmemd.notebook import headers
 from skillmemd.notebook.layout import parent_of
 from skillmemd.notebook.manifests import MARKERS, Manifest, is_manifest, read_manifest
+from skillmemd.notebook.phrases import counted, listed
 from skillmemd.notebook.prose import ended, introduction, passages, sentences, title_of
 from skillmemd.notebook.sources import DOCUMENT_BYTES, HEAD_BYTES, read_source
 
@@ -77,15 +78,15 @@ class Describer:
         paths = self._sorted
         return paths[bisect_left(paths, folder) : bisect_left(paths, folder + "\U0010ffff")]
 
-    def entry(self, path: str, listed: Collection[str] = ()) -> str:
-        """`listed` are the map's entries, which a `*` does not stand for."""
+    def entry(self, path: str, entries: Collection[str] = ()) -> str:
+        """A `*` does not stand for what is among the map's `entries`."""
         if path.endswith("/"):
             return f"{self.purpose(path)} {_census(path, self.under(path))}".strip()
         if path == f"{parent_of(path)}*":
             folder = path[:-1]
-            own = tuple(e for e in listed if e.endswith("/") and len(e) > len(folder))
-            own += tuple(p for e in listed if len(p := parent_of(e)) > len(folder))
-            rest = [f for f in self.under(folder) if f not in listed and not f.startswith(own)]
+            own = tuple(e for e in entries if e.endswith("/") and len(e) > len(folder))
+            own += tuple(p for e in entries if len(p := parent_of(e)) > len(folder))
+            rest = [f for f in self.under(folder) if f not in entries and not f.startswith(own)]
             return f"The rest: {_census(folder, rest)}"
         text, usage = self._file(path)
         return f"{text} Usage: {usage}" if usage else text
@@ -190,14 +191,13 @@ def _document_line(path: str, text: str) -> str:
 
 def _census(folder: str, paths: list[str]) -> str:
     suffixes = Counter(_suffix(path) for path in paths)
-    text = f"{len(paths):,} file{'s' * (len(paths) != 1)}"
+    text = counted(len(paths), "file")
     for suffix, count in suffixes.most_common(1):
         if suffix and count * 2 > len(paths):
             text += f", {'all' if count == len(paths) else 'mostly'} .{suffix}" * (len(paths) > 1)
     inside = Counter("".join(path[len(folder) :].partition("/")[:2]) for path in paths)
-    names = [name for name, _ in inside.most_common(_SHOWN)]
-    more = f" and {len(inside) - len(names):,} more" if len(inside) > len(names) else ""
-    return f"{text}: {', '.join(names)}{more}." if names else f"{text}."
+    names = [name for name, _ in inside.most_common()]
+    return f"{text}: {listed(names, _SHOWN)}." if names else f"{text}."
 
 
 def _tested(leaf: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from skillmemd.notebook.phrases import listed_as_code
 from skillmemd.notebook.prose import ended, plain_text, sentences
 
 _HASH = "py pyi sh bash zsh fish rb pl pm r ex exs ps1 awk nix tf yml yaml toml cmake mk jl"
@@ -78,13 +79,8 @@ def definitions(text: str, stem: str, suffix: str) -> str:
     )
     if main and (said := _first_sentence(_comment_of(text, matches[0], _MARKS[suffix]))):
         lead = said if said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
-        return f"{lead} Also {_listed(names[1:])}." if names[1:] else lead
-    return f"Defines {_listed(names)}."
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(f"`{name}`" for name in names[:_NAMES_SHOWN]) + more
+        return f"{lead} Also {listed_as_code(names[1:], _NAMES_SHOWN)}." if names[1:] else lead
+    return f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
 
 
 def _first_sentence(paragraphs: list[str]) -> str:

@@ -17,6 +17,7 @@ from msgspec import Struct
 from skillmemd.context.git import run_git
 from skillmemd.errors import SkillmemError
 from skillmemd.notebook.folder import NAME
+from skillmemd.notebook.phrases import listed, listed_as_code
 from skillmemd.notebook.records import Inventory
 from skillmemd.notebook.sources import DOCUMENT_BYTES, read_source
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 MAX_FILES = 1_000_000
 _MAX_HASHED = 2 * 1024 * 1024
 _ID_LENGTH = 12
+#: How many files of each kind of change a log entry names.
+_NAMED = 4
 _GIT_TIMEOUT_S = 60
 _GIT_OUTPUT = 256 * 1024 * 1024
 #: Skipped where there is no repository to say what is ignored.
@@ -49,17 +52,13 @@ class Changes(Struct, frozen=True):
 
     def sentence(self) -> str:
         moves = [f"`{old}` to `{new}`" for old, new in self.moved.items()]
-        parts = [
-            f"{verb} {', '.join(names[:4])}" + (f" and {len(names) - 4:,} more" * (len(names) > 4))
-            for verb, names in (
-                ("added", [f"`{path}`" for path in self.added]),
-                ("changed", [f"`{path}`" for path in self.changed]),
-                ("moved", moves),
-                ("deleted", [f"`{path}`" for path in self.deleted]),
-            )
-            if names
-        ]
-        text = "; ".join(parts)
+        parts = {
+            "added": listed_as_code(self.added, _NAMED),
+            "changed": listed_as_code(self.changed, _NAMED),
+            "moved": listed(moves, _NAMED),
+            "deleted": listed_as_code(self.deleted, _NAMED),
+        }
+        text = "; ".join(f"{verb} {names}" for verb, names in parts.items() if names)
         return f"{text[0].upper()}{text[1:]}." if text else ""
 
 

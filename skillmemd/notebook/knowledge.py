@@ -57,7 +57,7 @@ def record(document: Document, name: str, approach: str, reason: str, context: s
         if span := _field(document, topic, CONTEXT):
             document.splice(span[1], span[1], [line])
         else:
-            document.insert_block(_own_end(document, topic), [_labelled(CONTEXT, context)])
+            document.insert_block(document.own_end(topic), [_labelled(CONTEXT, context)])
 
 
 def archive(document: Document, name: str, reason: str) -> None:
@@ -92,7 +92,7 @@ def absorb(document: Document, name: str, source: str, body: Sequence[str]) -> N
 def remove(document: Document, name: str, body: Sequence[str]) -> None:
     """Remove a topic that was copied elsewhere, unless someone has edited it since."""
     if find_topic(document, name) and body_of(document, name) == body:
-        _cut(document, _topic(document, name))
+        document.drop(_topic(document, name))
 
 
 def excerpts(document: Document, name: str, quotes: Sequence[str]) -> list[list[str]]:
@@ -126,7 +126,7 @@ def add_excerpts(document: Document, name: str, blocks: Sequence[list[str]]) -> 
             elif "abandoned because" in block[0] and BULLET.match(block[0]):
                 _add_tried(document, name, block)
             else:
-                document.insert_block(_own_end(document, topic), block)
+                document.insert_block(document.own_end(topic), block)
 
 
 def remove_excerpts(document: Document, name: str, blocks: Sequence[list[str]]) -> None:
@@ -168,13 +168,13 @@ def _add_tried(document: Document, name: str, lines: Sequence[str]) -> None:
         document.splice(span[1], span[1], lines)
     else:
         context = _field(document, topic, CONTEXT)
-        index = context[0] if context else _own_end(document, topic)
+        index = context[0] if context else document.own_end(topic)
         document.insert_block(index, [f"**{TRIED}:**", *lines])
 
 
 def _field(document: Document, topic: Section, label: str) -> tuple[int, int] | None:
     """A label's line and the rest of its paragraph; the next paragraph, if it stands alone."""
-    end, lines = _own_end(document, topic), document.lines
+    end, lines = document.own_end(topic), document.lines
     for start in range(topic.body, end):
         match = None if start in document.literal else _LABEL.match(lines[start])
         if match and match[1].casefold() == label.casefold():
@@ -187,11 +187,6 @@ def _field(document: Document, topic: Section, label: str) -> tuple[int, int] | 
                 stop += 1
             return start, document.trimmed(start, stop)
     return None
-
-
-def _own_end(document: Document, topic: Section) -> int:
-    inner = (s.start for s in document.sections() if topic.start < s.start < topic.end)
-    return document.trimmed(topic.body, next(inner, topic.end))
 
 
 def _archive(document: Document) -> Section | None:
@@ -207,8 +202,7 @@ def _add_topic(document: Document, lines: Sequence[str]) -> None:
 
 def _cut(document: Document, topic: Section) -> list[str]:
     body = document.lines[topic.body : document.trimmed(topic.body, topic.end)]
-    last = topic.end == len(document.lines)
-    document.splice(document.trimmed(0, topic.start) if last else topic.start, topic.end)
+    document.drop(topic)
     return [f"{'#' * topic.level} {topic.title}", *body]
 
 

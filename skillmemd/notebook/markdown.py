@@ -96,12 +96,16 @@ class Document:
 
     def add_to(self, section: Section, lines: Sequence[str]) -> None:
         """Add bullets after the section's own text, before any subsection."""
-        inner = (s.start for s in self.sections() if section.start < s.start < section.end)
-        index = self.trimmed(section.body, next(inner, section.end))
+        index = self.own_end(section)
         if index > section.body and BULLET.match(self.lines[index - 1].lstrip()):
             self.splice(index, index, lines)
         else:
             self.insert_block(index, lines)
+
+    def own_end(self, section: Section) -> int:
+        """Where the section's own text ends, before any subsection."""
+        inner = (s.start for s in self.sections() if section.start < s.start < section.end)
+        return self.trimmed(section.body, next(inner, section.end))
 
     def trimmed(self, start: int, end: int) -> int:
         """`end`, moved back over blank lines."""
@@ -109,11 +113,15 @@ class Document:
             end -= 1
         return end
 
+    def drop(self, section: Section) -> None:
+        """Take a section out. The last one takes the blank lines above it along."""
+        last = section.end == len(self.lines)
+        self.splice(self.trimmed(0, section.start) if last else section.start, section.end)
+
     def drop_if_empty(self, title: str) -> None:
         for section in self.sections():
             if section.title == title and self.trimmed(section.body, section.end) == section.body:
-                last = section.end == len(self.lines)
-                self.splice(self.trimmed(0, section.start) if last else section.start, section.end)
+                self.drop(section)
                 return
 
     @cached_property

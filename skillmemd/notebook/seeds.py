@@ -14,6 +14,7 @@ from skillmemd.notebook.knowledge import topic_lines
 from skillmemd.notebook.layout import importance, is_side_folder
 from skillmemd.notebook.manifests import is_manifest
 from skillmemd.notebook.markdown import Document, safe_line
+from skillmemd.notebook.phrases import counted, listed_as_code
 from skillmemd.notebook.prose import Passage, ended, introduction, passages, sentences, title_of
 from skillmemd.notebook.sources import DOCUMENT_BYTES, read_source
 
@@ -116,7 +117,7 @@ def _size(describer: Describer, folder: str) -> str:
         parent, suffix = (top + slash) * bool(slash), path.rpartition(".")[2]
         if is_source(suffix) and suffix not in ("toml", "yml", "yaml") and not importance(parent):
             code.append((parent, suffix))
-    text = f"{len(paths):,} file{'s' * (len(paths) != 1)}"
+    text = counted(len(paths), "file")
     for (parent, suffix), _ in Counter(code).most_common(1):
         text += f"; the code is mostly .{suffix}" + f", in `{folder}{parent}`" * bool(parent)
     return f"{text}."
@@ -161,8 +162,7 @@ def _tooling(describer: Describer, folder: str) -> Iterator[tuple[str, list[str]
     ):
         names = [name for names in found.values() for name in names]
         if names:
-            more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-            approach = f"{verb} {', '.join(f'`{name}`' for name in names[:12])}{more}."
+            approach = f"{verb} {listed_as_code(names, 12)}."
             sources = ", ".join(f"`{path}`" for path in found if found[path])
             yield title, topic_lines(title, approach, f"From {sources}.")
 
@@ -189,11 +189,10 @@ def _explained(
         else:
             others.append(path)
     if others:
-        listed = ", ".join(f"`{path}`" for path in others[:_DOCUMENTS_NAMED])
-        more = f" and {len(others) - _DOCUMENTS_NAMED} more" * (len(others) > _DOCUMENTS_NAMED)
+        where = f"In {listed_as_code(others, _DOCUMENTS_NAMED)}."
         titles = (title_of(_read(describer, path)) for path in others[:_DOCUMENTS_NAMED])
         subjects = ended(sentences(f"Covers: {'; '.join(filter(None, titles))}", 99, 400))
-        yield "Documentation", topic_lines("Documentation", subjects, f"In {listed}{more}.")
+        yield "Documentation", topic_lines("Documentation", subjects, where)
     for _, title, gist, path in sorted(found, key=lambda topic: topic[0]):
         if gist and not _PLANS.search(title):
             yield title, topic_lines(title, gist, f"From `{path}`.")

@@ -38,7 +38,7 @@ def find_sub_projects(
     taken = [each.folder for each in existing if each.folder]
     folders: list[str] = []
     for folder in sorted(marked, key=lambda folder: (folder.count("/"), folder)):
-        if f"{folder}/" in taken or _matches(folder, excluded) or not _can_be_named(folder):
+        if f"{folder}/" in taken or _matches(folder, excluded) or not can_be_named(folder):
             continue
         aside = any(map(is_side_folder, folder.split("/")))
         member = _matches(folder, [p for p in wanted if not (aside and "**" in p)])
@@ -58,7 +58,8 @@ def _matches(folder: str, patterns: Iterable[str]) -> bool:
     )
 
 
-def _can_be_named(folder: str) -> bool:
+def can_be_named(folder: str) -> bool:
+    """Whether a line of Markdown can hold it between backticks."""
     return folder.isprintable() and "`" not in folder
 
 
