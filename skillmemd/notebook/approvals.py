@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
 from skillmemd.context.root import checkout_at, find_root
-from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.notebook.folder import NAME
 from skillmemd.notebook.sources import read_source
 from skillmemd.paths import Paths
+from skillmemd.store.documents import DamagedFile, encode_document, read_document
 
 FORMAT_VERSION = 1
 
@@ -22,10 +22,6 @@ class _Approvals(Struct):
     version: int = FORMAT_VERSION
     #: By the main worktree's root, the clone that was there at `memory init`.
     projects: dict[str, str] = {}
-
-
-class Version(Struct):
-    version: int
 
 
 class Place(NamedTuple):
@@ -78,23 +74,17 @@ def approve(paths: Paths, root: Path) -> None:
     approvals = _load(paths)
     approvals.projects[str(_main_root(root))] = _clone_record(root)
     try:
-        write_atomic(paths.notebooks, msgspec.json.format(msgspec.json.encode(approvals)))
+        write_atomic(paths.notebooks, encode_document(approvals))
     except UnicodeEncodeError:
         raise SkillmemError(f"The path {str(root)!a} is not valid UTF-8. Rename it.") from None
 
 
 def _load(paths: Paths) -> _Approvals:
     try:
-        data = paths.notebooks.read_bytes()
-        if (version := msgspec.json.decode(data, type=Version).version) > FORMAT_VERSION:
-            raise NewerFormat(paths.notebooks, version, FORMAT_VERSION)
-        return msgspec.json.decode(data, type=_Approvals)
-    except FileNotFoundError:
-        return _Approvals()
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+        return read_document(paths.notebooks, _Approvals, FORMAT_VERSION) or _Approvals()
+    except DamagedFile as error:
         raise SkillmemError(
-            f"Cannot read {paths.notebooks}: {error}. Repair it, or delete it and run "
-            "`skillmemctl memory init` in each project again."
+            f"{error} Without it, each project needs `skillmemctl memory init` again."
         ) from None
 
 

@@ -11,9 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
-from skillmemd.errors import NewerFormat
-from skillmemd.notebook.approvals import Version
 from skillmemd.paths import Paths
+from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
 
@@ -56,13 +55,10 @@ class Records:
 
     def load(self, kind: type[_Stored]) -> _Stored | None:
         """None if missing or damaged: all of it can be derived again."""
-        path = self._path(kind)
-        with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
-            data = path.read_bytes()
-            if (version := msgspec.json.decode(data, type=Version).version) > FORMAT_VERSION:
-                raise NewerFormat(path, version, FORMAT_VERSION)
-            return msgspec.json.decode(data, type=kind)
-        return None
+        try:
+            return read_document(self._path(kind), kind, FORMAT_VERSION)
+        except DamagedFile:
+            return None
 
     def save(self, value: Record | Inventory) -> None:
         write_atomic(self._path(type(value)), msgspec.json.encode(value))
