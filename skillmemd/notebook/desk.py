@@ -66,7 +66,7 @@ class Desk:
 
     @property
     def maps(self) -> Maps:
-        return Maps(self.folder, self.describer, self.compartments, self.record.generated)
+        return Maps(self.folder, self.describer, self.compartments, self.record)
 
     def findings(self) -> list[Finding]:
         found, shapes = examine(self.folder, self.compartments, self.record.shapes)

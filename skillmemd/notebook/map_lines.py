@@ -27,6 +27,11 @@ class Entry(NamedTuple):
         old = rf"(?<=[ `])(\./)?{re.escape(self.path)}(?=[ `]|$)"
         return [re.sub(old, lambda match: (match[1] or "") + path, first), *self.lines[1:]]
 
+    def note(self, description: str) -> str:
+        """A line to nest below this one."""
+        indent = self.lines[0][: _indent(self.lines[0])]
+        return f"{indent}  - From an agent: {safe_line(description, _DESCRIPTION_LENGTH)}"
+
 
 def can_be_listed(path: str) -> bool:
     return path.isprintable() and "`" not in path and "\\x" not in path and redact(path) == path

@@ -19,7 +19,7 @@ from skillmemd.notebook.map_lines import (
     remove_entries,
 )
 from skillmemd.notebook.markdown import Document, safe_line
-from skillmemd.notebook.records import digest
+from skillmemd.notebook.records import Record, digest
 
 REMOVED_FILE = "removed-files.md"
 _REMOVED_HEADER = [
@@ -34,20 +34,21 @@ _GENERATED_LENGTH = 400
 
 
 class Maps:
-    """`generated` holds the digests of the lines that are ours to replace, and is kept current."""
+    """`record` tells our lines and the agents' from a person's, and is kept current."""
 
     def __init__(
         self,
         folder: Folder,
         describer: Describer,
         compartments: Sequence[Compartment],
-        generated: set[int],
+        record: Record,
     ) -> None:
         self._folder = folder
         self._describer = describer
         self._files = describer.files
         self._compartments = compartments
-        self._generated = generated
+        self._generated = record.generated
+        self._described = record.described
         self._gone: set[str] = set()
 
     def lay_out(self, compartment: Compartment) -> None:
@@ -120,19 +121,38 @@ class Maps:
             if self._folder.edit(each.map, partial(self._refresh, each, changes)) > 2 * MAP_LINES:
                 self.lay_out(each)
 
-    def describe(self, path: str, description: str) -> str:
-        """Give a file or folder a description that is kept. Returns the map's name."""
-        compartment, line = owner(self._compartments, path), entry_line(path, description)
+    def describe(self, compartment: Compartment, path: str, description: str) -> bool:
+        """Give a path an agent's description. Says whether a person's kept its place above it."""
+        line = entry_line(path, description)
 
-        def change(document: Document) -> None:
-            if entry := self._entries(document, compartment).get(path):
-                document.rewrite(entry.start, line)
-            else:
+        def change(document: Document) -> str:
+            entry = self._entries(document, compartment).get(path)
+            if entry is None:
                 insert_entries(document, compartment, [(path, [line])])
+            elif digest(entry.lines[0]) in self._generated | self._described:
+                document.rewrite(entry.start, line)
+            elif entry.lines[0] == line:
+                return ""
+            else:
+                return self._add_note(document, entry, description)
+            return line
 
-        self._folder.edit(compartment.map, change)
-        self._generated.discard(digest(line))
-        return compartment.map
+        if written := self._folder.edit(compartment.map, change):
+            self._generated.discard(digest(written))
+            self._described.add(digest(written))
+        return written not in ("", line)
+
+    def _add_note(self, document: Document, entry: Entry, description: str) -> str:
+        """Below the entry, in the place of an agent's earlier note that nobody has edited."""
+        note, end = entry.note(description), entry.start + len(entry.lines)
+        if note not in entry.lines:
+            below = range(entry.start + 1, end)
+            earlier = [at for at in below if digest(document.lines[at]) in self._described]
+            if earlier:
+                document.rewrite(earlier[0], note)
+            else:
+                document.splice(end, end, [note])
+        return note
 
     def _entries(self, document: Document, compartment: Compartment) -> dict[str, Entry]:
         return read_entries(document, compartment, self._files, self._gone)

@@ -33,6 +33,8 @@ class Record(Struct):
     shapes: dict[str, Shape] = {}
     #: Digests of the map lines that we wrote and nobody has touched, which we may replace.
     generated: set[int] = set()
+    #: The same for the lines that an agent gave, which only an agent may replace.
+    described: set[int] = set()
 
 
 class Inventory(Struct):

@@ -139,7 +139,10 @@ def describe_file(desk: Desk, path: str, description: str, usage: str, folder: s
             inside += "/" * (os.path.isdir(real) and not os.path.islink(real))
             if can_be_listed(inside):
                 text = f"{description} Usage: {usage}" if usage.strip() else description
-                return desk.maps.describe(inside, text)
+                home = owner(desk.compartments, inside)
+                if desk.maps.describe(home, inside, text):
+                    desk.notes.append("The description that was there stays; yours is below it.")
+                return home.map
     raise BadRequest(
         f"{safe_line(path, 200)!r} is no file of {desk.root}. Give its path from there."
     )

@@ -83,6 +83,30 @@ def test_a_written_description_survives_a_change_a_move_and_a_deletion(repositor
     assert "Mine" not in repository.read("removed-files.md")
 
 
+def test_an_agent_replaces_its_own_description_and_never_a_persons(shop):
+    for words in ("First.", "Second."):
+        shop.describe("shop/cli.py", words)
+    assert shop.line_of("shop/cli.py") == "Second." and "First." not in shop.read(MAP)
+
+    mine = "Mine, which runs\n  over two lines.\n"
+    shop.replace("Second.\n", mine, MAP)
+    before = shop.read(MAP)
+    for words in ("Third.", "`main` is here.", "`main` is here."):
+        shop.describe("shop/cli.py", words)
+        assert shop.read(MAP) == before.replace(mine, f"{mine}  - From an agent: {words}\n")
+
+    shop.replace("is here.", "is not here.", MAP)
+    shop.describe("shop/cli.py", "Fourth.")
+    assert "`main` is not here.\n  - From an agent: Fourth.\n" in shop.read(MAP)
+
+
+def test_repeating_a_persons_description_does_not_make_it_the_agents(shop):
+    shop.replace("The shopping cart and its totals.", "Mine.", MAP)
+    shop.describe("shop/cart.py", "Mine.")
+    shop.describe("shop/cart.py", "Another.")
+    assert "— Mine.\n  - From an agent: Another.\n" in shop.read(MAP)
+
+
 def test_a_flood_of_files_becomes_one_line_that_stays_true(repository):
     for number in range(300):
         repository.write(f"data/{number}.csv", str(number))

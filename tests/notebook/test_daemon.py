@@ -185,6 +185,8 @@ def test_the_mcp_tools(home, shop):
                 "update_state", resolve=["queue"], reword=[{"old": "Rename", "new": "Rebrand"}]
             )
             await use("describe", path="packages/api/server.js", description="Mine.")
+            mono.replace("Mine.", "Mine. By hand.", "sub/api/project-map.md")
+            assert "stays" in await use("describe", path="packages/api/server.js", description="X")
             assert await use("log", summary="Paged the API.") == "Logged task 2."
             assert "sub/api/knowledge-base.md" in await use("read", query="cursors")
             state = await use("read")
