@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, encode_document, read_document
 
 FORMAT_VERSION = 1
+#: Each project has its own queue, but they share one file.
+_approving = threading.Lock()
 
 
 class _Approvals(Struct):
@@ -71,10 +74,11 @@ def root_for_init(paths: Paths, folder: Path) -> Path:
 
 
 def approve(paths: Paths, root: Path) -> None:
-    approvals = _load(paths)
-    approvals.projects[str(_main_root(root))] = _clone_record(root)
     try:
-        write_atomic(paths.notebooks, encode_document(approvals))
+        with _approving:
+            approvals = _load(paths)
+            approvals.projects[str(_main_root(root))] = _clone_record(root)
+            write_atomic(paths.notebooks, encode_document(approvals))
     except UnicodeEncodeError:
         raise SkillmemError(f"The path {str(root)!a} is not valid UTF-8. Rename it.") from None
 

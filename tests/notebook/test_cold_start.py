@@ -1,5 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
 
+from skillmemd.notebook.approvals import approve, locate
 from skillmemd.notebook.describe import Describer
 from skillmemd.notebook.layout import MAP_LINES, plan_entries
 from tests.notebook.project import SECRET, SHOP, Project
@@ -93,6 +97,15 @@ def test_a_teammates_generated_lines_are_still_refreshed(shop, make_home):
         shop.write(f"shop/{name}.py", '"""New words."""')
     shop.cycle()
     assert (shop.line_of("shop/cart.py"), shop.line_of("shop/cli.py")) == ("New words.", "Mine.")
+
+
+def test_projects_started_at_once_are_all_approved(home):
+    roots = [home.add_project(f"shop{number}", git=False) for number in range(16)]
+    with ThreadPoolExecutor(len(roots)) as pool:
+        list(pool.map(partial(approve, home.paths), roots))
+    for root in roots:
+        (root / ".memory").mkdir()
+        assert locate(home.paths, root).root == root
 
 
 def test_a_second_init_changes_nothing(shop):
