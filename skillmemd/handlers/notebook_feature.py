@@ -41,9 +41,15 @@ class Feature(Part):
         self._briefed: set[tuple[str, str]] = set()
         self._turn_began: dict[tuple[str, str], float] = {}
         self._last_stop: dict[Path, _Stop] = {}
+        self._troubled: set[Path] = set()
 
     async def start(self) -> None:
         self._in_background(self._finish_interrupted)
+
+    async def tick(self) -> None:
+        # The project may get no further task, which would leave a past trouble in `status`.
+        if self._troubled and self.engine.config.memory.enabled:
+            self.engine.spawn(self._try_again, list(self._troubled))
 
     async def session_ended(self, session: Session) -> None:
         self._briefed.discard((session.agent, session.id))
@@ -76,7 +82,7 @@ class Feature(Part):
     async def write(self, root: Path, work: Callable[[], _Result]) -> _Result:
         async with self._queues[root]:
             result = await run_sync(work)
-        self.engine.trouble(_trouble(root), "")
+        self._report(root, "")
         return result
 
     async def at_desk(self, root: Path, work: Callable[[Desk], _Result]) -> _Result:
@@ -112,7 +118,7 @@ class Feature(Part):
                 cycled = await run_sync(partial(run_cycle, paths, root, stopped, fallback=fallback))
                 if cycled.counted and not fallback:
                     self._last_stop[root] = _Stop(stopped, cycled.task)
-            self.engine.trouble(_trouble(root), "")
+            self._report(root, "")
 
     async def _opening(self, folder: Path) -> str:
         try:
@@ -128,11 +134,15 @@ class Feature(Part):
             await self.at_desk(root, Desk.bring_up_to_date)
 
     async def _finish_interrupted(self) -> None:
-        paths = self.engine.paths
-        for root in await run_sync(lambda: list(records.unfinished(paths))):
+        await self._try_again(await run_sync(records.unfinished, self.engine.paths))
+
+    async def _try_again(self, roots: list[Path]) -> None:
+        for root in roots:
             with suppress(MemoryOff):
-                if (await run_sync(locate, paths, root)).root == root:
+                if (await run_sync(locate, self.engine.paths, root)).root == root:
                     await self._put_in_order(root)
+                    continue
+            self._report(root, "")
 
     @contextmanager
     def _reporting(self, root: Path) -> Iterator[None]:
@@ -140,7 +150,15 @@ class Feature(Part):
         try:
             yield
         except SkillmemError as error:
-            self.engine.trouble(_trouble(root), str(error))
+            self._report(root, str(error))
+
+    def _report(self, root: Path, message: str) -> None:
+        """Show a project's trouble in `status`; an empty message clears it."""
+        self.engine.trouble(_trouble(root), message)
+        if message:
+            self._troubled.add(root)
+        else:
+            self._troubled.discard(root)
 
 
 def _is_absolute(folder: str) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -76,11 +75,13 @@ class Records:
         return self._folder / f"{kind.__name__.lower()}.json"
 
 
-def unfinished(paths: Paths) -> Iterator[Path]:
+def unfinished(paths: Paths) -> list[Path]:
     """The projects whose memory was being written when a daemon died."""
+    roots = []
     for marker in _top(paths).glob("*/unfinished"):
         with suppress(OSError):
-            yield Path(os.fsdecode(marker.read_bytes()))
+            roots.append(Path(os.fsdecode(marker.read_bytes())))
+    return roots
 
 
 def digest(line: str) -> int:

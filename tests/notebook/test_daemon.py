@@ -13,6 +13,7 @@ from skillmemd.notebook.reading import OPENING_LIMIT
 from tests.notebook.project import MONOREPO, SECRET, SHOP, Project
 from tests.support import claude
 from tests.support.home import BIN, Refused
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -114,6 +115,21 @@ def test_a_refused_cycle_is_reported_until_one_succeeds(home, shop):
     stop(shop)
     task(shop)
     assert "conflict markers" not in str(home.call("status"))
+
+
+def test_a_trouble_leaves_status_by_itself_once_its_cause_has_gone(home):
+    (home.path / ".claude").mkdir()
+    home.configure({"memory.rescore_interval": "1s"})
+    home.start()
+    mended, removed = (Project(home, SHOP, name=name, git=False).init() for name in "ab")
+    for project in (mended, removed):
+        project.replace("## Decisions\n", "## Decisions\n<<<<<<< HEAD\n")
+        stop(project)
+    wait_for(lambda: str(home.call("status")).count("conflict markers") == 2)
+    mended.replace("<<<<<<< HEAD\n", "")
+    shutil.rmtree(removed.memory)
+    wait_for(lambda: not home.call("status")["problems"])
+    assert not removed.memory.exists()
 
 
 def test_a_clone_is_neither_shown_nor_written_before_init(home, shop):
