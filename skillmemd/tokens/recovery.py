@@ -27,10 +27,13 @@ def bearings(shelf: Shelf, session: str) -> Bearings:
     activated = [token for token in tokens if token.key.startswith(SKILL_ACTIVATED)]
     activated.sort(key=lambda token: str(token.metadata.get("activated_at", "")), reverse=True)
     own = [token for token in activated if session and session in _sessions(token)]
-    others = [t for t in tokens if not t.key.startswith((SKILL_ACTIVATED, SKILL_FOLDER))]
+    # One key may be both the project's and global, and only one of the two can be read here.
+    names = dict.fromkeys(token.key.removeprefix(SKILL_ACTIVATED) for token in own or activated)
+    readable = (token for token in tokens if shelf.resolve(token.key) is token)
+    others = [t for t in readable if not t.key.startswith((SKILL_ACTIVATED, SKILL_FOLDER))]
     others.sort(key=lambda token: (token.origin == "captured", not token.secret, -token.created_at))
     return Bearings(
-        skills=[token.key.removeprefix(SKILL_ACTIVATED) for token in own or activated],
+        skills=list(names),
         keys=[_worded(token) for token in others[:NOTE_KEYS]],
         key_count=len(others),
     )

@@ -10,6 +10,9 @@ import pytest
 from skillmemd.errors import SkillmemError
 from skillmemd.tokens import capture as capturing
 from skillmemd.tokens.record import Provenance
+from skillmemd.tokens.recovery import bearings
+from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.tracking import track
 from tests.support import claude
 from tests.support.waiting import wait_for
 from tests.tokens.fakes import fake
@@ -211,6 +214,15 @@ def test_skills_are_tracked_and_recalled_without_values(home, shop):
     assert "alpha" in compacted and "beta" not in compacted
     other = note_at_start(home, "s4", home.add_project("blog"))
     assert "docs" in other and "stripe" not in other and "alpha" not in other
+
+
+def test_the_note_names_each_skill_once_and_no_key_that_is_hidden(shelf):
+    for where in (Shelf(shelf.vault, [], shelf.now), shelf):
+        track(where, "deploy", f"/skills/{where.project}/deploy", Provenance())
+        put(where, "stripe", f"made-up-for-{where.project}")
+        put(where, "docs", f"/srv/{where.project}", "file_path")
+    shelf.revoke("docs", by="user")
+    assert bearings(shelf, "s1") == (["deploy"], ["stripe (api_key)"], 1)
 
 
 def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
