@@ -204,10 +204,10 @@ def open_folder(root: Path, *, lock: bool) -> Iterator[Folder]:
         finally:
             os.close(descriptor)
     except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        raise Unusable(
-            f"Cannot use {path}{where}: {error.strerror}. Fix that, then try again."
-        ) from None
+        # A full path is not in `.memory/`, but in the project or our own data folder.
+        name = str(error.filename or path)
+        where = name if os.path.isabs(name) else f"{path} ({name})"
+        raise Unusable(f"Cannot use {where}: {error.strerror}. Fix that, then try again.") from None
 
 
 def _lock(descriptor: int, path: Path) -> None:

@@ -181,6 +181,15 @@ def test_a_full_disk_loses_nothing(shop, monkeypatch):
     assert shop.cycle().entry == "Added `new.py`."
 
 
+def test_a_fault_in_the_data_folder_is_not_blamed_on_the_project(shop):
+    records = shop.paths.state / "notebooks"
+    shutil.rmtree(records)
+    records.touch()
+    with pytest.raises(SkillmemError) as refusal:
+        shop.cycle("Worked.")
+    assert str(records) in str(refusal.value) and str(shop.memory) not in str(refusal.value)
+
+
 def test_a_save_during_our_edit_is_not_lost(shop):
     saves = ["## Decisions\n- Typed meanwhile\n"]
 
