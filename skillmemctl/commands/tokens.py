@@ -161,7 +161,7 @@ def revoke(key: str, reason: str | None, folder: str | None, as_json: bool) -> N
 @dir_option
 @json_option
 def lineage(key: str, folder: str | None, as_json: bool) -> None:
-    """Show every token that this key has held, and where each came from."""
+    """Show a key's tokens, and where each came from."""
     show(as_json, call("tokens_lineage", key=key, dir=folder), print_lineage)
 
 
