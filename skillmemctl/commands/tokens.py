@@ -43,8 +43,6 @@ class TakesSecret(click.Command):
 
 def read_secret(what: str) -> str:
     """From a hidden prompt, or standard input less its byte-order mark and last line ending."""
-    if sys.stdin is None:
-        raise BadRequest(f"Standard input is closed. Pipe the {what.lower()} in.")
     if sys.stdin.isatty():
         return str(click.prompt(what, hide_input=True, err=True))
     most = 4 * MAX_VALUE_BYTES + 16
