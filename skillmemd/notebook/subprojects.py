@@ -46,7 +46,8 @@ def find_sub_projects(
         if member or not (aside or nested or folder.count("/") >= _MARKER_DEPTH):
             folders.append(folder)
             taken.append(f"{folder}/")
-    return _name(folders[: max(MAX_SUB_PROJECTS - len(existing), 0)], existing)
+    room = MAX_SUB_PROJECTS - sum(1 for each in existing if each.name)
+    return _name(folders[: max(room, 0)], existing)
 
 
 def _matches(folder: str, patterns: Iterable[str]) -> bool:

@@ -4,8 +4,10 @@ from functools import partial
 import pytest
 
 from skillmemd.notebook.approvals import approve, locate
+from skillmemd.notebook.compartments import ROOT
 from skillmemd.notebook.describe import Describer
 from skillmemd.notebook.layout import MAP_LINES, plan_entries
+from skillmemd.notebook.subprojects import find_sub_projects
 from tests.notebook.project import SECRET, SHOP, Project
 
 ORIGINAL = {
@@ -171,3 +173,10 @@ def test_a_module_named_setup_makes_no_sub_project(home):
     project.write("app/cli/setup.py", "x = 2\n")
     project.cycle()
     assert [path.name for path in (project.memory / "sub").iterdir()] == ["plugin"]
+
+
+def test_the_root_does_not_count_among_the_hundred_sub_projects(tmp_path):
+    marked = [f"package{number}" for number in range(120)]
+    found = find_sub_projects(tmp_path, marked, [ROOT])
+    assert len(found) == 100
+    assert find_sub_projects(tmp_path, marked, [ROOT, *found]) == []
