@@ -23,6 +23,8 @@ from skillmemd.store.choices import Choices
 _KNOWN_PROJECTS = 64
 #: Each is looked at before every answer. Any more wait for the timer.
 _MAX_AWAITED = 200
+#: In a larger catalog, a look at every file would slow each answer more than it is worth.
+_MAX_LOOKED_AT = 2000
 # An installer or editor makes several changes in a row; one scan follows them all.
 _SETTLE_S = 0.1
 
@@ -49,11 +51,16 @@ class Cataloguing(Part):
     def sees_reads(self) -> bool:
         return self._wants_reads(self.engine.config) and "watcher" not in self.engine.troubles
 
-    async def settle(self, *, plugins: bool = False) -> None:
+    async def settle(self, *, plugins: bool = False, edits: bool = False) -> None:
         """Return once the catalog covers every change that we have been told of.
 
         Nothing tells us of a new plugin: with `plugins`, the agents' lists of them are read too.
+        Word of an edit can arrive after the request that follows it: `edits` looks at each file.
         """
+        if edits and len(self.engine.catalog.skills) <= _MAX_LOOKED_AT:
+            async with self._lock:
+                if await anyio.to_thread.run_sync(self._scanner.outdated):
+                    self._dirty = True
         if plugins:
             agents = list(self.engine.agents.values())
             if await anyio.to_thread.run_sync(plugin_roots, agents) != self._plugin_roots:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from skillmemd.core.explain import Explanation, explain
+from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking, profile_of
@@ -46,7 +47,7 @@ async def context(engine: Engine, request: InFolder) -> dict[str, Any]:
 
 @operation("scores")
 async def scores(engine: Engine, request: Scores) -> object:
-    project = await engine.project_at(request.dir)
+    project = await _settled(engine, request.dir)
     rows = engine.part(Ranking).board(project).rows
     if not request.context:
         return rows
@@ -56,12 +57,12 @@ async def scores(engine: Engine, request: Scores) -> object:
 
 @operation("working_set")
 async def working_set(engine: Engine, request: InFolder) -> list[str]:
-    return engine.part(Ranking).board(await engine.project_at(request.dir)).members
+    return engine.part(Ranking).board(await _settled(engine, request.dir)).members
 
 
 @operation("explain")
 async def explain_skill(engine: Engine, request: Explain) -> Explanation:
-    project = await engine.project_at(request.dir)
+    project = await _settled(engine, request.dir)
     skill, ranking = engine.catalog.resolve(request.skill, project), engine.part(Ranking)
     return explain(skill, ranking.board(project), project, ranking.evidence())
 
@@ -110,6 +111,12 @@ async def block(engine: Engine, request: NamedInFolder) -> Chosen:
 async def unblock(engine: Engine, request: NamedInFolder) -> Chosen:
     keys = _keys(engine, request, await engine.project_at(request.dir), engine.choices.blocks)
     return await _choose(engine, keys, lambda old: replace(old, blocks=old.blocks.difference(keys)))
+
+
+async def _settled(engine: Engine, folder: str | None) -> Project | None:
+    """The folder's project, once the catalog has any edit that was made before the request."""
+    await engine.part(Cataloguing).settle(edits=True)
+    return await engine.project_at(folder)
 
 
 def _unpinnable(engine: Engine, skill: Skill) -> str:

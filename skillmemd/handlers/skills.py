@@ -26,7 +26,7 @@ class SkillRow(Struct, frozen=True):
 
 @operation("skills")
 async def skills(engine: Engine, request: Skills) -> list[SkillRow] | list[Problem]:
-    await engine.part(Cataloguing).settle(plugins=True)
+    await engine.part(Cataloguing).settle(plugins=True, edits=True)
     project = await engine.project_at(request.dir)
     if request.problems:
         return engine.catalog.problems

@@ -198,3 +198,13 @@ def test_an_agents_lifelong_count_is_not_taken_for_this_weeks_uses(home):
     write_history(home, [last])
     assert home.start().uses() == {"veteran": 200}
     assert (home.call("feedback"), home.call("recommend")) == ([], [])
+
+
+def test_an_answer_covers_an_edit_made_just_before_it(home):
+    home.add_skill("a")
+    home.start()
+    for number in range(30):
+        home.add_skill("a", f"Version {number}.")
+        assert home.call("skills")[0]["description"] == f"Version {number}."
+        home.add_skill("a", extra="disable-model-invocation: true\n")
+        assert home.call("working_set") == []
