@@ -24,7 +24,7 @@ def examine(paths: Paths, now: float, *, daemon_up: bool, watch_trouble: str = "
     checks: list[tuple[str, Callable[[], Iterable[str]], str]] = [
         ("config", lambda: config_faults, f"{paths.config} is valid."),
         ("memory folder", partial(memory.folder_faults, paths), f"{paths.memory} is writable."),
-        ("event log", partial(memory.log_faults, paths), memory.logs_are_sound(paths)),
+        ("event log", partial(memory.log_faults, paths), memory.sound_logs_message(paths)),
         ("scores", partial(memory.scores_faults, paths), "scores.toml parses, or is yet to come."),
         (
             "consolidation",

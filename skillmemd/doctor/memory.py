@@ -44,7 +44,7 @@ def log_faults(paths: Paths) -> Iterator[str]:
         yield f"{log.path} has damaged lines. {FIX} moves them to {log.aside.name}."
 
 
-def logs_are_sound(paths: Paths) -> str:
+def sound_logs_message(paths: Paths) -> str:
     folder = MemoryFolder(paths.memory)
     aside = [
         str(log.aside) for log in (folder.events, folder.feedback) if os.path.exists(log.aside)

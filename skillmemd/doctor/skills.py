@@ -18,7 +18,7 @@ _OUR_SHARE_OF_WATCHES = 0.5
 
 
 def unreadable_faults(catalog: Catalog) -> Iterator[str]:
-    read = {copy.folder for skill in catalog.skills.values() for copy in skill.copies}
+    read = _folders_read(catalog)
     for problem in catalog.problems:
         dangling = os.path.islink(problem.path) and not os.path.exists(problem.path)
         if os.path.dirname(problem.path) not in read and not dangling:
@@ -27,8 +27,12 @@ def unreadable_faults(catalog: Catalog) -> Iterator[str]:
 
 def clash_faults(catalog: Catalog) -> Iterator[str]:
     # The catalog has only one complaint about a skill that it did read.
-    read = {copy.folder for skill in catalog.skills.values() for copy in skill.copies}
+    read = _folders_read(catalog)
     return (p.message for p in catalog.problems if os.path.dirname(p.path) in read)
+
+
+def _folders_read(catalog: Catalog) -> set[str]:
+    return {copy.folder for skill in catalog.skills.values() for copy in skill.copies}
 
 
 def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:

@@ -103,5 +103,6 @@ def repair(paths: Paths, config: Config, agents: Agents) -> None:
         injector, launch, capture = Injector(paths), launch_for(paths), wants_capture(config)
         injector.catch_up(agents, launch, capture=capture)
         wired = load_manifest(paths).wired
-        injector.wire([agents[name] for name in agents if name in wired], launch, capture=capture)
+        chosen = {name: agent for name, agent in agents.items() if name in wired}
+        injector.wire(chosen, launch, capture=capture)
         injector.withdraw_dead_links()
