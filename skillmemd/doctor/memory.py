@@ -46,9 +46,7 @@ def log_faults(paths: Paths) -> Iterator[str]:
 
 def sound_logs_message(paths: Paths) -> str:
     folder = MemoryFolder(paths.memory)
-    aside = [
-        str(log.aside) for log in (folder.events, folder.feedback) if os.path.exists(log.aside)
-    ]
+    aside = [str(log.aside) for log in folder.logs if os.path.exists(log.aside)]
     moved = f" Those that were not are in {' and '.join(aside)}." if aside else ""
     return f"Every line is well formed.{moved}"
 
@@ -56,8 +54,7 @@ def sound_logs_message(paths: Paths) -> str:
 def _damaged_logs(paths: Paths) -> Iterator[Log[Any]]:
     folder = MemoryFolder(paths.memory)
     folder.refuse_newer()
-    logs: tuple[Log[Any], ...] = (folder.events, folder.feedback)
-    for log in logs:
+    for log in folder.logs:
         for _ in log.read():
             pass
         if log.needs_repair:

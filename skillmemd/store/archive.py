@@ -45,6 +45,16 @@ class Archive:
         self._swap = threading.Lock()
         #: The names of the files that could not be read to their end.
         self.damaged: set[str] = set()
+        #: The files as they were when the totals last took them in.
+        self._known: dict[str, Extent] = {}
+
+    @property
+    def problems(self) -> list[str]:
+        return [
+            f"{self.folder / name} is damaged, and can be read only as far as the damage. "
+            "Put back a copy of it from a backup."
+            for name in sorted(self.damaged)
+        ]
 
     @property
     def _real_log(self) -> Path:
@@ -63,7 +73,21 @@ class Archive:
         return [((int(match[1]), int(match[2])), path) for match, path in matches if match]
 
     def sizes(self) -> dict[str, int]:
-        return {path.name: path.stat().st_size for _, path in self.files()}
+        return {name: extent.size for name, extent in self._extents().items()}
+
+    def note_files(self) -> None:
+        self._known = self._extents()
+
+    def changed_by_others(self) -> bool:
+        return self._extents() != self._known
+
+    def is_sound(self, path: Path) -> bool:
+        """Read a file to its end, and bring `damaged` up to date with it."""
+        self.damaged.discard(path.name)
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            for _ in self.read(file):
+                pass
+        return path.name not in self.damaged
 
     def read(self, file: io.BufferedReader) -> Iterator[bytes]:
         """The blocks of lines in one archive, as far as it can be read."""
@@ -147,6 +171,8 @@ class Archive:
                 sync_dir(self.folder)
             if not committed:
                 self._next_log.unlink()
+            elif staged:
+                self.note_files()
 
     def _compress(self, batch: dict[Month, list[bytes]], staged: dict[Month, Path]) -> None:
         while batch:
@@ -160,18 +186,14 @@ class Archive:
         # What followed the damage in a gzip file could not be read, so that one is not added to.
         parts = itertools.chain([""], (f".{number}" for number in itertools.count(2)))
         paths = (self.folder / f"events-{month[0]}-{month[1]:02}{part}.jsonl.gz" for part in parts)
-        path = next(path for path in paths if self._is_sound(path))
+        path = next(path for path in paths if self.is_sound(path))
         staged = path.with_name(path.name + _NEXT)
         with open_private(staged, "w") as copy, suppress(FileNotFoundError), path.open("rb") as old:
             shutil.copyfileobj(old, copy)
         return staged
 
-    def _is_sound(self, path: Path) -> bool:
-        self.damaged.discard(path.name)
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            for _ in self.read(file):
-                pass
-        return path.name not in self.damaged
+    def _extents(self) -> dict[str, Extent]:
+        return {path.name: Extent.of(path) for _, path in self.files()}
 
 
 def _with_events(block: bytes) -> Iterator[tuple[bytes, Event | None]]:

@@ -62,14 +62,8 @@ class Ledger:
 
     @property
     def problems(self) -> list[str]:
-        archive = self._folder.archive
-        damaged = [
-            f"{archive.folder / name} is damaged, and was read only as far as the damage. "
-            "Put back a copy of it from a backup."
-            for name in sorted(archive.damaged)
-        ]
         failures = filter(None, (*self._refusals.values(), self._unsaved))
-        return [*failures, *self._notes, *damaged]
+        return [*failures, *self._notes, *self._folder.archive.problems]
 
     def clear_notes(self) -> None:
         """Stop telling of the damaged lines that were met."""
@@ -217,8 +211,7 @@ class Ledger:
             self._checkpointed, self._unsaved = source, ""
 
     async def _take_in_edits(self) -> None:
-        logs: tuple[Log[Any], ...] = (self._folder.events, self._folder.feedback)
-        if await self._run("read", lambda: any(log.changed_by_others() for log in logs)):
+        if await self._run("read", self._folder.changed_by_others):
             with anyio.CancelScope(shield=True):
                 self._adopt(await self._run("read", self._folder.rebuild))
 

@@ -10,10 +10,10 @@ from skillmemd.atomic import TEMPORARY_SUFFIX, write_atomic
 from skillmemd.core.uses import Totals
 from skillmemd.model import Event, Signal
 from skillmemd.store.archive import Archive
-from skillmemd.store.checkpoint import Source, read_checkpoint
+from skillmemd.store.checkpoint import Checkpoint, Source, read_checkpoint
 from skillmemd.store.documents import read_table
 from skillmemd.store.lines import EVENTS, SIGNALS
-from skillmemd.store.log import Log
+from skillmemd.store.log import Extent, Log
 
 FORMAT_VERSION = 1
 #: Up to here, adding events one by one is quicker than loading numpy to count them.
@@ -34,6 +34,7 @@ class MemoryFolder:
         self.path = path
         self.events = Log(path / "events.jsonl", EVENTS)
         self.feedback = Log(path / "feedback.jsonl", SIGNALS)
+        self.logs: tuple[Log[Any], ...] = (self.events, self.feedback)
         self.archive = Archive(path / "archive", self.events)
         self.checkpoint = path / "checkpoint.bin"
         #: The spec's lines have no place for a version, so this file holds it for them.
@@ -55,8 +56,9 @@ class MemoryFolder:
 
     def load(self) -> Loaded:
         """Resume from the checkpoint if it still fits the files, else rebuild."""
+        self.archive.note_files()
         saved = read_checkpoint(self.checkpoint)
-        if not (saved and self._can_resume(saved.source)):
+        if not (saved and self._can_resume(saved)):
             del saved
             return self.rebuild()
         totals = Totals(saved.usage, saved.accounts)
@@ -70,21 +72,27 @@ class MemoryFolder:
         with suppress(OSError):
             self.checkpoint.unlink()
         self.archive.damaged = set()
+        self.archive.note_files()
         return self._finish(_count(self._whole_history()), None)
+
+    def changed_by_others(self) -> bool:
+        return any(log.changed_by_others() for log in self.logs) or self.archive.changed_by_others()
 
     def source(self) -> Source:
         return Source.of(self.events.path, self.events.extent, self.archive.sizes())
 
     def _finish(self, totals: Totals, checkpointed: Source | None) -> Loaded:
         signals = list(itertools.chain.from_iterable(self.feedback.read()))
-        logs: tuple[Log[Any], ...] = (self.events, self.feedback)
-        notes = [note for log in logs if log.needs_repair and (note := _repair(log))]
+        notes = [note for log in self.logs if log.needs_repair and (note := _repair(log))]
         return Loaded(totals, signals, checkpointed, notes)
 
-    def _can_resume(self, source: Source) -> bool:
-        return source.leads_to(self.events.path, self.archive.sizes()) and (
-            not self.events.path.exists()
-            or self.events.path.stat().st_size - source.log.size <= _SHORT_TAIL_BYTES
+    def _can_resume(self, saved: Checkpoint) -> bool:
+        log, archive = self.events.path, self.archive
+        return (
+            saved.source.leads_to(log, archive.sizes())
+            and Extent.of(log).size - saved.source.log.size <= _SHORT_TAIL_BYTES
+            # A sound copy can be just as long as the damaged file that it replaced.
+            and not any(archive.is_sound(archive.folder / name) for name in saved.damaged_archives)
         )
 
     def _whole_history(self) -> Iterator[list[Event]]:

@@ -33,9 +33,9 @@ def delete_memory(paths: Paths) -> list[str]:
     # The checkpoint goes first, so that a kill cannot leave totals without their events.
     entries = sorted(folder.path.iterdir(), key=lambda path: (path != folder.checkpoint, path))
     entries = [path for path in entries if path != folder.marker]
-    for log in (folder.events.path, folder.feedback.path):
-        if log.is_symlink() and log.is_file():
-            os.truncate(log, 0)
+    for log in folder.logs:
+        if log.path.is_symlink() and log.path.is_file():
+            os.truncate(log.path, 0)
     for _, archive in folder.archive.files():
         archive.unlink()
     for path in entries:

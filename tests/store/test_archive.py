@@ -137,3 +137,28 @@ async def test_a_damaged_archive_is_reported_kept_and_not_added_to(paths, events
     await ledger.archive(CUTOFF)
     assert (ids(ledger.scan()), damaged.read_bytes()) == (readable, content)
     assert damaged.name in opened(paths).problems[0]
+
+
+@pytest.mark.parametrize("running", [True, False])
+@pytest.mark.parametrize("filler", [b"", bytes(200)], ids=["shorter", "as long"])
+async def test_a_damaged_archive_that_is_put_back_is_counted_again(paths, events, filler, running):
+    file = max((paths.memory / "archive").iterdir())
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-200] + filler)
+    (paths.memory / "checkpoint.bin").unlink()
+    ledger = opened(paths)
+    await ledger.checkpoint()
+    assert file.name in opened(paths).problems[0]
+    file.write_bytes(whole)
+    ledger = ledger if running else opened(paths)
+    await ledger.checkpoint()
+    for one in (ledger, opened(paths)):
+        assert (summary(one.totals), one.problems) == (summary(totals_of(events)), [])
+
+
+async def test_our_own_move_is_not_taken_for_an_edit(paths, events):
+    ledger = opened(paths)
+    totals = ledger.totals
+    assert await ledger.archive(CUTOFF)
+    await ledger.checkpoint()
+    assert ledger.totals is totals
