@@ -25,6 +25,7 @@ def examine(paths: Paths, now: float, *, daemon_up: bool, watch_trouble: str = "
         ("config", lambda: config_faults, f"{paths.config} is valid."),
         ("memory folder", partial(memory.folder_faults, paths), f"{paths.memory} is writable."),
         ("event log", partial(memory.log_faults, paths), memory.sound_logs_message(paths)),
+        ("archive", partial(memory.archive_faults, paths), "Every file reads to its end."),
         ("scores", partial(memory.scores_faults, paths), "scores.toml parses, or is yet to come."),
         (
             "consolidation",

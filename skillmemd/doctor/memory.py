@@ -61,6 +61,14 @@ def _damaged_logs(paths: Paths) -> Iterator[Log[Any]]:
             yield log
 
 
+def archive_faults(paths: Paths) -> list[str]:
+    folder = MemoryFolder(paths.memory)
+    folder.refuse_newer()
+    for _, path in folder.archive.files():
+        folder.archive.is_sound(path)
+    return folder.archive.problems
+
+
 def scores_faults(paths: Paths) -> Iterator[str]:
     file = paths.memory / "scores.toml"
     try:

@@ -13,6 +13,7 @@ from skillmemd.inject.manifest import manifest_path
 from skillmemd.inject.views import survey
 from tests.inject.scene import Scene, snapshot
 from tests.install.manager import Manager
+from tests.store.histories import event, write_log
 
 
 @pytest.fixture
@@ -85,6 +86,18 @@ def test_lines_set_aside_at_start_are_reported_until_a_fix(scene):
     assert "doctor --fix" in failures(home.start())["daemon"]
     rows = {row["check"]: row for row in home.json("doctor", "--fix")}
     assert rows["daemon"]["fixed"] and "events.damaged" in rows["event log"]["message"]
+
+
+@pytest.mark.parametrize("daemon_up", [True, False])
+def test_a_damaged_archive_is_named_and_left(home, daemon_up):
+    write_log(home.paths.memory / "events.jsonl", [event(at=1e9)])
+    home.start().call("consolidate")
+    if not daemon_up:
+        home.stop()
+    [file] = (home.paths.memory / "archive").iterdir()
+    file.write_bytes(cut := file.read_bytes()[:-10])
+    assert f"{file} is damaged" in failures(home, "--fix")["archive"]
+    assert file.read_bytes() == cut
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
