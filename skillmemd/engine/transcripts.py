@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
-from skillmemd.config import Config
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.engine.part import Part
+from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.model import Event, EventContext, Mention, new_id
@@ -47,26 +47,19 @@ class _Saved(msgspec.Struct):
     version: int = FORMAT_VERSION
     #: By path.
     positions: dict[str, Position] = {}
-    #: From when to when skillmem was disabled. What was done then stays unrecorded.
-    pauses: list[tuple[float, float | None]] = []
 
 
 class Transcripts(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.progress = Progress()
+        self._pausing = engine.part(Pausing)
         self._file = engine.paths.memory / "transcripts.json"
         self._saved: _Saved | None = None
         self._reading = anyio.Lock()
-        self._saving = anyio.Lock()
 
     async def start(self) -> None:
-        self.engine.spawn(self._note_pause)
         self.engine.spawn(self.tick)
-
-    async def config_changed(self, before: Config) -> None:
-        if before.memory.enabled != self.engine.config.memory.enabled:
-            await self._note_pause()
 
     async def tick(self) -> None:
         if self.engine.config.memory.observe_on_sync and not self._reading.locked():
@@ -79,7 +72,6 @@ class Transcripts(Part):
     async def purge(self) -> None:
         # Paths name the user's projects. The time of the purge keeps old uses out from now on.
         self._saved = _Saved()
-        await self._note_pause()
 
     def read_history(self) -> None:
         """Begin to read all that is unread, and the agents' own counters. `progress` follows."""
@@ -133,9 +125,10 @@ class Transcripts(Part):
                 await self._record(events)
                 waiting = []
                 # Only now: after a crash these rows are read again, and their ids are known.
-                if (positions := others | scan.positions) != saved.positions:
+                positions = others | scan.positions
+                if saved is self._saved and positions != saved.positions:
                     saved.positions = {path: copy.copy(at) for path, at in positions.items()}
-                    await self._save()
+                    await run_sync(_write, self._file, saved)
             self.progress.done_bytes, self.progress.total_bytes = scan.done_bytes, scan.total_bytes
         engine.trouble("transcripts", _unreadable(scan.problems))
 
@@ -169,11 +162,10 @@ class Transcripts(Part):
 
     async def _record(self, events: Sequence[Event]) -> None:
         engine = self.engine
-        pauses = [(0, engine.choices.purged_at or 0), *(await self._state()).pauses]
 
         def allowed(event: Event) -> bool:
             at = event.timestamp.timestamp()
-            return not any(a <= at <= (math.inf if b is None else b) for a, b in pauses)
+            return at > (engine.choices.purged_at or 0) and not self._pausing.covers(at)
 
         recorded = await engine.ledger.record_new(list(filter(allowed, events)))
         self.progress.uses += recorded
@@ -182,7 +174,7 @@ class Transcripts(Part):
         """Add what the agent has counted beyond the uses that we know, once for each skill."""
         engine, events = self.engine, []
         # A counter cannot be split into the uses that we may record and those that we may not.
-        if engine.choices.purged_at or (await self._state()).pauses:
+        if engine.choices.purged_at or self._pausing.pauses:
             return
         for count in counts:
             skill = engine.catalog.mentioned(Mention(name=count.name), agent, None)
@@ -201,18 +193,6 @@ class Transcripts(Part):
                 self.progress.uses += missing
         await engine.record(events)
 
-    async def _note_pause(self) -> None:
-        engine, now = self.engine, self.engine.now()
-        pauses = (await self._state()).pauses
-        paused = bool(pauses) and pauses[-1][1] is None
-        if paused and engine.config.memory.enabled:
-            pauses[-1] = (pauses[-1][0], now)
-        elif not paused and not engine.config.memory.enabled and engine.choices.setup_at:
-            pauses.append((now, None))
-        else:
-            return
-        await self._save()
-
     async def _state(self) -> _Saved:
         if self._saved is None:
             stored = None
@@ -220,11 +200,6 @@ class Transcripts(Part):
                 stored = await run_sync(read_document, self._file, _Saved, FORMAT_VERSION)
             self._saved = self._saved or stored or _Saved()
         return self._saved
-
-    async def _save(self) -> None:
-        async with self._saving:
-            saved = await self._state()
-            await run_sync(_write, self._file, replace(saved, pauses=list(saved.pauses)))
 
 
 def _write(file: Path, saved: _Saved) -> None:

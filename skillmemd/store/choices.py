@@ -11,6 +11,9 @@ from skillmemd.store.documents import encode_document, read_document
 
 FORMAT_VERSION = 1
 
+#: From when to when skillmem was disabled. One that still lasts has no end.
+Pause = tuple[float, float | None]
+
 
 class Choices(Struct, frozen=True):
     """Skills are named by `Skill.key`."""
@@ -23,6 +26,8 @@ class Choices(Struct, frozen=True):
     #: When observing was first turned on. A skill first seen after this gets a trial.
     setup_at: float | None = None
     purged_at: float | None = None
+    #: Oldest first.
+    pauses: tuple[Pause, ...] = ()
     #: When each agent's hooks last reached us.
     heard: dict[str, float] = {}
 

@@ -1,0 +1,36 @@
+"""Which of the uses in transcripts reach the log."""
+
+import json
+import time
+
+import pytest
+
+from tests.agents.histories import Claude, read_history
+
+
+@pytest.mark.parametrize("loss", ["deleted", "purged"])
+def test_a_pause_outlives_the_memory_folder_s_files(home, loss):
+    history, during = Claude(home.path, home.path), home.add_skill("during")
+    home.start().call("disable")
+    home.stop()
+    if loss == "purged":
+        home.ctl("purge", "--yes")
+    (home.paths.memory / "transcripts.json").unlink(missing_ok=True)
+    history.use(during, time.time())
+    home.start().call("enable")
+    history.use(home.add_skill("after"), time.time() + 1)
+    read_history(home)
+    assert home.uses() == {"after": 1}
+
+
+def test_the_pauses_that_the_first_release_stored_still_hold(home):
+    history, file, now = Claude(home.path, home.path), home.paths.memory / "transcripts.json", 1.7e9
+    history.use(home.add_skill("during"), now)
+    history.use(home.add_skill("after"), now + 100)
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"version": 1, "positions": {}, "pauses": [[now - 9, now + 9]]}))
+    for _ in range(2):
+        read_history(home.start())
+        assert home.uses() == {"after": 1}
+        home.stop()
+        file.unlink()
