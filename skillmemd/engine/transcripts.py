@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
+from skillmemd.config import Config
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.engine.part import Part
 from skillmemd.engine.pausing import Pausing
@@ -60,6 +61,10 @@ class Transcripts(Part):
 
     async def start(self) -> None:
         self.engine.spawn(self.tick)
+
+    async def config_changed(self, before: Config) -> None:
+        if not self._wanted():
+            self.engine.trouble("transcripts", "")
 
     async def tick(self) -> None:
         if self.engine.config.memory.observe_on_sync and not self._reading.locked():

@@ -34,3 +34,13 @@ def test_the_pauses_that_the_first_release_stored_still_hold(home):
         assert home.uses() == {"after": 1}
         home.stop()
         file.unlink()
+
+
+def test_turning_transcripts_off_ends_the_complaint_about_one(home):
+    history = Claude(home.path, home.path)
+    history.path.symlink_to(history.path)
+    read_history(home.start())
+    [problem] = home.call("status")["problems"]
+    assert "transcripts = false" in problem
+    home.configure({"observe.transcripts": False})
+    assert home.call("status")["problems"] == []
