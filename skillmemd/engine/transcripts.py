@@ -18,6 +18,7 @@ from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
 from skillmemd.core.uses import TALLY_METHOD, Usage
+from skillmemd.durations import DAY
 from skillmemd.engine.part import Part
 from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.state import Engine
@@ -34,6 +35,8 @@ FORMAT_VERSION = 1
 _BATCH = 5000
 #: Events made between two chances for a hook to be answered.
 _TURN = 50
+#: How long before its first writing an agent might date a row.
+_DATES_DIFFER_BY = DAY
 
 
 class Progress(msgspec.Struct):
@@ -127,7 +130,8 @@ class Transcripts(Part):
                     events += await self._events(by_name[name], cwd, uses)
                 if not self._wanted() or saved is not self._saved:
                     return
-                await self._record(events)
+                first = min((use.first_at or use.at for _, use in waiting), default=0)
+                await self._record(events, since=first - _DATES_DIFFER_BY)
                 waiting = []
                 # Only now: after a crash these rows are read again, and their ids are known.
                 positions = others | scan.positions
@@ -165,14 +169,14 @@ class Transcripts(Part):
             events.append(replace(event, id=_lasting_id(agent, use), context=context))
         return events
 
-    async def _record(self, events: Sequence[Event]) -> None:
+    async def _record(self, events: Sequence[Event], *, since: float) -> None:
         engine = self.engine
 
         def allowed(event: Event) -> bool:
             at = event.timestamp.timestamp()
             return at > (engine.choices.purged_at or 0) and not self._pausing.covers(at)
 
-        recorded = await engine.ledger.record_new(list(filter(allowed, events)))
+        recorded = await engine.ledger.record_new(list(filter(allowed, events)), since=since)
         self.progress.uses += recorded
 
     async def _record_counts(self, agent: Agent, counts: Sequence[UseCount]) -> None:

@@ -85,12 +85,15 @@ class Ledger:
             if batch.error:
                 raise batch.error
 
-    async def record_new(self, events: Sequence[Event]) -> int:
-        """Append those whose id and kind are not stored yet, and say how many they were."""
+    async def record_new(self, events: Sequence[Event], *, since: float = 0) -> int:
+        """Append those whose id and kind are not stored yet, and say how many they were.
+
+        A caller that knows that none is stored with a time before `since` spares us old archives.
+        """
         if not events:
             return 0
         async with self._upkeep:
-            fresh = await self._run("read", query.unrecorded, self._folder.archive, events)
+            fresh = await self._run("read", query.unrecorded, self._folder.archive, events, since)
             await self.record(fresh)
         return len(fresh)
 

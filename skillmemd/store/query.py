@@ -35,12 +35,12 @@ class Filter(Struct, frozen=True):
         )
 
 
-def batches(archive: Archive) -> Iterator[list[Event]]:
-    """Every event, month by month and then as logged."""
+def batches(archive: Archive, since: float = 0) -> Iterator[list[Event]]:
+    """Every event, month by month and then as logged, but for the months before `since`."""
     with archive.snapshot() as parts:
-        for _, blocks in parts:
-            for block in blocks:
-                yield EVENTS.parse_block(block)[0]
+        for month, blocks in parts:
+            if month is None or month >= _month_at(since):
+                yield from (EVENTS.parse_block(block)[0] for block in blocks)
 
 
 def select(archive: Archive, wanted: Filter, limit: int | None) -> list[bytes]:
@@ -66,13 +66,13 @@ def select(archive: Archive, wanted: Filter, limit: int | None) -> list[bytes]:
     return [line for _, _, line in found]
 
 
-def unrecorded(archive: Archive, events: Sequence[Event]) -> list[Event]:
+def unrecorded(archive: Archive, events: Sequence[Event], since: float) -> list[Event]:
     """Those whose id and kind are stored nowhere, each once. skillpm's ids alone repeat."""
     fresh: dict[tuple[str, str], Event] = {}
     for event in events:
         fresh.setdefault((event.id, event.kind), event)
     ids = {event.id for event in events}
-    for stored in batches(archive):
+    for stored in batches(archive, since):
         for event in stored:
             if event.id in ids:
                 fresh.pop((event.id, event.kind), None)

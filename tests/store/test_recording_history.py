@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from tests.agents.histories import Claude, read_history
+from skillmemd.durations import DAY
+from tests.agents.histories import Claude, Codex, iso, read_history
 
 
 @pytest.mark.parametrize("loss", ["deleted", "purged"])
@@ -44,3 +45,14 @@ def test_turning_transcripts_off_ends_the_complaint_about_one(home):
     assert "transcripts = false" in problem
     home.configure({"observe.transcripts": False})
     assert home.call("status")["problems"] == []
+
+
+def test_an_archived_use_is_known_again_in_a_copy_with_a_later_date(home):
+    long_ago, original = time.time() - 200 * DAY, Codex(home.path, home.path)
+    [row] = original.rows(home.add_skill("deploy", into=Codex.skills), long_ago)
+    original.add(row)
+    read_history(home.start())
+    assert home.call("consolidate")["events_archived"] == 1
+    Codex(home.path, home.path, "fork").add(row | {"timestamp": iso(time.time())})
+    read_history(home)
+    assert len(home.call("events", kind="invoke")) == 1
