@@ -130,10 +130,9 @@ def _days(engine: Engine) -> list[Day]:
 
 
 def _groups(engine: Engine, counts_of: Callable[[Usage], dict[str, int]]) -> list[Group]:
-    skills = engine.catalog.skills
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for key, usage in engine.ledger.totals.usage.items():
-        ref = skills[key].ref if key in skills else key.partition("@")[0]
+        ref = engine.ref_of(key)
         for name, uses in counts_of(usage).items():
             groups[name][ref] += uses
     found = [Group(name, uses.total(), dict(uses.most_common())) for name, uses in groups.items()]

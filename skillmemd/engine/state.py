@@ -136,6 +136,14 @@ class Engine:
                 await anyio.to_thread.run_sync(save_choices, self.paths, changed)
                 self.choices = changed
 
+    def ref_of(self, key: str) -> str:
+        """The ref behind a `Skill.key`, also of a skill that is gone."""
+        if skill := self.catalog.skills.get(key):
+            return skill.ref
+        # A project's own skill is filed as `project/name@owner`, and any part may hold an `@`.
+        project, slash, rest = key.partition("/")
+        return project + slash + rest.partition("@")[0]
+
     def absolute(self, text: str) -> Path:
         """A path from a request. The daemon's own folder means nothing to its caller."""
         path = expand(text, self.paths.home) if text.startswith("~") else Path(text)

@@ -7,7 +7,6 @@ from typing import Annotated
 from anyio.to_thread import run_sync
 from msgspec import Meta, Raw, Struct
 
-from skillmemd.core.uses import Totals
 from skillmemd.durations import parse_moment
 from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.observing import Observing
@@ -85,8 +84,7 @@ async def events_follow(engine: Engine, request: Follow) -> Followed:
 async def stats(engine: Engine, request: Since) -> list[StatsRow]:
     since = _moment(engine, request.since)
     await engine.part(Observing).drain()
-    totals = engine.ledger.totals
-    rows = [_stats_row(totals, key, since) for key in totals.usage]
+    rows = [_stats_row(engine, key, since) for key in engine.ledger.totals.usage]
     rows = [row for row in rows if row.uses or row.suggested]
     return sorted(rows, key=lambda row: (-row.uses, row.skill_ref))
 
@@ -103,12 +101,12 @@ async def history(engine: Engine, request: Since) -> list[Run]:
     return [run for run in runs if since is None or run.timestamp.timestamp() >= since]
 
 
-def _stats_row(totals: Totals, key: str, since: float | None) -> StatsRow:
+def _stats_row(engine: Engine, key: str, since: float | None) -> StatsRow:
+    totals = engine.ledger.totals
     usage, start = totals.usage[key], -math.inf if since is None else since
     first, last = usage.first_use_since(start), usage.last_use
     return StatsRow(
-        # A project's own skill is filed as `project/name@owner`.
-        skill_ref=key.partition("@")[0] if "/" in key else key,
+        skill_ref=engine.ref_of(key),
         uses=usage.uses_since(start),
         first_use=None if first is None else utc(first),
         last_use=None if first is None or last is None else utc(last),

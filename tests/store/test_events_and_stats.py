@@ -118,3 +118,15 @@ def test_a_torn_line_shows_in_status(home):
     home.start().call("emit", skill="review")
     assert home.uses() == {"review": 2}
     assert "events.damaged" in home.ctl("status").stdout
+
+
+def test_an_at_sign_in_a_name_is_kept(home):
+    home.add_skill("idle")
+    shop = home.add_project("shop@2")
+    home.add_skill("own@1", into=shop / ".claude/skills")
+    gone = [event(skill="gone@1"), event(skill="shop@2/gone", owner="/work/shop@2")]
+    write_log(home.paths.memory / "events.jsonl", gone)
+    home.start().call("emit", skill="shop@2/own@1", dir=shop)
+    refs = {"shop@2/own@1", "shop@2/gone", "gone@1"}
+    assert home.uses().keys() == refs
+    assert {ref for agent in home.call("report")["agents"] for ref in agent["skills"]} == refs
