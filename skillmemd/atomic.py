@@ -43,6 +43,16 @@ def write_atomic(path: Path, data: bytes | bytearray, *, mode: int = 0o600) -> b
         if before.st_size == len(data) and real.read_bytes() == data:
             return False
     private_dir(real.parent)
+    try:
+        _replace(real, data, mode)
+    except OSError as error:
+        # A failed write names no file, and a failed rename names the temporary one.
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    sync_dir(real.parent)
+    return True
+
+
+def _replace(real: Path, data: bytes | bytearray, mode: int) -> None:
     descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, f".{real.name[:64]}.", real.parent)
     try:
         with open(descriptor, "wb") as file:
@@ -55,8 +65,6 @@ def write_atomic(path: Path, data: bytes | bytearray, *, mode: int = 0o600) -> b
         with suppress(OSError):
             os.unlink(temporary)
         raise
-    sync_dir(real.parent)
-    return True
 
 
 class AlreadyRunning(SkillmemError):

@@ -135,8 +135,14 @@ def edit_config(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
         edited = edited.replace("\n", "\r\n")
     try:
         write_atomic(path, mark + edited.encode(encoding))
-    except (OSError, UnicodeEncodeError) as error:
-        raise ConfigError(f"Cannot write {path}: {error}. Fix that, then try again.") from None
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot write {path}: {error.strerror}. Free some space or make its folder writable."
+        ) from None
+    except UnicodeEncodeError:
+        raise ConfigError(
+            f"{path} is saved as {encoding}, which cannot hold the new value. Save it as UTF-8."
+        ) from None
 
 
 def _read(path: Path) -> bytes:

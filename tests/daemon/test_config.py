@@ -91,3 +91,10 @@ def test_a_switch_returns_only_once_it_is_applied_even_if_the_timer_saw_it_first
     for state in ["on", "off"] * 10:
         home.call("set_adaptive", state=state)
         assert (settings.exists() and "name-only" in settings.read_text()) == (state == "on")
+
+
+def test_a_value_that_the_files_encoding_cannot_hold_is_refused_with_the_cure(tmp_path):
+    (file := tmp_path / "config.toml").write_bytes(before := COMMENTED.encode("cp1252"))
+    with pytest.raises(ConfigError, match="Save it as UTF-8"):
+        edit_config(file, {("agents", "claude", "home"): "/home/語"})
+    assert file.read_bytes() == before
