@@ -1,5 +1,6 @@
 """Codex. It has no skill tool: the model prints SKILL.md in the shell, or the user types $name."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -93,7 +94,7 @@ class Codex(SharedHooksAgent):
 
     def switch_names(self, skill: Skill) -> tuple[str, ...]:
         # A rule may give the path instead, of a link or of its target.
-        folders = (Path(copy.real).parent.name for copy in skill.copies)
+        folders = (os.path.basename(os.path.dirname(copy.real)) for copy in skill.copies)
         return (self.own_name(skill), skill.ref.rpartition("/")[2], *folders)
 
     def missing_way_back(self) -> str:
