@@ -140,10 +140,6 @@ class OpenClaw(SharedHooksAgent):
 class _Events(SqliteTable):
     table = "transcript_events"
     row_identity = "session_id || ' ' || seq"
-    # The text of a larger row is compressed, and so cannot be searched in the database.
-    _CANDIDATES = """
-        rowid > ? AND rowid <= ? AND (event_json IS NULL OR instr(event_json, 'SKILL.md'))
-    """
 
     def __init__(self, path: Path, agent: OpenClaw) -> None:
         super().__init__(path)
@@ -151,7 +147,12 @@ class _Events(SqliteTable):
 
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         page = Page()
-        for session, seq, data in self._rows(database, self._CANDIDATES, after, last):
+        # The text of a larger row is compressed, and so cannot be searched in the database.
+        candidates = f"""
+            rowid > ? AND rowid <= ?
+            AND CASE WHEN {self.fits("event_json")} THEN instr(event_json, 'SKILL.md') ELSE 1 END
+        """
+        for session, seq, data in self._rows(database, candidates, after, last):
             row = decode_row(data) if holds(data, (b"SKILL.md",)) else None
             at = moment(dig(row, "timestamp"))
             calls = [c for c in as_list(dig(row, "message", "content")) if dig(c, "arguments")]
@@ -178,13 +179,14 @@ class _Events(SqliteTable):
     def _rows(
         self, database: sqlite3.Connection, condition: str, *arguments: object
     ) -> Iterator[tuple[Any, Any, bytes]]:
-        stored = "CAST(coalesce(event_json, event_zstd) AS BLOB)"
         query = f"""
-            SELECT session_id, seq, event_json IS NULL, {stored} FROM {self.table}
-            WHERE {condition} AND length({stored}) <= {MAX_ROW_BYTES}
+            SELECT session_id, seq,
+                CASE WHEN {self.fits("event_json")} THEN CAST(event_json AS BLOB) END,
+                CASE WHEN {self.fits("event_zstd")} THEN CAST(event_zstd AS BLOB) END
+            FROM {self.table} WHERE {condition}
         """
-        for session, seq, packed, data in database.execute(query, arguments):
-            yield session, seq, _unpack(data) if packed else data
+        for session, seq, plain, packed in database.execute(query, arguments):
+            yield session, seq, plain or _unpack(packed or b"")
 
 
 def _unpack(data: bytes) -> bytes:

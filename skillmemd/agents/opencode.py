@@ -22,7 +22,7 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.durations import DAY
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
+from skillmemd.observe.transcripts import PastUse, Transcript, decode_row, moment
 from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.
@@ -142,16 +142,16 @@ class OpenCode(SharedHooksAgent):
 class _Parts(SqliteTable):
     table = "part"
     row_identity = "id"
-    _QUERY = """
-        SELECT part.rowid, part.id, session_id, part.time_created, directory, CAST(data AS TEXT)
-        FROM part LEFT JOIN session ON session.id = session_id
-        WHERE part.rowid > ? AND part.rowid <= ? AND length(CAST(data AS BLOB)) <= ?
-            AND (instr(data, 'skill"') OR instr(data, ?))
-    """
 
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         page, written = Page(), self.path.stat().st_mtime
-        rows = database.execute(self._QUERY, (after, last, MAX_ROW_BYTES, _BASE_DIRECTORY))
+        query = f"""
+            SELECT part.rowid, part.id, session_id, part.time_created, directory, CAST(data AS TEXT)
+            FROM part LEFT JOIN session ON session.id = session_id
+            WHERE part.rowid > ? AND part.rowid <= ? AND CASE WHEN {self.fits("data")}
+                THEN instr(data, 'skill"') OR instr(data, ?) END
+        """
+        rows = database.execute(query, (after, last, _BASE_DIRECTORY))
         for number, part_id, session, created, cwd, text in rows:
             part = as_table(decode_row(text))
             at = moment(dig(part, "state", "time", "end")) or moment(created)

@@ -5,12 +5,13 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any, ClassVar
 from zlib import crc32
 
 from msgspec import Struct
 
-from skillmemd.observe.transcripts import PastUse, Position, Step, Transcript
+from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Position, Step, Transcript
 
 #: Rows for one visit. The database is closed in between, so the agent can fold up its journal.
 _PAGE = 2000
@@ -31,6 +32,13 @@ class SqliteTable(Transcript):
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         """What the rows numbered from just past `after` up to `last` hold."""
         raise NotImplementedError
+
+    def fits(self, column: str) -> str:
+        """SQL for whether a column holds text or bytes that are few enough to load.
+
+        Use the column only under `CASE WHEN` this: SQLite reorders the terms of a `WHERE`.
+        """
+        return f"typeof({column}) IN ('text', 'blob') AND is_small('{column}', {self.table}.rowid)"
 
     def stamp(self) -> tuple[int, ...]:
         stamp = super().stamp()
@@ -75,7 +83,13 @@ class SqliteTable(Transcript):
         address = f"{self.path.absolute().as_uri()}?{how}"
         database = sqlite3.connect(address, uri=True, timeout=_BUSY_WAIT_S)
         database.text_factory = lambda data: data.decode(errors="replace")
+        database.create_function("is_small", 2, partial(self._is_small, database))
         return database
+
+    def _is_small(self, database: sqlite3.Connection, column: str, number: int) -> bool:
+        # SQL's `length` loads the whole of a text to measure it, and a handle loads nothing.
+        with database.blobopen(self.table, column, number, readonly=True) as value:
+            return len(value) <= MAX_ROW_BYTES
 
     def _check(self, database: sqlite3.Connection, number: int) -> int:
         query = f"SELECT {self.row_identity} FROM {self.table} WHERE rowid = ?"
