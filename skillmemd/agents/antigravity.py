@@ -1,6 +1,7 @@
 """Antigravity, from its documentation; it has not been run."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,9 @@ class Antigravity(Agent):
     def mcp_file(self) -> Path:
         return self.settings_folder / "mcp_config.json"
 
-    def present(self) -> bool:
-        return self.home.is_dir() or self.settings_folder.is_dir()
+    @cached_property
+    def telltale_folders(self) -> tuple[str, ...]:
+        return str(self.home), str(self.settings_folder)
 
     def own_dirs(self) -> list[SkillsDir]:
         return [SkillsDir(self.settings_folder / "skills"), SkillsDir(self.home / "skills")]

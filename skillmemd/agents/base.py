@@ -1,7 +1,9 @@
 """What skillmem needs to know about an agent. The defaults suit one that only reads folders."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -82,8 +84,13 @@ class Agent:
             return expand(self.config.home, self.user_home)
         return self.user_home / self.folder
 
+    @cached_property
+    def telltale_folders(self) -> tuple[str, ...]:
+        """Any of these shows that it is installed. An idle daemon looks at them all day."""
+        return (str(self.home),)
+
     def present(self) -> bool:
-        return self.home.is_dir()
+        return any(map(os.path.isdir, self.telltale_folders))
 
     def own_dirs(self) -> list[SkillsDir]:
         """The user-level folders that it reads by itself, its own first."""
