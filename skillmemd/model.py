@@ -67,8 +67,6 @@ class Skill(Struct, frozen=True):
     model_invocable: bool = True
     #: Its front matter has `paths`, so some agents list it only once such a file is touched.
     conditional: bool = False
-    #: What a strict agent could refuse in its SKILL.md.
-    faults: tuple[str, ...] = ()
     affinity: Affinity | None = None
     digest: str = ""
     owner: str = ""

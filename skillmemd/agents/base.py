@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -117,9 +118,14 @@ class Agent:
         """What the agent calls this skill."""
         return next((copy.name for copy in skill.copies if self.name in copy.agents), skill.name)
 
+    def faults_in(self, skill: Skill) -> tuple[str, ...]:
+        """Those of the copy that it reads; for a library skill, of the one that we place."""
+        own = (copy for copy in skill.copies if self.name in copy.agents)
+        return next((copy.faults for copy in chain(own, skill.copies)), ())
+
     def withholds(self, skill: Skill) -> bool:
         """Whether a new session neither lists nor loads this skill, whatever the settings say."""
-        return bool(self.rejection(skill, skill.faults))
+        return bool(self.rejection(skill, self.faults_in(skill)))
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         """Its hooks or plugin, and our MCP server. `capture` adds hooks around every tool."""

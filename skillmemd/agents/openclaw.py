@@ -56,7 +56,7 @@ class OpenClaw(SharedHooksAgent):
 
     def withholds(self, skill: Skill) -> bool:
         # It checks for the programs and variables that a skill requires, and we cannot.
-        return "requirements" in skill.faults or super().withholds(skill)
+        return "requirements" in self.faults_in(skill) or super().withholds(skill)
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         plugin = self.home / f"{OUR_NAME}-plugin"

@@ -40,7 +40,7 @@ def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:
         for copy in skill.copies:
             offered = in_library(skill) and copy is skill.copies[0]
             for agent in (agents[name] for name in (agents if offered else copy.agents)):
-                if reason := agent.rejection(skill, catalog.faults.get(copy.real, ())):
+                if reason := agent.rejection(skill, copy.faults):
                     yield f"{agent.title} would refuse {copy.folder}: {reason}"
 
 

@@ -1,7 +1,7 @@
 """Every skill that we know of at one moment, and the ways to name one."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 
 from skillmemd.agents.base import Agent
@@ -19,15 +19,12 @@ class Catalog:
         problems: Iterable[Problem] = (),
         *,
         placed: Iterable[tuple[str, str, Root]] = (),
-        faults: Mapping[str, tuple[str, ...]] | None = None,
         unavailable: Iterable[str] = (),
     ) -> None:
         self.skills = {skill.key: skill for skill in skills}
         self.problems = list(problems)
         #: Our own links and copies: the ref, the resolved SKILL.md and where it was met.
         self.placed = list(placed)
-        #: By resolved SKILL.md, what a strict agent could refuse in it.
-        self.faults = dict(faults or {})
         #: Folders that cannot be listed now. Their skills were not removed.
         self.unavailable = frozenset(unavailable)
         self._shared = [skill for skill in self.skills.values() if not skill.owner]

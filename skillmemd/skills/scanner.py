@@ -63,7 +63,6 @@ class Scanner:
         self._files = {real: known for real, known in self._files.items() if real in wanted}
         problems = list(self._unavailable.values())
         skills: dict[tuple[str, str], Skill] = {}
-        faults: dict[str, tuple[str, ...]] = {}
         for root, findings in self._findings.items():
             problems += findings.problems
             for found in findings.skills:
@@ -71,10 +70,8 @@ class Scanner:
                 if isinstance(file, str):
                     problems.append(Problem(found.path, file))
                     continue
-                if file.faults:
-                    faults[found.real] = file.faults
                 ref = root.prefix + os.path.basename(found.folder)
-                copy = Copy(found.folder, found.real, root, file.name, file.digest)
+                copy = Copy(found.folder, found.real, root, file.name, file.digest, file.faults)
                 skill = skills.get((ref, root.owner)) or _skill(ref, found, root, file)
                 # Worktrees of one project differ by design.
                 if skill.digest != file.digest and not root.owner:
@@ -92,7 +89,6 @@ class Scanner:
                 for root, findings in self._findings.items()
                 for found in findings.placed
             ],
-            faults=faults,
             unavailable=(str(root.path) for root in self._unavailable),
         )
 
@@ -124,7 +120,6 @@ def _skill(ref: str, found: Found, root: Root, file: SkillFile) -> Skill:
         triggers=file.triggers,
         model_invocable=file.model_invocable,
         conditional=file.conditional,
-        faults=file.faults,
         affinity=file.affinity,
         digest=file.digest,
         owner=root.owner,

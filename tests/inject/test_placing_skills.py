@@ -273,3 +273,12 @@ def test_a_move_never_takes_a_view_of_the_folder_for_a_copy_of_it(scene, tmp_pat
         with pytest.raises(FileExistsError):
             trees.move(folder, target)
     assert (folder / "SKILL.md").is_file()
+
+
+@pytest.mark.parametrize("marked", [".claude", ".codex"])
+def test_an_agent_refuses_a_skill_only_for_a_fault_of_its_own_copy(scene, marked):
+    for folder in (".claude", ".codex"):
+        file = scene.home.add_skill("a", into=f"{folder}/skills")
+        file.write_text(file.read_text(), "utf-8-sig" if folder == marked else "utf-8")
+    agents, [skill] = scene.survey()
+    assert agents["codex"].withholds(skill) == (marked == ".codex")
