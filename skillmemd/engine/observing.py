@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 import anyio
 
@@ -11,9 +12,10 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.part import Part
 from skillmemd.engine.state import Engine
 from skillmemd.model import UNKNOWN_AGENT, Event
-from skillmemd.observe.access_times import reads_since_last_look
+from skillmemd.observe.access_times import FORMAT_VERSION, AccessTimes, reads_since_last_look
 from skillmemd.observe.sessions import Session
 from skillmemd.observe.watcher import Notice
+from skillmemd.store.documents import DamagedFile, read_document
 
 NOT_AN_AGENT = "every agent that reads this folder reports by hook, so a person or program looked"
 
@@ -53,7 +55,7 @@ class Observing(Part):
         engine = self.engine
         if not engine.config.memory.enabled or engine.part(Cataloguing).sees_reads:
             # Else a later comparison would report what was read in between.
-            self._record.unlink(missing_ok=True)
+            await anyio.to_thread.run_sync(self._forget_access_times)
             return 0
         async with self._comparing:
             files = list(engine.catalog.files)
@@ -65,6 +67,12 @@ class Observing(Part):
         events = [event for file, at in lone if (event := self._event(file, at, "atime"))]
         await engine.record(events)
         return len(events)
+
+    def _forget_access_times(self) -> None:
+        # Read only so that a newer format is refused.
+        with suppress(DamagedFile):
+            read_document(self._record, AccessTimes, FORMAT_VERSION)
+        self._record.unlink(missing_ok=True)
 
     def _noticed(self, notice: Notice) -> None:
         if notice.kind == "read":
