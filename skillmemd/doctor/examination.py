@@ -49,7 +49,7 @@ def examine(paths: Paths, now: float, *, daemon_up: bool, watch_trouble: str = "
         ),
         ("dangling links", partial(wiring.dangling_faults, paths, agents), "There are none."),
         ("manifest", partial(wiring.drift_faults, paths), "All that we placed is as we left it."),
-        ("unreadable skills", partial(skills.unreadable_faults, catalog), "There are none."),
+        ("unreadable skills", partial(skills.unreadable_faults, paths, catalog), "There are none."),
         ("name clashes", partial(skills.clash_faults, catalog), "There are none."),
         ("rejected skills", partial(skills.rejection_faults, agents, catalog), "There are none."),
         (

@@ -11,15 +11,20 @@ from skillmemd.inject.manifest import load_manifest
 from skillmemd.inject.views import Agents, in_library, take_views
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
+from skillmemd.store.choices import load_choices
 
 WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
 #: Editors and the agents themselves draw on the same limit.
 _OUR_SHARE_OF_WATCHES = 0.5
 
 
-def unreadable_faults(catalog: Catalog) -> Iterator[str]:
+def unreadable_faults(paths: Paths, catalog: Catalog) -> Iterator[str]:
     read = _folders_read(catalog)
+    # The daemon's first start makes the library.
+    yet_to_come = not os.path.lexists(paths.library) and not load_choices(paths).first_seen
     for problem in catalog.problems:
+        if yet_to_come and problem.path == str(paths.library):
+            continue
         dangling = os.path.islink(problem.path) and not os.path.exists(problem.path)
         if os.path.dirname(problem.path) not in read and not dangling:
             yield problem.message

@@ -50,6 +50,14 @@ def test_before_setup_it_says_so_and_writes_nothing(home):
     assert snapshot(home.root) == before
 
 
+def test_the_library_is_missed_only_once_it_has_been_there(home):
+    home.add_skill("a")
+    assert "unreadable skills" not in failures(home)
+    home.start().stop()
+    home.paths.library.rmdir()
+    assert "Bring the folder back" in failures(home)["unreadable skills"]
+
+
 @pytest.mark.parametrize("daemon_up", [True, False])
 def test_fix_makes_the_safe_repairs(scene, daemon_up):
     home, memory = scene.home, scene.home.paths.memory
