@@ -57,6 +57,8 @@ class Attending(Part):
 
     async def poll(self) -> None:
         for session in self.engine.sessions:
+            # After the clock was set back, it would otherwise never seem idle.
+            session.last_seen = min(session.last_seen, self.engine.now())
             if self._has_ended(session):
                 await self.end(session)
 

@@ -21,9 +21,6 @@ class Configuring(Part):
         self._lock = anyio.Lock(fast_acquire=True)
         self._announcing: set[anyio.Event] = set()
 
-    def status(self) -> dict[str, object]:
-        return {"warnings": self.warnings}
-
     async def poll(self) -> None:
         await self.follow()
 

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from skillmemd import __version__
 from skillmemd.agents.base import Agent
 from skillmemd.config import ConfigError
+from skillmemd.durations import MINUTE, spoken
 from skillmemd.engine.attending import Attending
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.placing import Placing
@@ -18,6 +19,8 @@ from skillmemd.errors import SkillmemError
 from skillmemd.handlers.registry import NoArguments, operation
 from skillmemd.inject.launch import launch_for
 from skillmemd.model import utc
+
+_CLOCKS_DIFFER_BY = 10 * MINUTE
 
 
 class SetAdaptive(Struct, frozen=True):
@@ -41,6 +44,7 @@ async def status(engine: Engine, request: NoArguments) -> dict[str, object]:
         "sessions": len(engine.sessions),
         "agents": [_agent_status(engine, agent) for agent in engine.agents.values()],
         "problems": list(dict.fromkeys([*engine.troubles.values(), *engine.ledger.problems])),
+        "warnings": engine.part(Configuring).warnings + _clock_warnings(engine),
     }
     for part in engine.parts:
         result |= part.status()
@@ -90,6 +94,18 @@ async def _switch(engine: Engine, key: str, value: bool) -> dict[str, bool]:
 def _switches(engine: Engine) -> dict[str, bool]:
     memory = engine.config.memory
     return {"enabled": memory.enabled, "adaptive": memory.adaptive_inject}
+
+
+def _clock_warnings(engine: Engine) -> list[str]:
+    """Not a problem of ours: an import from a machine with a fast clock does this too."""
+    last_uses = (usage.last_use for usage in engine.ledger.totals.usage.values())
+    moments = filter(None, (*last_uses, engine.choices.purged_at, engine.choices.setup_at))
+    if (ahead := max(moments, default=0) - engine.now()) <= _CLOCKS_DIFFER_BY:
+        return []
+    return [
+        f"The history runs {spoken(ahead)} ahead of the clock. Until the clock gets there, "
+        "those uses count as fresh. Check the system's date."
+    ]
 
 
 def _agent_status(engine: Engine, agent: Agent) -> dict[str, object]:

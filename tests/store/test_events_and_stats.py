@@ -130,3 +130,10 @@ def test_an_at_sign_in_a_name_is_kept(home):
     refs = {"shop@2/own@1", "shop@2/gone", "gone@1"}
     assert home.uses().keys() == refs
     assert {ref for agent in home.call("report")["agents"] for ref in agent["skills"]} == refs
+
+
+def test_status_warns_of_uses_that_lie_in_the_future(used, tmp_path):
+    assert used.call("status")["warnings"] == []
+    write_log(tmp_path / "events.jsonl", [event(time.time() + 3.5 * DAY)])
+    used.call("import", path=tmp_path / "events.jsonl")
+    assert "3 days ahead of the clock" in used.ctl("status").stdout
