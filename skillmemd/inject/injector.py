@@ -4,9 +4,8 @@ All of it blocks. The caller must be the only writer: the daemon, or a client wi
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
-from skillmemd.agents.base import Agent
 from skillmemd.config import edit_config, load_config
 from skillmemd.core.plan import Outcome
 from skillmemd.core.wants import Launch
@@ -28,7 +27,7 @@ class Injector:
 
     def wire(
         self,
-        agents: Agents | Iterable[Agent],
+        agents: Agents,
         launch: Launch,
         *,
         capture: bool = False,
@@ -38,13 +37,13 @@ class Injector:
         """Give these agents, and no others, our hooks and MCP server."""
         run = Run(self.paths, dry=dry_run)
         if take_over:
-            wiring.take_over(run, _by_name(agents), launch)
-        wiring.set_wiring(run, _by_name(agents), launch, capture=capture)
+            wiring.take_over(run, agents, launch)
+        wiring.set_wiring(run, agents, launch, capture=capture)
         return run.finish()
 
-    def foreign(self, agents: Agents | Iterable[Agent], launch: Launch) -> list[str]:
+    def foreign(self, agents: Agents, launch: Launch) -> list[str]:
         """The files that another machine's skillmem has wired. Changes nothing."""
-        return wiring.foreign_files(load_manifest(self.paths), _by_name(agents), launch)
+        return wiring.foreign_files(load_manifest(self.paths), agents, launch)
 
     def catch_up(self, agents: Agents, launch: Launch, *, capture: bool) -> Outcome:
         """Finish interrupted moves, and keep the wiring in step with the config."""
@@ -129,7 +128,3 @@ class Injector:
             return placed_folders(load_manifest(self.paths))
         except SkillmemError:
             return frozenset()
-
-
-def _by_name(agents: Agents | Iterable[Agent]) -> Agents:
-    return agents if isinstance(agents, Mapping) else {agent.name: agent for agent in agents}
