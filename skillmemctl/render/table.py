@@ -11,6 +11,7 @@ from skillmemd.text import plain
 
 #: A longer word is text without spaces. Like a path, it may be broken anywhere.
 _LONGEST_NAME = 40
+_BROKEN_WORD = 12
 _NARROWEST_HEADER = 4
 
 
@@ -90,9 +91,12 @@ def _column_widths(headers: Sequence[str], cells: list[list[str]], room: int) ->
     """Wrap between words if that is enough, then break the headers, and only then a name."""
     from rich.cells import cell_len
 
+    def needs(word: str) -> int:
+        size = cell_len(word)
+        return min(size, _BROKEN_WORD) if word[0] == "/" or size > _LONGEST_NAME else size
+
     def longest_word(texts: Iterable[str]) -> int:
-        sizes = (cell_len(word) for text in texts for word in text.split() if word[0] != "/")
-        return max((size for size in sizes if size <= _LONGEST_NAME), default=1)
+        return max((needs(word) for text in texts for word in text.split()), default=1)
 
     columns = list(zip(headers, *cells, strict=True))
     widths = [min(max(map(cell_len, column)), max(room, 1)) for column in columns]
