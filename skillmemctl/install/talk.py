@@ -1,5 +1,6 @@
 """How `setup`, `uninstall` and `demo` speak to the user."""
 
+import os
 import shutil
 import sys
 import textwrap
@@ -22,8 +23,9 @@ def ask(question: str, *, default: bool = True) -> bool:
         answer = click.confirm(last, default=default)
     except click.Abort:
         say()
+        flag = "ARGS=--yes" if "MAKELEVEL" in os.environ else "--yes"
         raise SkillmemError(
-            "Stopped with no answer. Run the command again, or add --yes to skip its questions."
+            f"Stopped with no answer. Run the command again, or add {flag} to skip its questions."
         ) from None
     if not sys.stdin.isatty():
         say()

@@ -86,6 +86,10 @@ def test_without_consent_nothing_is_written(home, typed, advice):
     assert snapshot(home.root) == before
 
 
+def test_under_make_the_advice_is_in_makes_words(home):
+    assert "add ARGS=--yes" in home.ctl(*SETUP, env={"MAKELEVEL": "1"}, status=1).stderr
+
+
 def test_a_second_run_asks_nothing_and_changes_nothing(home):
     add_history(home, home.add_project("shop"), ["skill-1", "skill-2"])
     home.setup()
