@@ -30,11 +30,6 @@ if TYPE_CHECKING:
 _INDEXED_AT_START = 200
 #: So few skills are listed again for each command, which also finds a new file in an old folder.
 _LISTED_AGAIN = 50
-#: With more skills, looking at each file would cost a search more than the search does.
-_LOOKED_AT = 2000
-
-#: Of a catalog only this is kept, so that the tables of an old one can be freed.
-_Skills = dict[str, Skill]
 
 
 class _Superseded(Exception):
@@ -47,7 +42,8 @@ class Routing(Part):
         #: What a hook asks. It lags behind the catalog while a new one is being built.
         self.router: Router | None = None
         self._segments: SegmentStore | None = None
-        self._indexed: _Skills | None = None
+        #: Of a catalog only this is kept, so that the tables of an old one can be freed.
+        self._indexed: dict[str, Skill] | None = None
         self._indexing = anyio.Lock()
         self._vectors: VectorStore | None = None
         #: The model's name, and its files as they were when we last tried them.
@@ -55,8 +51,6 @@ class Routing(Part):
         self._model_note = ""
         self._loading = anyio.Lock()
         self._embedding = anyio.Lock()
-        #: The skills' files as they were when a command last asked.
-        self._files_seen: int | None = None
 
     async def start(self) -> None:
         engine = self.engine
@@ -142,14 +136,10 @@ class Routing(Part):
     async def settle(self) -> None:
         """Take in an edit whose file event is still on its way, and save the catalog."""
         engine = self.engine
-        skills = engine.catalog.skills
-        if len(skills) <= _LISTED_AGAIN:
+        if len(engine.catalog.skills) <= _LISTED_AGAIN:
             await engine.part(Cataloguing).refresh()
-        elif len(skills) <= _LOOKED_AT:
-            files = await anyio.to_thread.run_sync(_identify_skills, skills)
-            if files != self._files_seen:
-                await engine.part(Cataloguing).refresh()
-                self._files_seen = files
+        else:
+            await engine.part(Cataloguing).settle(edits=True)
         await engine.attempt(engine.part(CatalogSaving).save)
 
     async def current(self) -> "Router":
@@ -243,16 +233,6 @@ class Routing(Part):
         cause = next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
         advice = "The index answers from memory until it can be saved."
         self.engine.trouble("index", cause and f"{cause} {advice}")
-
-
-def _identify_skills(skills: _Skills) -> int:
-    """Differs once a skill's file was written, replaced or removed."""
-    found = []
-    for skill in skills.values():
-        with suppress(OSError):
-            status = os.stat(skill.path)
-            found.append((status.st_ino, status.st_size, status.st_ctime_ns))
-    return hash(tuple(found))
 
 
 def _identify(folder: Path) -> tuple[object, ...] | None:
