@@ -1,7 +1,6 @@
 """config.toml: its keys, their defaults, and edits that keep the user's comments."""
 
 import difflib
-import math
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +21,8 @@ Duration = Annotated[str, Meta(description=_DURATION)]
 Share = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]
 Count = Annotated[int, Meta(ge=1, le=100_000, description="a whole number from 1 to 100000")]
 Size = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
-Folders = Annotated[tuple[str, ...], Meta(description='a list of folders, such as ["~/skills"]')]
+Folder = Annotated[str, Meta(pattern="^[^\0]*$", description='a folder, such as "~/agent"')]
+Folders = Annotated[tuple[Folder, ...], Meta(description='a list of folders, such as ["~/skills"]')]
 
 
 class Weights(Struct, frozen=True):
@@ -82,7 +82,7 @@ class AgentConfig(Struct, frozen=True):
     settings: Literal["follow", "steady"] = "follow"
     skills_dirs: Folders = ()
     #: The value that the agent's own home variable had at `setup`; a service does not inherit it.
-    home: str = ""
+    home: Folder = ""
     #: Whether the user let us pre-approve `search_skills` and `load_skill`.
     approve_mcp: bool = False
 
@@ -157,7 +157,7 @@ def _read(path: Path) -> bytes:
 def _parse(text: str, path: Path) -> tuple[Config, list[str]]:
     try:
         table = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     if isinstance(version := table.get("version"), int) and version > FORMAT_VERSION:
         raise NewerFormat(path, version, FORMAT_VERSION)
@@ -204,8 +204,7 @@ def _table(value: object, key: str) -> dict[str, object]:
 def _value(wanted: Any, value: object, key: str) -> object:
     try:
         converted = msgspec.convert(value, wanted)
-        unusable = isinstance(converted, float) and math.isnan(converted)
-        if not unusable and (wanted != Duration or parse_duration(converted) > 0):
+        if wanted != Duration or parse_duration(converted) > 0:
             return converted
     except (msgspec.ValidationError, BadRequest):
         pass
