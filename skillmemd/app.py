@@ -47,8 +47,8 @@ def main(log_file: Path | None) -> None:
     # A hook's call needs the interpreter several times over. By default, a busy worker thread
     # keeps it for 5 ms each time.
     sys.setswitchinterval(0.0002)
-    paths = Paths.from_environment()
     try:
+        paths = Paths.from_environment()
         with daemon_lock(paths.lock):
             os.chmod(paths.data, 0o700)
             start_logging(log_file.absolute() if log_file else None)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from skillmemd.errors import SkillmemError
+
 SOCKET_NAME = "daemon.sock"
 
 
@@ -18,6 +20,20 @@ class Paths(NamedTuple):
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> "Paths":
+        paths = cls._named_by(environ)
+        for path in (paths.home, paths.config, paths.data, paths.runtime):
+            try:
+                str(path).encode()
+            except UnicodeEncodeError:
+                # These go into the agents' settings and our own files, which are JSON.
+                raise SkillmemError(
+                    f"The path {os.fsencode(path).decode(errors='replace')} is not UTF-8. "
+                    "Rename that folder."
+                ) from None
+        return paths
+
+    @classmethod
+    def _named_by(cls, environ: Mapping[str, str]) -> "Paths":
         home = Path(environ.get("HOME") or Path.home())
         if own := environ.get("SKILLMEM_HOME"):
             root = expand(own, home).absolute()

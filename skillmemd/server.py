@@ -64,7 +64,7 @@ def listening(paths: Paths) -> Iterator[socket.socket]:
         finally:
             for own in (path, paths.socket):
                 with suppress(OSError):
-                    Path(own).unlink()
+                    own.unlink()
 
 
 def _answers_in(folder: Path) -> bool:

@@ -1,6 +1,8 @@
+import os
 import shutil
 import stat
 import subprocess
+from unittest import mock
 
 import psutil
 import pytest
@@ -76,6 +78,15 @@ def test_a_long_home_with_spaces_and_accents_works(make_home, tmp_path):
 
     assert wait_for(used) == {"a": 1}
     assert home.json("status")["problems"] == []
+
+
+@pytest.mark.parametrize("variable", ["HOME", "SKILLMEM_HOME"])
+def test_a_home_whose_name_is_not_utf_8_is_refused_by_name(home, variable):
+    latin_1 = {variable: str(home.root / os.fsdecode(b"Zo\xeb"))}
+    for command in ("setup --yes --no-service --no-model", "status", "doctor"):
+        assert "is not UTF-8" in home.ctl(*command.split(), env=latin_1, status=1).stderr
+    with mock.patch.dict(home.env, latin_1):
+        assert "is not UTF-8" in run_daemon(home)
 
 
 def test_the_log_file_is_capped(tmp_path):
