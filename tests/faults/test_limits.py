@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.histories import Claude, iso, read_history
+from tests.agents.histories import IN_DATABASES, Claude, iso, read_history
 
 MIB = 2**20
 HUGE_MIB = 128
 #: A daemon with nothing to do takes about 50. One that held the input would pass this.
-PEAK_MIB = 110
+PEAK_MIB = 100
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in /proc")
 
@@ -48,7 +48,8 @@ def test_many_unfinished_requests(home):
     for connection in connections:
         connection.sendall(b"x" * 8 * MIB)
     assert home.call("status")["problems"] == []
-    assert peak_mib(home) < PEAK_MIB + 16
+    # The daemon may hold 48 MiB of them.
+    assert peak_mib(home) < PEAK_MIB + 25
     codes = set()
     for connection in connections:
         with connection, connection.makefile("rb") as replies:
@@ -80,6 +81,19 @@ def test_a_transcript_row(home):
     assert peak_mib(home) < PEAK_MIB
 
 
+@pytest.mark.parametrize("kind", IN_DATABASES)
+def test_a_transcript_row_in_a_database(home, kind):
+    history = kind(home.path, home.path)
+    skill = home.add_skill("review", into=history.skills)
+    # Two, since OpenClaw compresses every other row.
+    history.add(*[{"text": "x" * (HUGE_MIB // 2 * MIB)}] * 2)
+    history.use(skill, time.time() - 500)
+    read_history(home.start())
+    history.path.unlink()
+    assert home.uses() == {"review": 1}
+    assert peak_mib(home) < PEAK_MIB
+
+
 def test_a_log_line(home):
     home.add_skill("review")
     event = {"id": "1", "timestamp": iso(time.time()), "skill_ref": "review", "kind": "invoke"}
@@ -87,6 +101,6 @@ def test_a_log_line(home):
     append_huge_line(log, b'{"id": "', b'"}\n' + json.dumps(event).encode())
     (problem,) = home.start().call("status")["problems"]
     log.with_suffix(".damaged").unlink()
-    assert "damaged line" in problem and "events.damaged" in problem
+    assert problem.startswith("1 damaged line ") and "events.damaged" in problem
     assert home.uses() == {"review": 1}
     assert peak_mib(home) < PEAK_MIB

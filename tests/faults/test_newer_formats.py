@@ -23,7 +23,12 @@ GROUPS = [
         "memory/transcripts.json",
         "tokens/vault.db",
     ],
-    ["state/notebooks/*/record.json", "memory/context.toml", "memory/history.json"],
+    [
+        "state/notebooks/*/record.json",
+        "memory/context.toml",
+        "memory/history.json",
+        "memory/access-times.json",
+    ],
     ["state/notebooks/*/inventory.json", "memory/implicit.json", "memory/scores.toml"],
 ]
 
