@@ -18,6 +18,7 @@ from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Part
+from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.processes import Processes
 from skillmemd.engine.ranking import Ranking
@@ -35,6 +36,7 @@ PARTS: tuple[type[Part], ...] = (
     Cataloguing,
     Attending,
     Observing,
+    Pausing,
     Transcripts,
     Processes,
     Feedback,
