@@ -36,6 +36,7 @@ class Capturing(Part):
         super().__init__(engine)
         self.backlog = Backlog()
         self._evaluator = EvaluatorProcess(engine.paths.cache / "scanner")
+        self._closed = False
         self._last_work = 0.0
         self._last_input = 0
         self._sightings: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -85,6 +86,7 @@ class Capturing(Part):
     async def close(self) -> None:
         with anyio.move_on_after(6):
             await self._consolidate(list(self._sightings))
+        self._closed = True
         await self._evaluator.stop()
 
     def _add(self, job: Job, event: HookEvent, folder: str) -> None:
@@ -99,7 +101,7 @@ class Capturing(Part):
             self.engine.spawn(self._work)
 
     async def _work(self) -> None:
-        while self.backlog.texts:
+        while self.backlog.texts and not self._closed:
             try:
                 await self.engine.attempt(self._capture, self.backlog.texts[0])
             finally:

@@ -38,6 +38,8 @@ class Feature(Part):
 
     async def tick(self) -> None:
         self._told &= {(session.agent, session.id) for session in self.engine.sessions}
+        if "vault" in self.engine.troubles:
+            await self._open_early()
 
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         who, starting = (session.agent, session.id), event.kind == "session_start"

@@ -31,6 +31,9 @@ class EvaluatorProcess:
         try:
             with anyio.fail_after(DEADLINE_S):
                 return await self._ask(job)
+        except anyio.ClosedResourceError:
+            # `stop` came in the middle, as it does when the daemon ends.
+            return []
         except (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound):
             await self.stop()
             raise SkillmemError(
