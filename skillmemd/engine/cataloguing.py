@@ -27,6 +27,10 @@ _MAX_AWAITED = 200
 _MAX_LOOKED_AT = 2000
 # An installer or editor makes several changes in a row; one scan follows them all.
 _SETTLE_S = 0.1
+_EVENTS_LOST = (
+    "File events came too fast and some were lost, so a read of a skill may be missed. The "
+    "folders were scanned again. If it recurs, raise fs.inotify.max_queued_events."
+)
 
 
 class Cataloguing(Part):
@@ -108,6 +112,7 @@ class Cataloguing(Part):
         await self.settle()
 
     async def tick(self) -> None:
+        self.engine.trouble("events lost", "")
         await self.refresh()
 
     async def close(self) -> None:
@@ -170,6 +175,8 @@ class Cataloguing(Part):
         if self.engine.stopping.is_set():
             return
         self.on_notice(notice)
+        if notice.kind == "lost":
+            self.engine.trouble("events lost", _EVENTS_LOST)
         if notice.kind != "read":
             self._dirty = True
             if not self._refresh_waiting:

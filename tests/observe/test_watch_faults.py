@@ -45,7 +45,7 @@ def test_at_the_inotify_limit_it_says_so_polls_and_recovers(home):
     assert reads_are_seen(home, files[5])
 
 
-def test_after_the_event_queue_overflows_it_rescans(home):
+def test_after_the_event_queue_overflows_it_says_so_and_rescans(home):
     queue = Path("/proc/sys/fs/inotify/max_queued_events")
     if not queue.exists() or int(queue.read_text()) > 100_000:
         pytest.skip("needs an inotify queue that is quick to fill")
@@ -58,7 +58,10 @@ def test_after_the_event_queue_overflows_it_rescans(home):
     finally:
         home.daemon.send_signal(signal.SIGCONT)
     wait_for(lambda: description(home, "a") == "Edited while events were lost.")
+    wait_for(lambda: "max_queued_events" in "".join(home.call("status")["problems"]))
     assert reads_are_seen(home, files[2])
+    home.configure({"memory.rescore_interval": "2s"})
+    wait_for(lambda: not home.call("status")["problems"])
 
 
 def test_the_timer_fires_after_a_sleep_and_after_the_clock_is_set_back(home):
