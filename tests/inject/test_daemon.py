@@ -366,6 +366,8 @@ def test_a_switch_in_a_file_that_we_hide_nothing_in_is_followed_too(live, scene,
     live = live()
     file.write_text(text)
     wait_for(lambda: "a" not in live.home.call("working_set", dir=live.one))
-    file.write_text(text + "[a slip")
+    # By rename: on a busy disk, a save in place leaves the file empty, and so valid, for long.
+    file.with_name("saving").write_text(text + "[a slip")
+    file.with_name("saving").replace(file)
     live.home.call("focus", dir=live.one)
     assert "a" not in live.home.call("working_set", dir=live.one)
