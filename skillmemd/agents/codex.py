@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import unquote
@@ -85,17 +86,21 @@ class Codex(SharedHooksAgent):
         off = {}
         for rule in as_list(setting(self.settings_file, "skills", "config")):
             if as_table(rule).get("enabled") is False:
-                name = text_at(rule, "name") or Path(text_at(rule, "path")).parent.name
-                off[name] = Entry(self.settings_file, ("skills", "config"), rule, item=True)
+                for name in _ruled(rule):
+                    off[name] = Entry(self.settings_file, ("skills", "config"), rule, item=True)
         return off
 
     def switch_files(self) -> list[Path]:
         return [self.settings_file]
 
     def switch_names(self, skill: Skill) -> tuple[str, ...]:
-        # A rule may give the path instead, of a link or of its target.
-        folders = (os.path.basename(os.path.dirname(copy.real)) for copy in skill.copies)
-        return (self.own_name(skill), skill.ref.rpartition("/")[2], *folders)
+        # A rule may give a path instead, also that of a link or copy of ours that is now away.
+        ours = [f"{self._real_skills}/{skill.ref}/SKILL.md"] if skill.competes else []
+        return (self.own_name(skill), *(copy.real for copy in skill.copies), *ours)
+
+    @cached_property
+    def _real_skills(self) -> str:
+        return os.path.realpath(self.skill_dirs()[0].path)
 
     def missing_way_back(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp_servers")
@@ -173,3 +178,14 @@ class _Rollout(JsonLines):
     def _created(payload: Mapping[str, Any]) -> float | None:
         seconds = dig(payload, "internal_chat_message_metadata_passthrough", "create_time")
         return moment(seconds * 1000) if isinstance(seconds, float) else None
+
+
+def _ruled(rule: object) -> set[str]:
+    """What a rule of `skills.config` names: a skill, or a file both as a link and as its target."""
+    if name := text_at(rule, "name"):
+        return {name}
+    path = Path(text_at(rule, "path"))
+    if not path.is_absolute() or "\0" in str(path):
+        return set()
+    skills = os.path.realpath(path.parent.parent)
+    return {os.path.realpath(path), os.path.join(skills, path.parent.name, path.name)}

@@ -191,7 +191,7 @@ def test_claudes_enabled_plugins_bring_their_skill_folders(tmp_path):
     ("name", "file", "text"),
     [
         ("claude", ".claude/settings.json", '{"skillOverrides": {"a": "off", "b": "on"}}'),
-        ("codex", ".codex/config.toml", '[[skills.config]]\npath="/s/a/SKILL.md"\nenabled=false'),
+        ("codex", ".codex/config.toml", '[[skills.config]]\nname="a"\nenabled=false'),
         ("gemini", ".gemini/settings.json", '{"skills": {"disabled": ["a", 1]}} // mine'),
         ("opencode", ".config/opencode/opencode.jsonc", '{"permission": {"skill": {"a": "deny"}}}'),
         ("copilot", ".copilot/settings.json", '{"disabledSkills": ["a"]}'),

@@ -258,6 +258,31 @@ def test_a_switch_is_matched_to_its_skill_as_the_agent_does(scene, agent, file, 
     assert [hidden.ref for hidden in view.user_hidden] == ["pdf"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "hidden"),
+    [
+        ('path = "HOME/src/foo/skill/SKILL.md"', ["foo"]),
+        ('path = "HOME/.codex/skills/bar/SKILL.md"', ["bar"]),
+        ('path = "HOME/.codex/skills/shelved/SKILL.md"', ["shelved"]),
+        ('path = "HOME/elsewhere/foo/SKILL.md"', []),
+        ('name = "foo"', []),
+        ('name = "team-foo"', ["foo"]),
+    ],
+)
+def test_a_codex_rule_turns_off_no_other_skill(scene, rule, hidden):
+    home = scene.home.path
+    scene.install(".codex/skills")
+    scene.add("shelved", scene.library)
+    for name in ("foo", "bar"):
+        file = scene.home.add_skill("skill", into=f"src/{name}")
+        file.write_text(file.read_text().replace("name: skill", f"name: team-{name}"))
+        (home / ".codex/skills" / name).symlink_to(file.parent)
+    rule = rule.replace("HOME", str(home))
+    (home / ".codex/config.toml").write_text(f"[[skills.config]]\n{rule}\nenabled = false\n")
+    view = take_views(*scene.survey(), Manifest())["codex"]
+    assert [skill.ref for skill in view.user_hidden] == hidden
+
+
 def test_gemini_keeps_a_skill_whose_name_differs_from_a_members_only_in_case(scene):
     skill = scene.add("old-pdf pdf other", ".gemini/skills")[0] / "SKILL.md"
     skill.write_text(skill.read_text().replace("name: old-pdf", "name: PDF"))
