@@ -31,7 +31,7 @@ def recommend(folder: str | None, as_json: bool) -> None:
 def replay(size: int | None, trace: str | None, as_json: bool) -> None:
     """Measure how often the working set held the skill that was used."""
     # To the daemon, /dev/stdin would be its own.
-    path = None if trace is None else os.path.realpath(absolute(trace))
+    path = os.path.realpath(absolute(trace)) if trace else None
     show(as_json, call("replay", size=size, trace=path), _print_replay)
 
 
@@ -42,7 +42,7 @@ def replay(size: int | None, trace: str | None, as_json: bool) -> None:
 def report(html: str | None, folder: str | None, as_json: bool) -> None:
     """Sum up what is used, what it costs and what skillmem saves."""
     figures = call("report", dir=folder)
-    if html is not None:
+    if html:
         # Not left to the daemon, to which /dev/stdout and the like mean something else.
         write_page(Path(absolute(html)), figures)
     show(as_json, figures, _print_report)

@@ -66,8 +66,11 @@ def test_what_the_socket_cannot_carry_is_refused_with_its_cause(home):
 
 def test_every_command_reads_a_path_in_the_same_way(home):
     home.start()
-    for command in (["report", "--html"], ["replay", "--trace"], ["import"], ["export"]):
-        assert "empty" in home.ctl(*command, "", status=2).stderr
+    for command in ("import", "export"):
+        assert "empty" in home.ctl(command, "", status=2).stderr
+    # Scripts pass an unset variable for "not given".
+    for command, flag in (("report", "--html"), ("replay", "--trace"), ("scores", "--dir")):
+        assert home.ctl(command, flag, "").stdout == home.ctl(command).stdout
     assert "Cannot write" in home.ctl("report", "--html", "~no-such-user/page", status=1).stderr
     home.ctl("report", "--html=~/page.html", cwd=home.root)
     assert (home.path / "page.html").exists()
