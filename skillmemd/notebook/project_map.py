@@ -105,7 +105,9 @@ class Maps:
         carried: dict[str, list[list[str]]] = defaultdict(list)
         for entry in written:
             if new := moved[entry.path]:
-                carried[new].append(entry.renamed(new))
+                carried[new].append(renamed := entry.renamed(new))
+                if digest(entry.lines[0]) in self._described:
+                    self._described.add(digest(renamed[0]))
         for entry in returning:
             carried[entry.path].append(entry.lines)
         arrivals: dict[Compartment, list[str]] = defaultdict(list)

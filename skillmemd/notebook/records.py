@@ -55,10 +55,12 @@ class Records:
         self._folder = _top(paths) / hashlib.sha256(os.fsencode(root)).hexdigest()[:24]
 
     def load(self, kind: type[_Stored]) -> _Stored | None:
-        """None if missing or damaged: all of it can be derived again."""
+        """None if missing or damaged. One that cannot be read just now must not be saved over."""
         try:
             return read_document(self._path(kind), kind, FORMAT_VERSION)
-        except DamagedFile:
+        except DamagedFile as error:
+            if isinstance(error.__cause__, OSError):
+                raise error.__cause__ from None
             return None
 
     def save(self, value: Record | Inventory) -> None:

@@ -34,7 +34,7 @@ def read_document(path: Path, kind: type[_Document], supported: int) -> _Documen
         raise DamagedFile(
             f"Cannot read {path}: {error}. It was left as it is. Repair it, or move it away "
             "to start afresh."
-        ) from None
+        ) from error
 
 
 def read_table(path: Path, supported: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from skillmemd.errors import BadRequest, NewerFormat
+from skillmemd.notebook.records import Record, Records
 from tests.notebook.project import SECRET, SHOP, Project
 
 MAP = "project-map.md"
@@ -98,6 +99,22 @@ def test_an_agent_replaces_its_own_description_and_never_a_persons(shop):
     shop.replace("is here.", "is not here.", MAP)
     shop.describe("shop/cli.py", "Fourth.")
     assert "`main` is not here.\n  - From an agent: Fourth.\n" in shop.read(MAP)
+
+
+def test_an_agents_description_stays_its_own_when_the_file_moves(shop):
+    shop.describe("shop/cli.py", "First.")
+    (shop.root / "shop/cli.py").rename(shop.root / "shop/main.py")
+    shop.cycle()
+    shop.describe("shop/main.py", "Second.")
+    assert shop.line_of("shop/main.py") == "Second." and "First." not in shop.read(MAP)
+
+
+def test_a_record_that_cannot_be_read_for_now_is_not_taken_for_missing(shop):
+    (record,) = shop.paths.state.glob("notebooks/*/record.json")
+    record.unlink()
+    record.symlink_to(record.name)
+    with pytest.raises(OSError, match=r"record\.json"):
+        Records(shop.paths, shop.root).load(Record)
 
 
 def test_repeating_a_persons_description_does_not_make_it_the_agents(shop):
