@@ -198,7 +198,8 @@ class Ledger:
                 for log in list(self._refusals):
                     # No record may come for days, so ask the log whether it would take one.
                     with suppress(SkillmemError):
-                        await self._append(log, b"")
+                        await self._run("write to", log.probe)
+                        del self._refusals[log]
                 await self._take_in_edits()
                 source = await self._run("read", folder.source)
                 # With damage left in the log, the next start must come across it again.

@@ -2,6 +2,7 @@
 
 import io
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -113,6 +114,14 @@ class Log(Generic[Record]):
                     self.extent = Extent.of(descriptor)
         finally:
             os.close(descriptor)
+
+    def probe(self) -> None:
+        """Raise the OSError that an append would meet now."""
+        self.append(b"")
+        # Appending nothing takes no room.
+        with tempfile.TemporaryFile(buffering=0, dir=self.path.resolve().parent) as block:
+            block.write(bytes(4096))
+            os.fsync(block.fileno())
 
     def repair(self) -> int:
         """Move the damaged lines to the file beside the log, and say how many there were."""

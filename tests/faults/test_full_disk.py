@@ -87,6 +87,15 @@ def test_status_names_what_cannot_be_written_and_clears_by_itself(data_on_disk):
     assert home.uses()["review"] == len(acknowledged) + 1
 
 
+def test_the_logs_refusal_stays_in_status_while_the_disk_is_full(data_on_disk):
+    home = data_on_disk
+    emit_until_the_disk_is_full(home)
+    home.configure({"memory.rescore_interval": "300ms"})
+    # This shows once a timed checkpoint, which first tries the log again, has failed.
+    wait_for(lambda: "The totals were not saved" in str(problems(home)))
+    assert any(problem.startswith("Cannot write to") for problem in problems(home))
+
+
 def test_an_agents_settings_stay_whole_and_are_changed_once_there_is_room(tmp_path):
     with home_with_small_disk(tmp_path, ".claude") as home:
         folder = home.disk.reach(home.path / ".claude")
