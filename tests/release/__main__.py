@@ -62,6 +62,8 @@ def _live_a_little(home):
         "block notes",
         "adopt review",
         "consolidate",
+        "disable",
+        "enable",
         "tokens store shop-key --type api_key",
         "memory init",
         "memory cycle --summary Chose-PostgreSQL",
