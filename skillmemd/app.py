@@ -15,8 +15,9 @@ import click
 from skillmemd import __version__
 from skillmemd.allocator import return_freed_memory
 from skillmemd.atomic import daemon_lock
+from skillmemd.engine.beat import next_beat
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.lifetime import POLL_S, run_timers, running_engine
+from skillmemd.engine.lifetime import run_timers, running_engine
 from skillmemd.engine.state import describe_os_error
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.features import Features
@@ -100,7 +101,7 @@ async def _exit_without_lock(lock: Path) -> None:
     ours = lock.stat()
     with suppress(FileNotFoundError):
         while os.path.samestat(ours, lock.stat()):
-            await anyio.sleep(POLL_S)
+            await next_beat()
     log.error("stopped", message=f"{lock} was removed or replaced.")
     # A clean stop would write our state over that daemon's. A kill loses nothing acknowledged.
     os._exit(1)

@@ -13,6 +13,7 @@ import anyio
 
 from skillmemd import protocol
 from skillmemd.atomic import private_dir
+from skillmemd.engine.beat import next_beat
 from skillmemd.engine.state import Engine, describe_os_error, report_bug
 from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.handlers.hooks import answer_hook
@@ -27,7 +28,6 @@ MAX_CONNECTIONS = 200
 #: The most bytes of unfinished requests that we hold, over all connections.
 MAX_BUFFERED = 3 * protocol.REQUEST_LIMIT
 _SMALL_REQUEST = 2**16
-_LOOK_S = 2.0
 
 
 @contextmanager
@@ -107,7 +107,7 @@ class Server:
         with ExitStack() as listeners:
             async with anyio.create_task_group() as serving:
                 while True:
-                    await anyio.sleep(_LOOK_S)
+                    await next_beat()
                     # Without the lock, the data folder is gone too, and we are about to exit.
                     if not os.path.exists(paths.socket) and os.path.exists(paths.lock):
                         with suppress(SkillmemError):
@@ -131,6 +131,7 @@ class Server:
         buffer = bytearray()
         try:
             while request := await self._next_request(client, buffer):
+                self._engine.last_asked = self._engine.now()
                 if request.startswith(protocol.HOOK_MARK):
                     await self._send(client, await self._hook(request, pid))
                     return

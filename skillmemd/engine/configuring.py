@@ -21,6 +21,10 @@ class Configuring(Part):
         self._lock = anyio.Lock(fast_acquire=True)
         self._announcing: set[anyio.Event] = set()
 
+    async def glance(self) -> None:
+        if self._file_stamp() != self._stamp:
+            await self.follow()
+
     async def poll(self) -> None:
         await self.follow()
 

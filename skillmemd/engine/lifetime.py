@@ -11,6 +11,7 @@ from skillmemd.atomic import private_dir
 from skillmemd.config import load_config
 from skillmemd.durations import parse_duration
 from skillmemd.engine.attending import Attending
+from skillmemd.engine.beat import BEAT_S, next_beat
 from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
@@ -28,7 +29,9 @@ from skillmemd.engine.transcripts import Transcripts
 from skillmemd.paths import Paths
 from skillmemd.store.choices import load_choices
 
-POLL_S = 2.0
+#: With no client for this long, nobody is waiting, and polls are `_DROWSY_POLL_S` apart.
+_DROWSY_AFTER_S = 60.0
+_DROWSY_POLL_S = 10.0
 
 #: Callbacks run in this order: evidence first, then scores, then what follows from them.
 PARTS: tuple[type[Part], ...] = (
@@ -90,7 +93,8 @@ async def tick(engine: Engine) -> None:
 
 async def run_timers(engine: Engine) -> None:
     """Goes by the wall clock, since the monotonic one stands still while a laptop sleeps."""
-    last_tick, ticking = engine.now(), False
+    last_poll = last_tick = engine.now()
+    ticking = False
 
     async def tick_once() -> None:
         nonlocal ticking
@@ -101,8 +105,12 @@ async def run_timers(engine: Engine) -> None:
 
     while True:
         interval = parse_duration(engine.config.memory.rescore_interval)
-        await anyio.sleep(min(POLL_S, interval))
-        await engine.tell_parts("poll")
+        await (anyio.sleep(interval) if interval < BEAT_S else next_beat())
+        await engine.tell_parts("glance")
+        now = engine.now()
+        if now - engine.last_asked < _DROWSY_AFTER_S or not 0 <= now - last_poll < _DROWSY_POLL_S:
+            last_poll = now
+            await engine.tell_parts("poll")
         if not ticking and not 0 <= engine.now() - last_tick < interval:
             last_tick, ticking = engine.now(), True
             engine.spawn(tick_once)

@@ -32,8 +32,11 @@ class Part:
     async def session_ended(self, session: "Session") -> None:
         """It has left `engine.sessions`."""
 
+    async def glance(self) -> None:
+        """Runs every two seconds for ever, so it may cost a system call or two."""
+
     async def poll(self) -> None:
-        """Runs every two seconds for ever, so it must cost next to nothing."""
+        """Runs every two seconds, and about every ten while no client calls. Keep it cheap."""
 
     async def tick(self) -> None:
         """Runs every `rescore_interval`, and soon after a sleep or a jump of the clock."""

@@ -20,7 +20,7 @@ class Processes(Part):
         self._watched: list[str] = []
         self._scanning = False
 
-    async def poll(self) -> None:
+    async def glance(self) -> None:
         config = self.engine.config
         wanted = config.memory.enabled and config.observe.processes
         agents = [a for a in self.engine.agents.values() if wanted and not self._reports(a)]

@@ -44,6 +44,8 @@ class Engine:
         self.user_hidden: frozenset[str] = frozenset()
         #: What is wrong now, for `status`. Whoever sets a key clears it.
         self.troubles: dict[str, str] = {}
+        #: When a client or a hook last called.
+        self.last_asked = clock()
         self.started = False
         self.stopping = anyio.Event()
         #: Awaited with each project that is looked up, so that its own skills are known.

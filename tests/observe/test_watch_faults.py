@@ -86,3 +86,37 @@ def test_the_timer_fires_after_a_sleep_and_after_the_clock_is_set_back(home):
     home.add_skill("a")
     anyio.run(scenario)
     assert len(ticks) == 2
+
+
+def test_left_alone_it_polls_less_and_still_follows_the_config(home):
+    now, calls = [time.time()], []
+
+    class Counter(Part):
+        async def glance(self):
+            calls.append("glance")
+
+        async def poll(self):
+            calls.append("poll")
+
+    async def polls_in(glances):
+        calls.clear()
+        with anyio.fail_after(60):
+            while calls.count("glance") < glances:
+                await anyio.sleep(0.01)
+        return calls.count("poll")
+
+    async def scenario():
+        async with running_engine(home.paths, lambda: now[0]) as engine:
+            engine.part(Counter)
+            engine.spawn(run_timers, engine)
+            assert await polls_in(4) >= 3
+            now[0] += 61
+            await polls_in(3)
+            home.configure({"memory.working_memory_max": 3})
+            assert await polls_in(4) == 0
+            assert engine.config.memory.working_memory_max == 3
+            now[0] += 10
+            assert await polls_in(4) == 1
+
+    home.configure({"memory.rescore_interval": "50ms"})
+    anyio.run(scenario)
