@@ -28,12 +28,18 @@ def run():
 
 
 def _written(home):
-    return {path: path.stat().st_mtime_ns for path in home.root.rglob("*") if path.is_file()}
+    files = {path: path.stat().st_mtime_ns for path in home.root.rglob("*") if path.is_file()}
+    # Listing the skill folders raised file events, and handling those is not idling.
+    time.sleep(5)
+    return files
 
 
-def _cpu_seconds(pid):
-    times = psutil.Process(pid).cpu_times()
-    return times.user + times.system + times.children_user + times.children_system
+def _cpu_seconds_in(seconds, pid):
+    before = psutil.Process(pid).cpu_times()
+    time.sleep(seconds)
+    after = psutil.Process(pid).cpu_times()
+    kinds = ("user", "system", "children_user", "children_system")
+    return sum(getattr(after, kind) - getattr(before, kind) for kind in kinds)
 
 
 def _measure():
@@ -49,14 +55,10 @@ def _measure():
         pid = home.pid()
         time.sleep(10)
         files = _written(home)
-        # Listing the skill folders raised file events, and handling those is not idling.
-        time.sleep(5)
-        cpu = _cpu_seconds(pid)
-        time.sleep(QUIET_S)
+        quiet = _cpu_seconds_in(QUIET_S, pid)
         written = len(_written(home).items() - files.items())
         # A whole interval, so that the share includes one timed re-score.
-        time.sleep(RESCORE_S - QUIET_S)
-        share = (_cpu_seconds(pid) - cpu) / RESCORE_S * 100
+        share = (quiet + _cpu_seconds_in(RESCORE_S - QUIET_S, pid)) / RESCORE_S * 100
         yield Row("Idle, 300 skills: share of a core", share, 0.1, "%")
         yield Row("Idle: memory", megabytes(pid), 70, "MB")
         yield Row("Idle: files written between re-scores", written, 0, "files")
