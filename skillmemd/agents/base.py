@@ -15,11 +15,11 @@ from skillmemd.config import AgentConfig
 from skillmemd.core.entries import lookup
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.settings import read_settings
 from skillmemd.model import HookEvent, Skill
-from skillmemd.observe.transcripts import Transcript, UseCount
 from skillmemd.paths import expand
+from skillmemd.settings.document import read_settings
 from skillmemd.text import decode_text
+from skillmemd.transcripts.base import Transcript, UseCount
 
 #: The name of our MCP server, hook file or plugin in an agent's settings.
 OUR_NAME = "skillmem"

@@ -24,7 +24,7 @@ from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Skill
-from skillmemd.observe.transcripts import (
+from skillmemd.transcripts.base import (
     PastUse,
     Position,
     Transcript,
@@ -32,7 +32,7 @@ from skillmemd.observe.transcripts import (
     decode_row,
     moment,
 )
-from skillmemd.observe.transcripts_jsonl import JsonLines, holds
+from skillmemd.transcripts.jsonl import JsonLines, holds
 
 _FRACTION = "skillListingBudgetFraction"
 #: The default share of the context window that the listing may take, in percent.

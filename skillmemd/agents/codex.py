@@ -22,8 +22,8 @@ from skillmemd.agents.payloads import (
 from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import PastUse, Position, Transcript, moment
-from skillmemd.observe.transcripts_jsonl import JsonLines
+from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
+from skillmemd.transcripts.jsonl import JsonLines
 
 _NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
 

@@ -22,8 +22,8 @@ from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Skill
-from skillmemd.observe.transcripts import PastUse, Position, Transcript, decode_row, moment
-from skillmemd.observe.transcripts_jsonl import JsonLines
+from skillmemd.transcripts.base import PastUse, Position, Transcript, decode_row, moment
+from skillmemd.transcripts.jsonl import JsonLines
 
 _EVENTS: Mapping[str, HookKind] = {
     "sessionStart": "session_start",

@@ -19,8 +19,8 @@ from skillmemd.agents.payloads import (
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import PastUse, Position, Transcript, moment
-from skillmemd.observe.transcripts_jsonl import JsonLines
+from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
+from skillmemd.transcripts.jsonl import JsonLines
 
 _SKILL_TOOL = "activate_skill"
 _OUR_TOOL = f"mcp_{OUR_NAME}_load_skill"

@@ -13,9 +13,9 @@ from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
-from skillmemd.observe.transcripts_jsonl import holds
-from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
+from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
+from skillmemd.transcripts.jsonl import holds
+from skillmemd.transcripts.sqlite import Page, SqliteTable
 
 #: The markup around one skill in the listing.
 _MARKUP = 97

@@ -22,8 +22,8 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.durations import DAY
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.observe.transcripts import PastUse, Transcript, decode_row, moment
-from skillmemd.observe.transcripts_sqlite import Page, SqliteTable
+from skillmemd.transcripts.base import PastUse, Transcript, decode_row, moment
+from skillmemd.transcripts.sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.
 _BASE_DIRECTORY = "Base directory for this skill: "

@@ -11,15 +11,15 @@ from skillmemd.core.entries import Contents
 from skillmemd.core.plan import is_intact
 from skillmemd.doctor.memory import FIX
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.files import read_bytes
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
 from skillmemd.inject.links import look_at
 from skillmemd.inject.manifest import digest, load_manifest
-from skillmemd.inject.settings import read_settings
 from skillmemd.inject.views import Agents
 from skillmemd.paths import Paths
 from skillmemd.protocol import PROBE, PROBE_REPLY
+from skillmemd.settings.document import read_settings
+from skillmemd.settings.files import read_bytes
 
 _PATIENCE_S = 20
 

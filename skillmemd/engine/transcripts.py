@@ -25,10 +25,10 @@ from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.model import Event, EventContext, Mention, new_id
 from skillmemd.observe.sessions import Session
-from skillmemd.observe.transcripts import PastUse, Position, UseCount
-from skillmemd.observe.transcripts_pass import Pass
 from skillmemd.store.documents import DamagedFile, read_document
 from skillmemd.text import plain
+from skillmemd.transcripts.base import PastUse, Position, UseCount
+from skillmemd.transcripts.reading import Pass
 
 FORMAT_VERSION = 1
 #: Telling new events from stored ones takes a pass over the log, so they go in large batches.

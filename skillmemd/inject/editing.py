@@ -26,10 +26,15 @@ from skillmemd.core.entries import (
 from skillmemd.core.plan import Action, Change
 from skillmemd.core.wants import Entry
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.files import SettingsError, read_bytes, replace_if_unchanged, temporary_beside
 from skillmemd.inject.manifest import Edit, Run, SettingsRecord, digest
-from skillmemd.inject.settings import Settings
 from skillmemd.paths import Paths
+from skillmemd.settings.document import Settings
+from skillmemd.settings.files import (
+    SettingsError,
+    read_bytes,
+    replace_if_unchanged,
+    temporary_beside,
+)
 
 _ATTEMPTS = 8
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
-from skillmemd.inject.files import temporary_beside
 from skillmemd.inject.manifest import Manifest, Run
+from skillmemd.settings.files import temporary_beside
 
 
 def look_at(path: str, *, digest: bool) -> Found | None:

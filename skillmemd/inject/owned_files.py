@@ -7,8 +7,13 @@ from pathlib import Path
 from skillmemd.core.plan import Change
 from skillmemd.core.wants import OwnedFile
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.files import SettingsError, read_bytes, replace_if_unchanged, temporary_beside
 from skillmemd.inject.manifest import OwnedRecord, Run, digest
+from skillmemd.settings.files import (
+    SettingsError,
+    read_bytes,
+    replace_if_unchanged,
+    temporary_beside,
+)
 
 
 def set_files(

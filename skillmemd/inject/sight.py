@@ -8,10 +8,10 @@ from msgspec import Struct, field
 
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.manifest import Manifest, load_manifest, manifest_path
-from skillmemd.inject.settings import read_settings
 from skillmemd.inject.views import Agents, View, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.settings.document import read_settings
 
 
 class Sight(Struct, frozen=True):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from skillmemd.atomic import private_dir, sync_dir
-from skillmemd.inject.files import temporary_beside
+from skillmemd.settings.files import temporary_beside
 from skillmemd.skills.files import read_quietly
 
 # Running a skill's scripts or looking at its folder leaves these, and that is no edit.

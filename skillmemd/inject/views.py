@@ -16,9 +16,9 @@ from skillmemd.core.plan import Folder
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.editing import current_record
 from skillmemd.inject.manifest import Manifest
-from skillmemd.inject.settings import read_settings
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.settings.document import read_settings
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, user_roots
 from skillmemd.skills.scanner import scan

@@ -12,12 +12,12 @@ from skillmemd.core.entries import Claim, Contents, identity, lookup, strings
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.editing import set_entries
-from skillmemd.inject.files import read_bytes
 from skillmemd.inject.manifest import Manifest, OwnedRecord, Run, SettingsRecord, digest
 from skillmemd.inject.owned_files import set_files
-from skillmemd.inject.settings import read_settings
 from skillmemd.inject.views import Agents
 from skillmemd.model import Skill
+from skillmemd.settings.document import read_settings
+from skillmemd.settings.files import read_bytes
 
 
 def set_wiring(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from skillmemd.inject.settings import read_settings
+from skillmemd.settings.document import read_settings
 from tests.support.reference import install_real_skills
 from tests.support.waiting import wait_for
 

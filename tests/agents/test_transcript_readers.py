@@ -13,8 +13,8 @@ import pytest
 
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config
-from skillmemd.observe.transcripts import MAX_ROW_BYTES
-from skillmemd.observe.transcripts_pass import Pass
+from skillmemd.transcripts.base import MAX_ROW_BYTES
+from skillmemd.transcripts.reading import Pass
 from tests.agents.histories import IN_DATABASES, IN_FILES, Claude, OpenClaw, OpenCode
 from tests.agents.mangling import mangle
 

@@ -9,8 +9,8 @@ from skillmemd.config import load_config
 from skillmemd.inject.arranging import Wish
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.settings import read_settings
 from skillmemd.inject.views import survey
+from skillmemd.settings.document import read_settings
 
 
 def snapshot(folder):

@@ -10,7 +10,7 @@ import pytest
 from skillmemd.atomic import daemon_lock
 from skillmemd.config import load_config
 from skillmemd.inject.manifest import manifest_path
-from skillmemd.inject.settings import read_settings
+from skillmemd.settings.document import read_settings
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 import pytest
 
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.settings import read_settings
+from skillmemd.settings.document import read_settings
 from tests.inject.scene import Scene, snapshot
 from tests.support.home import Refused
 from tests.support.waiting import wait_for

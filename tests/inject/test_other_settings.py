@@ -9,8 +9,8 @@ from skillmemd.errors import NewerFormat
 from skillmemd.inject.editing import backup_path
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import DamagedManifest, Manifest, manifest_path
-from skillmemd.inject.settings import read_settings
 from skillmemd.inject.views import take_views
+from skillmemd.settings.document import read_settings
 from tests.inject.scene import Scene
 
 MINE = """{

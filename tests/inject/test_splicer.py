@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from skillmemd.inject.files import SettingsError
-from skillmemd.inject.settings import Settings, read_settings
+from skillmemd.settings.document import Settings, read_settings
+from skillmemd.settings.files import SettingsError
 
 JSON, TOML = Path("settings.json"), Path("config.toml")
 SCALARS = [1, -2.5, True, None, "", "a // b", "/* c */", 'q"\\', "é,}", "it's"]

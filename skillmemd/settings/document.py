@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from skillmemd.core.entries import Keys, lookup
-from skillmemd.inject import jsonc, toml
-from skillmemd.inject.files import SettingsError, read_bytes
+from skillmemd.settings import jsonc, toml
+from skillmemd.settings.files import SettingsError, read_bytes
 from skillmemd.text import sniff_encoding
 
 

@@ -5,7 +5,7 @@ import errno
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 
-from skillmemd.observe.transcripts import PastUse, Position, Transcript
+from skillmemd.transcripts.base import PastUse, Position, Transcript
 
 #: A slice of the pass ends at either, so that memory and the wait for a stop are bounded.
 _SLICE_BYTES = 64 << 20

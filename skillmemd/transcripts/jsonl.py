@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 from zlib import crc32
 
-from skillmemd.observe.transcripts import (
+from skillmemd.transcripts.base import (
     MAX_ROW_BYTES,
     PastUse,
     Position,

@@ -11,7 +11,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from skillmemd.observe.transcripts import MAX_ROW_BYTES, PastUse, Position, Step, Transcript
+from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Position, Step, Transcript
 
 #: Rows for one visit. The database is closed in between, so the agent can fold up its journal.
 _PAGE = 2000

@@ -1,0 +1,1 @@
+"""Reading agents' records of past sessions, a little at a time."""
