@@ -82,7 +82,7 @@ def _schema(*required: str, **properties: object) -> dict[str, Any]:
 
 
 def _read(caller: Caller, given: dict[str, Any]) -> str:
-    from skillmemd.notebook.quoting import as_notes
+    from skillmemd.project_memory.quoting import as_notes
 
     if query := given.get("query"):
         hits = call("memory_search", dir=caller.dir, query=query)

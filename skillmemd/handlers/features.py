@@ -24,6 +24,9 @@ class Features(Part):
     def active(self) -> list[Feature]:
         """The features that are on, each started on first sight."""
         engine = self.engine
-        on = {"tokens": engine.config.tokens.enabled, "notebook": engine.paths.notebooks.exists()}
-        modules = (f"skillmemd.handlers.{name}_feature" for name in on if on[name])
+        on = {
+            "handlers.tokens_feature": engine.config.tokens.enabled,
+            "project_memory.feature": engine.paths.notebooks.exists(),
+        }
+        modules = (f"skillmemd.{name}" for name in on if on[name])
         return [engine.part(importlib.import_module(module).Feature) for module in modules]

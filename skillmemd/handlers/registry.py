@@ -27,7 +27,7 @@ FAMILIES = (
     "transcripts",
 )
 #: By the start of their operations' names. Imported on first use, so they cost nothing while off.
-OPTIONAL_FAMILIES = {"tokens_": "tokens", "memory_": "notebook"}
+OPTIONAL_FAMILIES = {"tokens_": "handlers.tokens", "memory_": "project_memory.handlers"}
 _NULL = msgspec.Raw(b"null")
 
 Handler = Callable[[Engine, Any], Awaitable[object]]
@@ -75,7 +75,7 @@ def load_families() -> None:
 async def dispatch(engine: Engine, name: str, line: bytes) -> object:
     for prefix, family in OPTIONAL_FAMILIES.items():
         if name.startswith(prefix):
-            importlib.import_module(f"skillmemd.handlers.{family}")
+            importlib.import_module(f"skillmemd.{family}")
     if name not in OPERATIONS:
         close = difflib.get_close_matches(name[:100], OPERATIONS, n=1)
         advice = f"Did you mean {close[0]!r}?" if close else "docs/formats.md names them."

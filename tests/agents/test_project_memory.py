@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.notebook.project import SHOP, Project
+from tests.project_memory.project import SHOP, Project
 from tests.support.waiting import wait_for
 
 DECISION = "Keep every price in whole cents."

@@ -1,0 +1,177 @@
+"""Project memory in the daemon: a queue for each project, and what agents' hooks set off."""
+
+import os
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import anyio
+from anyio.to_thread import run_sync
+
+from skillmemd.engine.part import Part
+from skillmemd.engine.state import Engine
+from skillmemd.errors import BadRequest, SkillmemError
+from skillmemd.model import HookEvent
+from skillmemd.observe.sessions import Session
+from skillmemd.project_memory import reading, records
+from skillmemd.project_memory.approvals import MemoryOff, Place, locate
+from skillmemd.project_memory.cycle import run_cycle
+from skillmemd.project_memory.desk import Desk, writing
+
+#: Two agents that stop within this many seconds of each other finished together.
+_TOGETHER_S = 2.0
+#: A starting session waits this long for the state to be put in order, then reads it as it is.
+_OPENING_WAIT_S = 0.3
+_Result = TypeVar("_Result")
+
+
+class _Stop(NamedTuple):
+    at: float
+    task: int
+
+
+class Feature(Part):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._queues: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+        self._pending: set[anyio.Event] = set()
+        self._briefed: set[tuple[str, str]] = set()
+        self._turn_began: dict[tuple[str, str], float] = {}
+        self._last_stop: dict[Path, _Stop] = {}
+        self._troubled: set[Path] = set()
+
+    async def start(self) -> None:
+        self._in_background(self._finish_interrupted)
+
+    async def tick(self) -> None:
+        # The project may get no further task, which would leave a past trouble in `status`.
+        if self._troubled and self.engine.config.memory.enabled:
+            self.engine.spawn(self._try_again, list(self._troubled))
+
+    async def session_ended(self, session: Session) -> None:
+        self._briefed.discard((session.agent, session.id))
+        self._turn_began.pop((session.agent, session.id), None)
+
+    async def on_hook(self, event: HookEvent, session: Session) -> str:
+        key, folder = (session.agent, session.id), event.cwd or session.cwd
+        if not self.engine.config.memory.enabled or not _is_absolute(folder):
+            return ""
+        if event.kind == "stop":
+            began = self._turn_began.pop(key, None)
+            self._in_background(partial(self._cycle, Path(folder), began, self.engine.now()))
+        elif event.kind == "prompt":
+            self._turn_began[key] = self.engine.now()
+        elif event.kind == "session_start":
+            self._briefed.discard(key)
+        # Some agents take no context at the start, and some have no such hook.
+        starts = event.kind in ("session_start", "prompt") and event.takes_context
+        if not starts or key in self._briefed:
+            return ""
+        self._briefed.add(key)
+        return await self._opening(Path(folder))
+
+    async def place(self, folder: str | None) -> Place:
+        """The memory that serves a request, once it covers every stop that came before."""
+        for done in list(self._pending):
+            await done.wait()
+        return await run_sync(locate, self.engine.paths, checked_folder(folder))
+
+    async def write(self, root: Path, work: Callable[[], _Result]) -> _Result:
+        async with self._queues[root]:
+            result = await run_sync(work)
+        self._report(root, "")
+        return result
+
+    async def at_desk(self, root: Path, work: Callable[[Desk], _Result]) -> _Result:
+        def turn() -> _Result:
+            with writing(self.engine.paths, root, self.engine.now()) as desk:
+                return work(desk)
+
+        return await self.write(root, turn)
+
+    def _in_background(self, work: Callable[[], Awaitable[None]]) -> anyio.Event:
+        self._pending.add(done := anyio.Event())
+
+        async def project_memory() -> None:
+            try:
+                with suppress(MemoryOff):
+                    await work()
+            finally:
+                self._pending.discard(done)
+                done.set()
+
+        self.engine.spawn(project_memory)
+        return done
+
+    async def _cycle(self, folder: Path, began: float | None, stopped: float) -> None:
+        paths = self.engine.paths
+        root = (await run_sync(locate, paths, folder)).root
+        with self._reporting(root):
+            async with self._queues[root]:
+                last, fallback = self._last_stop.get(root), ""
+                # The disk does not say who changed it, so the first cycle took the work of both.
+                if last and began and began < last.at and abs(stopped - last.at) < _TOGETHER_S:
+                    fallback = f"Finished together with task {last.task}, which lists the changes."
+                cycled = await run_sync(partial(run_cycle, paths, root, stopped, fallback=fallback))
+                if cycled.counted and not fallback:
+                    self._last_stop[root] = _Stop(stopped, cycled.task)
+            self._report(root, "")
+
+    async def _opening(self, folder: Path) -> str:
+        try:
+            root = (await run_sync(locate, self.engine.paths, folder)).root
+        except MemoryOff:
+            return ""
+        with anyio.move_on_after(_OPENING_WAIT_S):
+            await self._in_background(partial(self._put_in_order, root)).wait()
+        return await run_sync(reading.opening, root, self.engine.troubles.get(_trouble(root), ""))
+
+    async def _put_in_order(self, root: Path) -> None:
+        with self._reporting(root):
+            await self.at_desk(root, Desk.bring_up_to_date)
+
+    async def _finish_interrupted(self) -> None:
+        await self._try_again(await run_sync(records.unfinished, self.engine.paths))
+
+    async def _try_again(self, roots: list[Path]) -> None:
+        for root in roots:
+            with suppress(MemoryOff):
+                if (await run_sync(locate, self.engine.paths, root)).root == root:
+                    await self._put_in_order(root)
+                    continue
+            self._report(root, "")
+
+    @contextmanager
+    def _reporting(self, root: Path) -> Iterator[None]:
+        """Nobody waits for this work, so a refusal goes to `status` and the next session."""
+        try:
+            yield
+        except SkillmemError as error:
+            self._report(root, str(error))
+
+    def _report(self, root: Path, message: str) -> None:
+        """Show a project's trouble in `status`; an empty message clears it."""
+        self.engine.trouble(_trouble(root), message)
+        if message:
+            self._troubled.add(root)
+        else:
+            self._troubled.discard(root)
+
+
+def _is_absolute(folder: str) -> bool:
+    return os.path.isabs(folder) and "\0" not in folder and len(folder) <= 4096
+
+
+def checked_folder(folder: str | None) -> Path:
+    if not folder or not _is_absolute(folder):
+        raise BadRequest(
+            "Project memory needs `dir`: the absolute path of a folder in the project."
+        )
+    return Path(folder)
+
+
+def _trouble(root: Path) -> str:
+    return f"project memory of {root}"

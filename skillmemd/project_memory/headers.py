@@ -1,0 +1,142 @@
+"""What a source file says of itself: its opening docstring or comment, else what it defines."""
+
+import re
+
+from skillmemd.project_memory.phrases import listed_as_code
+from skillmemd.project_memory.prose import ended, plain_text, sentences
+
+_HASH = "py pyi sh bash zsh fish rb pl pm r ex exs ps1 awk nix tf yml yaml toml cmake mk jl"
+_SLASH = (
+    "js mjs cjs jsx ts mts cts tsx go rs java kt kts scala swift c h cc cpp hpp cs php dart css "
+    "scss proto zig groovy m"
+)
+_MARKS = {
+    **dict.fromkeys([*_HASH.split(), ""], "#"),
+    **dict.fromkeys(_SLASH.split(), "//"),
+    **dict.fromkeys(["sql", "lua", "hs", "elm"], "--"),
+    "vim": '"',
+}
+_LEGAL = re.compile(
+    r"copyright|\(c\)|©|\blicen[sc]e[d:]|spdx|all rights reserved|warrant|permission is hereby"
+    r"|\b(mit|apache|bsd|gpl|public) licen[sc]e|license file|copy of the license",
+    re.IGNORECASE,
+)
+_PRAGMA = re.compile(
+    r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?)[ :-]"
+    r"|(go|type):|noqa|\+build|coding[:=]|frozen_string|globals? |@(?!file|desc)|<reference"
+    r"|(todo|fixme)\b|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
+    re.IGNORECASE,
+)
+#: A list, or a block of fields such as `Author: ...`.
+_NO_SENTENCE = re.compile(r"[-*$] |(usage|authors?|project|maintainers?|source|see|note)s?:", re.I)
+_PREAMBLE = re.compile(r"""(['"]use \w+['"];?|<\?php|set -\w+.*|#!.*)?\s*$""")
+_DEFINITION = re.compile(
+    r"^(?:export (?:default )?(?:declare |abstract |async )*"
+    r"(?:function\*?|class|const|interface|type|enum|namespace) "
+    r"|(?:async )?def |(?:async )?function |class |module |func |type |defmodule "
+    r"|pub(?:\(crate\))? (?:async )?(?:fn|struct|enum|trait|type|mod) "
+    r"|public (?:\w+ )*?(?:class|interface|enum|record) |(?:module\.)?exports\."
+    r"|module\.exports = (?:async )?(?:function|class) )"
+    r" ?(?!(?:main|init|extends|default)\b)([A-Za-z]\w+)",
+    re.MULTILINE,
+)
+_CONSTANT = re.compile(r"^(?:const |var )?([A-Za-z]\w+)(?:: [^=\n]+)? = (?!require)", re.MULTILINE)
+_TYPE = re.compile(r"\b(class|struct|trait|interface|enum|type|default)\b")
+_SUMMARY_LENGTH = 160
+_NAMES_SHOWN = 4
+
+
+def is_source(suffix: str) -> bool:
+    return suffix in _MARKS
+
+
+def summary(text: str, suffix: str) -> str:
+    return _first_sentence(_opening(text.split("\n")[:200], _MARKS.get(suffix, "#")))
+
+
+def definitions(text: str, stem: str, suffix: str) -> str:
+    """The main names that a file defines, with what the first one's own comment says."""
+    wanted = re.sub(r"[_-]", "", stem.casefold())
+    exported = set(re.findall(r"\w+", " ".join(re.findall(r"exports(?:\.| = )(\{[^}]*|.*)", text))))
+
+    def rank(match: re.Match[str]) -> tuple[bool, ...]:
+        name = match[1].casefold().replace("_", "")
+        public = "export" in match[0] or match[0].startswith("pub") or match[1][0].isupper()
+        akin = wanted.removesuffix("s") in name
+        return (
+            name != wanted,
+            not (public or match[1] in exported),
+            not _TYPE.search(match[0]),
+            not akin,
+        )
+
+    matches = sorted(_DEFINITION.finditer(text), key=rank)
+    names = list(dict.fromkeys(m[1] for m in matches or _CONSTANT.finditer(text)))
+    if not names:
+        return ""
+    main = matches and (
+        len(names) <= _NAMES_SHOWN or wanted.removesuffix("s") in names[0].casefold()
+    )
+    if main and (said := _first_sentence(_comment_of(text, matches[0], _MARKS[suffix]))):
+        lead = said if said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
+        return f"{lead} Also {listed_as_code(names[1:], _NAMES_SHOWN)}." if names[1:] else lead
+    return f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
+
+
+def _first_sentence(paragraphs: list[str]) -> str:
+    for paragraph in paragraphs:
+        words = plain_text(re.split(r"(?i) usage:", re.sub(r"^@\w+ ", "", paragraph))[0])
+        is_prose = len(words.split()) > 1 and sum(map(str.isalpha, words)) > len(words) * 0.6
+        if is_prose and not _LEGAL.search(words) and not _NO_SENTENCE.match(words):
+            return ended(sentences(words, 1, _SUMMARY_LENGTH))
+    return ""
+
+
+def _comment_of(text: str, definition: re.Match[str], mark: str) -> list[str]:
+    """The docstring below a definition, else the comment above it."""
+    if docstring := re.match(
+        r"""[^"']{0,600}?:(?: +#.*)?\n\s+(?=r?\"{3})""", text[definition.end() :][:700]
+    ):
+        return _opening(text[definition.end() + docstring.end() :].split("\n", 20)[:20], mark)[:1]
+    above: list[str] = []
+    for line in reversed(text[: definition.start()].split("\n")[-41:-1]):
+        if line.lstrip().startswith((mark, "/*", "*")):
+            above.insert(0, line.replace("///", "//", 1))
+        elif not line.startswith(("@", "#[")):
+            break
+    return _opening(above, mark)[:1]
+
+
+def stated_usage(text: str) -> str:
+    """The command in a `Usage:` line near the top, or on the line below one."""
+    found = re.search(
+        r"""\busage:[ \t]*(?:\n[#*/ \t]*){0,2}([^\s"'][^\n"'`]*)""", text[:4000], re.I
+    )
+    return found[1].split("\\n")[0].strip() if found else ""
+
+
+def _opening(lines: list[str], mark: str) -> list[str]:
+    """The paragraphs of the comments and the docstring that come before any code."""
+    collected: list[str] = []
+    closer = ""
+    for line in map(str.strip, lines):
+        opener = re.match(r'/\*+!?|[ru]?("""|\'\'\')', line)
+        if not closer and opener:
+            closer, line = opener[1] or "*/", line[opener.end() :]
+            collected.append("")
+        if closer:
+            line, closed, _ = line.partition(closer)
+            collected.append(line.lstrip("* ") if closer == "*/" else line)
+            if closed:
+                closer = ""
+                collected.append("")
+        elif _PREAMBLE.match(line):
+            collected.append("")
+        elif line.startswith(mark) and not line.startswith("///"):
+            collected.append(line.lstrip(f"{mark}! "))
+        else:
+            break
+    kept = [
+        line if re.search(r"\w", line) and not _PRAGMA.match(line) else "" for line in collected
+    ]
+    return [" ".join(block.split()) for block in "\n".join(kept).split("\n\n") if block.strip()]

@@ -1,0 +1,91 @@
+"""Which files get a line of their own in a map, and which folders get one line for all.
+
+`src/` stands for a whole folder, and `src/*` for whatever in it has no line.
+"""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+from skillmemd.project_memory.manifests import is_manifest
+
+MAP_LINES = 150
+#: With no more files than this, each has its line.
+_ALL_LISTED = 60
+#: Past this, a folder's listing is a wall of names.
+_FOLDER_LINES = 40
+#: Tests, examples and the like are listed only where they have no more files than this.
+_SIDE_FILES = 8
+_SIDE = re.compile(
+    r"_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots?|examples?|samples?|demos?|vendor"
+    r"|third.?party|node_modules|bench(es|marks?)?|migrations|dist|generated|templates?)_*"
+    r"|\.(?!memory$|github$).*",
+    re.IGNORECASE,
+)
+_ASSETS = re.compile(r"_*(static|assets|images|img|icons|fonts|locales?|i18n)", re.IGNORECASE)
+_MANUAL = re.compile(r"(docs?([_-].*)?|documentation|man|website|\.github)", re.IGNORECASE)
+_LEADING = re.compile(r"(readme|contributing|architecture|index|main|__\w+__|lib|mod)\b", re.I)
+
+
+def is_side_folder(name: str) -> bool:
+    return _SIDE.fullmatch(name) is not None or _ASSETS.fullmatch(name) is not None
+
+
+def importance(folder: str) -> int:
+    """0 for code, 1 for documentation, 2 for tests and examples, 3 for assets."""
+    kinds = ((3, _ASSETS), (2, _SIDE), (1, _MANUAL))
+    names = folder.split("/")
+    return next((rank for rank, kind in kinds if any(map(kind.fullmatch, names))), 0)
+
+
+def parent_of(path: str) -> str:
+    """The folder that holds a file or folder: `src/` for `src/a.py` and `src/b/`."""
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
+def plan_entries(paths: Collection[str], top: str, budget: int) -> list[str]:
+    """About `budget` entries that cover `paths`, which lie in `top`. Shallow code opens first."""
+    if len(paths) <= min(budget, _ALL_LISTED):
+        return sorted(paths)
+    children: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        while path != top and path:
+            parent = parent_of(path)
+            known = parent in children
+            children[parent].append(path)
+            path = "" if known else parent
+
+    def is_small(folder: str) -> bool:
+        inside = children[folder]
+        return len(inside) <= _SIDE_FILES and not any(child.endswith("/") for child in inside)
+
+    entries: set[str] = set()
+    pending = [(0, 0, top)] if children else []
+    while pending:
+        rank, depth, folder = heapq.heappop(pending)
+        inside = children[folder]
+        # A few arbitrary names out of hundreds say less than their count.
+        telling = len(inside) <= 3 * _FOLDER_LINES
+        if rank > 1 or (rank and not _MANUAL.fullmatch(folder[len(parent_of(folder)) : -1])):
+            telling = rank < 3 and is_small(folder)
+        fits = len(inside) == 1 or len(entries) + min(len(inside), _FOLDER_LINES) <= budget
+        if folder != top and not (fits and telling):
+            continue
+        entries.discard(folder)
+        if len(inside) > _FOLDER_LINES + 1:
+            inside = sorted(inside, key=_prominence)[:_FOLDER_LINES]
+            entries.add(f"{folder}*")
+        entries.update(inside)
+        for child in inside:
+            if child.endswith("/"):
+                # A chain such as src/main/java/com/ is one step for a reader.
+                deeper = depth + (len(inside) > 1)
+                heapq.heappush(pending, (importance(child[len(top) :]), deeper, child))
+    return sorted(entries)
+
+
+def _prominence(path: str) -> tuple[bool, bool, bool, str]:
+    leaf = path[len(parent_of(path)) :]
+    leading = is_manifest(leaf) or _LEADING.match(leaf) is not None
+    return not leading, leaf.startswith("."), not path.endswith("/"), leaf

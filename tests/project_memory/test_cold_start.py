@@ -1,0 +1,182 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from skillmemd.project_memory.approvals import approve, locate
+from skillmemd.project_memory.compartments import ROOT
+from skillmemd.project_memory.describe import Describer
+from skillmemd.project_memory.layout import MAP_LINES, plan_entries
+from skillmemd.project_memory.subprojects import find_sub_projects
+from tests.project_memory.project import SECRET, SHOP, Project
+
+ORIGINAL = {
+    ".memory/state.md": "# State\n\n**Task: 19**\n\n**Open Threads:**\n- Pick a queue library\n",
+    ".memory/state-t10.md": "Task: 10\n\n**Open Threads:**\n- Pick a queue library\n"
+    "- Migrate the invoices table\n",
+    ".memory/project-map.md": "- `README.md` — Start here.\n",
+    ".memory/knowledge-base.md": "## Queue\n\n**Current approach:** None yet.\n",
+    ".memory/logs/history.md": "## Task 19 — 2026-01-02\nDid things.\n",
+    ".memory/sub/Shop/project-map.md": "- `cart.py` — The cart, in my words.\n",
+    ".memory/sub/Shop/knowledge-base.md": "# Shop\n",
+}
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_cold_start_uses_the_projects_own_words(home, git):
+    shop = Project(home, SHOP, git=git).init()
+    assert set(shop.files()) == {
+        "state.md",
+        "project-map.md",
+        "knowledge-base.md",
+        "logs/session-log.md",
+    }
+    assert all(any(path.iterdir()) for path in shop.memory.rglob("*") if path.is_dir())
+    assert shop.line_of("shop/cart.py") == "The shopping cart and its totals."
+    assert shop.line_of("shop/cli.py") == "The command line. Usage: `shop`"
+    assert (
+        shop.line_of("scripts/deploy.sh") == "Ship a release. Usage: `sh scripts/deploy.sh STAGE`"
+    )
+    assert "build/" not in shop.read("project-map.md")
+    state = shop.read()
+    assert "\nTask: 1\n" in state
+    assert "\nShop sells bicycle parts online. It runs on one server. " in state
+    assert "- Accept gift cards at checkout" in state and "receipts" not in state
+    knowledge = shop.read("knowledge-base.md")
+    assert "## Architecture\n\n**Current approach:** Orders pass through a queue" in knowledge
+    assert "Licence" not in knowledge
+    assert shop.logged_tasks() == [1]
+    assert shop.problems() == ""
+    assert not shop.cycle().counted
+
+
+def test_sub_projects_come_from_workspaces_and_markers(mono):
+    assert mono.started.sub_projects == ["api", "web", "sync"]
+    assert "- api (`packages/api/`): The HTTP API." in mono.read()
+    assert mono.line_of("packages/web/app.js", "sub/web/project-map.md") == "Draws the shop front."
+    assert mono.line_of("packages/web/app.js") is None
+    assert "sub/web/project-map.md" in mono.line_of("packages/web/")
+    assert "go test" in mono.read("sub/sync/knowledge-base.md")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "text", "marker"),
+    [
+        ("pnpm-workspace.yaml", "packages:\n  - 'examples/*'\n", "package.json"),
+        ("Cargo.toml", '[workspace]\nmembers = ["examples/*"]\n', "Cargo.toml"),
+        ("go.work", "use (\n\t./examples/one\n)\n", "go.mod"),
+        ("pyproject.toml", '[tool.uv.workspace]\nmembers = ["examples/one"]\n', "pyproject.toml"),
+        ("pom.xml", "<modules><module>examples/one</module></modules>", "pom.xml"),
+        ("settings.gradle", "include ':examples:one'\n", "build.gradle"),
+    ],
+)
+def test_a_workspace_member_counts_wherever_it_is(home, manifest, text, marker):
+    files = {manifest: text, f"examples/one/{marker}": "", f"samples/two/{marker}": ""}
+    assert Project(home, files, git=False).init().started.sub_projects == ["one"]
+
+
+def test_a_memory_from_the_original_prompt_is_taken_over_as_it_is(home):
+    shop = Project(home, SHOP | ORIGINAL)
+    before = shop.files()
+    assert not shop.init().started.created
+    assert shop.files() == before
+
+    (shop.root / "shop/cart.py").rename(shop.root / "shop/basket.py")
+    assert shop.cycle().task == 20
+    assert shop.read().startswith("# State\n\n**Task: 20**\n")
+    assert "- Migrate the invoices table (restored from t10)" in shop.read()
+    assert shop.snapshots() == [10, 20]
+    assert shop.line_of("shop/basket.py", "sub/Shop/project-map.md") == "The cart, in my words."
+    shop.cycle("More.")
+    assert "## Task 21" in shop.read("logs/history.md")
+
+
+def test_a_teammates_generated_lines_are_still_refreshed(shop, make_home):
+    shop.describe("shop/cli.py", "Mine.")
+    shop.paths = make_home().paths
+    shop.init()
+    for name in ("cart", "cli"):
+        shop.write(f"shop/{name}.py", '"""New words."""')
+    shop.cycle()
+    assert (shop.line_of("shop/cart.py"), shop.line_of("shop/cli.py")) == ("New words.", "Mine.")
+
+
+def test_projects_started_at_once_are_all_approved(home):
+    roots = [home.add_project(f"shop{number}", git=False) for number in range(16)]
+    with ThreadPoolExecutor(len(roots)) as pool:
+        list(pool.map(partial(approve, home.paths), roots))
+    for root in roots:
+        (root / ".memory").mkdir()
+        assert locate(home.paths, root).root == root
+
+
+def test_a_second_init_changes_nothing(shop):
+    shop.run_to(3)
+    before = shop.files()
+    assert shop.init().started.task == 3
+    assert shop.files() == before
+
+
+def test_nothing_secret_or_linked_is_copied(home, tmp_path):
+    (tmp_path / "private.py").write_text('"""Words from outside."""\n')
+    files = {"README.md": f"Log in with {SECRET} today.\n", "a.py": f'"""Uses {SECRET} here."""'}
+    shop = Project(home, files | {".env": "# The hidden recipe\n", f"{SECRET}.txt": "x"})
+    (shop.root / "link.py").symlink_to(tmp_path / "private.py")
+    written = b"".join(shop.init().files().values()).decode()
+    assert "[REDACTED]" in written
+    assert not any(text in written for text in (SECRET[4:], "outside", "recipe"))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("a.rs", "// SPDX-License-Identifier: MIT\n\n//! Parses dates.\n", "Parses dates."),
+        ("a.go", "// Package a counts words.\npackage a\n", "Package a counts words."),
+        (
+            "b.go",
+            "package a\n\n// Cache keeps results.\ntype Cache struct{}\n",
+            "Cache keeps results.",
+        ),
+        ("a.py", 'import os\n\nclass Cart:\n    """Holds items."""\n', "`Cart`: Holds items."),
+        ("a.ts", "/* eslint-disable */\nexport function pay() {}\n", "Defines `pay`."),
+        (
+            "a.rst",
+            "Caching\n=======\n\nCaching keeps ``pages`` warm.\n",
+            "Caching keeps `pages` warm.",
+        ),
+        (
+            "Makefile",
+            "lint:\n\tx\ntest: a\n",
+            "Build and maintenance tasks. Usage: `make test`, `make lint`",
+        ),
+        ("package.json", "[1, 2", "npm package manifest."),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_descriptions(tmp_path, path, text, expected, encoding):
+    (tmp_path / path).write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert Describer(tmp_path, {path}).entry(path) == expected
+
+
+@pytest.mark.parametrize("shape", ["src/m{a}/p{b}/f{c}.py", "f{a}_{b}_{c}.py", "d{a}_{b}/f{c}.py"])
+def test_fifty_thousand_files_fit_a_short_map_that_covers_them_all(shape):
+    paths = [shape.format(a=a, b=b, c=c) for a in range(25) for b in range(40) for c in range(50)]
+    entries = plan_entries(paths, "", MAP_LINES)
+    assert 20 < len(entries) <= MAP_LINES + 5
+    folders = tuple(entry.removesuffix("*") for entry in entries if entry.endswith(("/", "*")))
+    assert all(path.startswith(folders) or path in entries for path in paths)
+
+
+def test_a_module_named_setup_makes_no_sub_project(home):
+    files = ("app/__init__.py", "app/setup.py", "app/cli/__init__.py", "plugin/setup.py")
+    project = Project(home, dict.fromkeys(files, "x = 1\n"), git=False).init()
+    project.write("app/cli/setup.py", "x = 2\n")
+    project.cycle()
+    assert [path.name for path in (project.memory / "sub").iterdir()] == ["plugin"]
+
+
+def test_the_root_does_not_count_among_the_hundred_sub_projects(tmp_path):
+    marked = [f"package{number}" for number in range(120)]
+    found = find_sub_projects(tmp_path, marked, [ROOT])
+    assert len(found) == 100
+    assert find_sub_projects(tmp_path, marked, [ROOT, *found]) == []
