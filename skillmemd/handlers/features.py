@@ -25,7 +25,7 @@ class Features(Part):
         """The features that are on, each started on first sight."""
         engine = self.engine
         on = {
-            "handlers.tokens_feature": engine.config.tokens.enabled,
+            "tokens.feature": engine.config.tokens.enabled,
             "project_memory.feature": engine.paths.notebooks.exists(),
         }
         modules = (f"skillmemd.{name}" for name in on if on[name])

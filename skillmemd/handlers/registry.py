@@ -27,7 +27,7 @@ FAMILIES = (
     "transcripts",
 )
 #: By the start of their operations' names. Imported on first use, so they cost nothing while off.
-OPTIONAL_FAMILIES = {"tokens_": "handlers.tokens", "memory_": "project_memory.handlers"}
+OPTIONAL_FAMILIES = {"tokens_": "tokens.handlers", "memory_": "project_memory.handlers"}
 _NULL = msgspec.Raw(b"null")
 
 Handler = Callable[[Engine, Any], Awaitable[object]]

@@ -10,12 +10,12 @@ import psycopg
 import pytest
 
 from skillmemd.errors import NewerFormat
-from skillmemd.handlers.tokens_sync import retry_wait
 from skillmemd.tokens.errors import InvalidToken, ServerUnreachable, SyncFailed, WrongKey
 from skillmemd.tokens.keeper import Keeper
 from skillmemd.tokens.shelf import Shelf
 from skillmemd.tokens.supabase import Supabase
 from skillmemd.tokens.sync import sync
+from skillmemd.tokens.syncing import retry_wait
 from skillmemd.tokens.vault import Vault, import_key
 from tests.support.home import Refused
 from tests.support.waiting import wait_for

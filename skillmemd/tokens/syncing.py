@@ -12,9 +12,9 @@ from skillmemd.config import Config
 from skillmemd.engine.part import Part
 from skillmemd.engine.state import Engine
 from skillmemd.errors import MissingExtra, SkillmemError
-from skillmemd.handlers.tokens_vault import Vaulting
 from skillmemd.observe.sessions import Session
 from skillmemd.tokens.errors import SyncFailed
+from skillmemd.tokens.vault_access import Vaulting
 
 if TYPE_CHECKING:
     from skillmemd.tokens.sync import Synced

@@ -10,14 +10,14 @@ from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.state import Engine
 from skillmemd.errors import MissingExtra, SkillmemError
-from skillmemd.handlers.tokens_capture import Capturing
-from skillmemd.handlers.tokens_sync import Syncing
-from skillmemd.handlers.tokens_vault import Vaulting
 from skillmemd.model import Event, HookEvent, Skill
 from skillmemd.observe.sessions import Session
+from skillmemd.tokens.capturing import Capturing
 from skillmemd.tokens.record import Provenance
 from skillmemd.tokens.recovery import bearings, note
+from skillmemd.tokens.syncing import Syncing
 from skillmemd.tokens.tracking import track
+from skillmemd.tokens.vault_access import Vaulting
 
 # A note that is not ready within the hook's own deadline goes with the next prompt.
 _START_WAIT_S = 1.0

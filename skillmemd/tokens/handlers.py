@@ -12,10 +12,10 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.state import Engine
 from skillmemd.errors import BadRequest
 from skillmemd.handlers.registry import InFolder, NoArguments, operation
-from skillmemd.handlers.tokens_feature import Feature
 from skillmemd.model import utc
 from skillmemd.tokens.draft import Draft, one_of
 from skillmemd.tokens.errors import InvalidToken, UnknownToken
+from skillmemd.tokens.feature import Feature
 from skillmemd.tokens.keeper import Result, require_packages
 from skillmemd.tokens.kinds import CATEGORIES, TYPES
 from skillmemd.tokens.record import GLOBAL, Provenance

@@ -11,7 +11,6 @@ import anyio
 from skillmemd.engine.part import Part
 from skillmemd.engine.state import Engine
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.tokens_vault import Vaulting
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import MAX_SESSIONS, Session
 from skillmemd.tokens.backlog import Backlog, Waiting
@@ -21,6 +20,7 @@ from skillmemd.tokens.evaluator.process import EvaluatorProcess
 from skillmemd.tokens.keeper import require_packages
 from skillmemd.tokens.kinds import Source
 from skillmemd.tokens.record import Provenance
+from skillmemd.tokens.vault_access import Vaulting
 
 #: The evaluator's process ends after this long without a text.
 IDLE_S = 60.0
