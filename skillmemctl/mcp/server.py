@@ -14,7 +14,8 @@ from skillmemctl.mcp import memory, skills, tokens
 from skillmemctl.mcp.tool import Caller, Tool
 from skillmemd import __version__
 from skillmemd.errors import BadRequest, SkillmemError
-from skillmemd.text import one_line, plain
+from skillmemd.routing.wording import inert
+from skillmemd.text import one_line
 
 # Agents send this with every request, and some send nothing else of ours.
 INSTRUCTIONS = "The user has more skills than are listed: use search_skills, then load_skill."
@@ -35,7 +36,7 @@ def serve(agent: str, folder: str) -> None:
             text = await anyio.to_thread.run_sync(_run, caller, params.name, params.arguments or {})
             failed = False
         except SkillmemError as error:
-            text, failed = plain(str(error)), True
+            text, failed = inert(str(error)), True
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     server = Server(

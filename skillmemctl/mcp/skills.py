@@ -9,6 +9,7 @@ from skillmemctl.client import call
 from skillmemctl.mcp.tool import Caller, Tool
 from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
+from skillmemd.routing.wording import inert
 
 if TYPE_CHECKING:
     from skillmemd.routing.fallback import Fallback
@@ -61,7 +62,7 @@ def _search(caller: Caller, arguments: dict[str, Any]) -> str:
     )
     if not rows:
         return "No skill matches. Try other words, or carry on without one."
-    lines = (f"- {row['skill_ref']}: {row['description']}" for row in rows)
+    lines = (inert(f"- {row['skill_ref']}: {row['description']}") for row in rows)
     return "\n".join(("Best first. load_skill gives a skill's instructions.", *lines))
 
 
@@ -79,7 +80,8 @@ def _load(caller: Caller, arguments: dict[str, Any]) -> str:
     text: str = loaded["text"]
     if loaded["files"]:
         names = ", ".join(loaded["files"])
-        text += f"\n\nFiles in {loaded['folder']}, which load_skill gives by `file`: {names}"
+        files = f"Files in {loaded['folder']}, which load_skill gives by `file`: {names}"
+        text += f"\n\n{inert(files)}"
     return text
 
 
@@ -93,7 +95,7 @@ def _rate(caller: Caller, arguments: dict[str, Any]) -> str:
         agent=caller.agent,
         dir=caller.dir,
     )
-    return f"Noted for {signal['skill_ref']}."
+    return inert(f"Noted for {signal['skill_ref']}.")
 
 
 def _ask(caller: Caller, instead: "Callable[[Fallback], object]", op: str, **arguments: Any) -> Any:

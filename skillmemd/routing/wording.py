@@ -1,7 +1,39 @@
 """The texts that hooks give a model. They stay in its history, so every character counts."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+# A model that is told to decide loads the right skill far more often than one that gets a hint.
+# We can be wrong, so none of these is an order to load.
+#: For a session's opening text.
+DECIDE_FIRST = "Before you begin a task, decide whether a skill fits it, and load one that does."
+#: Above the skills for a prompt, and above those that a loaded skill calls for.
+SUGGESTED = "Before you begin, decide whether a skill below fits."
+LINKED = "That skill calls for these. Decide whether you need them."
+
+_BREAKS = re.compile(r"[\t-\r\x1c-\x1f\x85\u2028\u2029]+")
+# Controls, marks of direction, invisible characters and halves of one. The two joiners stay:
+# Persian and the Indic scripts are spelt with them.
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff"
+    r"\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_TAG_START = re.compile(r"<(?=\s*/|[^\W\d]|[!?|])")
+# Agents' wrappers have names of several words, such as `system-reminder`. HTML's have one.
+_WRAPPER_START = re.compile(r"<(?=\s*/?\s*[a-z]+[-_][a-z]|\|)", re.IGNORECASE)
+
+
+def inert(text: str, limit: int | None = None) -> str:
+    """A name, description or path as one line that cannot pass for the agent's own markup.
+
+    With a `limit`, it is prose: runs of spaces shrink, and it is cut to that many characters.
+    """
+    line = _TAG_START.sub("&lt;", _UNSEEN.sub("", _BREAKS.sub(" ", text)))
+    if limit is None:
+        return line
+    line = " ".join(line.split())
+    return line if len(line) <= limit else line[: max(limit - 1, 0)].rstrip() + "…"
 
 
 class Offer(NamedTuple):
@@ -24,7 +56,7 @@ def listing(heading: str, offers: Sequence[Offer]) -> str:
     for name, hint, description in offers:
         line = f"- {name}: {description}" if description else f"- {name}"
         lines.append(line if shared else f"{line} (to load it, {hint})")
-    return "\n".join(lines)
+    return "\n".join(map(inert, lines))
 
 
 def fitting(heading: str, offers: Sequence[Offer], room: int) -> int:
@@ -36,7 +68,10 @@ def fitting(heading: str, offers: Sequence[Offer], room: int) -> int:
 
 
 def whole_skill(name: str, folder: str, body: str) -> str:
-    return f"The skill {name} may fit this request. Its files are in {folder}. It says:\n{body}"
+    """The body keeps its lines and its HTML, which may be code to copy."""
+    heading = f"Before you begin, decide whether the skill {name} fits. Its files are in {folder}."
+    text = _WRAPPER_START.sub("&lt;", _UNSEEN.sub("", body))
+    return f"{inert(heading)} It says:\n{text}"
 
 
 def directory(offers: Iterable[Offer], total: int, room: int) -> str:
@@ -49,7 +84,7 @@ def directory(offers: Iterable[Offer], total: int, room: int) -> str:
     groups: dict[str, list[str]] = {}
     used, named = len(heading) + 1 + len(ending(total)), 0
     for name, hint, _ in map(Offer.generic, offers):
-        label = f"To load one, {hint}: "
+        name, label = inert(name), inert(f"To load one, {hint}: ")
         cost = len(name) + (2 if label in groups else len(label) + 1)
         if used + cost > room:
             break
