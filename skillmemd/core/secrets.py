@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from skillmemd.core.known_secrets import NO_SECRETS, KnownSecrets
+
 REDACTED = "[REDACTED]"
 
 
@@ -98,14 +100,15 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name[-100:]) is not None
 
 
-def find_secrets(text: str) -> list[Secret]:
+def find_secrets(text: str, known: KnownSecrets = NO_SECRETS) -> list[Secret]:
     """The secrets in `text`, in order and without overlaps."""
     found = [
         Secret(*match.span(match.lastindex or 0), rule.kind)
         for rule in RULES
         for match in rule.pattern.finditer(text)
     ]
-    return _merged([*found, *_named_secrets(text), *_parted_secrets(text)])
+    held = (Secret(*span, "known") for span in known.spans(text))
+    return _merged([*found, *_named_secrets(text), *_parted_secrets(text), *held])
 
 
 def _merged(secrets: Iterable[Secret]) -> list[Secret]:
@@ -119,10 +122,10 @@ def _merged(secrets: Iterable[Secret]) -> list[Secret]:
     return merged
 
 
-def redact(text: str) -> str:
+def redact(text: str, known: KnownSecrets = NO_SECRETS) -> str:
     """Replace each secret. Call this before cutting text short: half a key matches no rule."""
     parts, position = [], 0
-    for secret in find_secrets(text):
+    for secret in find_secrets(text, known):
         parts += [text[position : secret.start], REDACTED]
         position = secret.end
     return "".join([*parts, text[position:]])
