@@ -58,11 +58,12 @@ def main(log_file: Path | None) -> None:
             load_families()
             with listening(paths) as listener:
                 anyio.run(_run, paths, listener)
-    except* SkillmemError as errors:
-        _refuse(str(_first(errors)), log_file)
-    except* OSError as errors:
+    except* (SkillmemError, OSError) as errors:
         error = _first(errors)
-        _refuse(describe_os_error(error) if isinstance(error, OSError) else str(error), log_file)
+    else:
+        return
+    # Not inside `except*`, where Python 3.11.2 wraps the exit in a group and prints a traceback.
+    _refuse(describe_os_error(error) if isinstance(error, OSError) else str(error), log_file)
 
 
 async def _run(paths: Paths, listener: socket.socket) -> None:

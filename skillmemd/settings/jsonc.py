@@ -13,8 +13,9 @@ from msgspec import Struct
 MAX_DEPTH = 100
 
 _BLANK = " \t\r\n"
-_TRIVIA = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
-_QUOTED = re.compile(r""" "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' """, re.VERBOSE)
+# Not `(...)*+`: Python 3.11.2 then keeps what a failed last round consumed, such as an open `/*`.
+_TRIVIA = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
+_QUOTED = re.compile(r""" "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' """, re.VERBOSE)
 _BARE_KEY = re.compile(r"[\w$]+")
 _INDENT = re.compile(r"[ \t]*")
 _decode = json.JSONDecoder(strict=False).raw_decode

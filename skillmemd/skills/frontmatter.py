@@ -13,7 +13,7 @@ _TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it."
 # The base loader leaves scalars as text, so a skill may be named `yes` or `1.10`.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset(("~", "null", "Null", "NULL"))
-_OPENING = re.compile(r"(?:\s|<!--.*?-->)*+---+[^\S\n]*(?:\n|\Z)", re.DOTALL)
+_OPENING = re.compile(r"(?>(?:\s|<!--.*?-->)*)---+[^\S\n]*(?:\n|\Z)", re.DOTALL)
 _CLOSING = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
 _END_OF_DOCUMENT = re.compile(r"^\.\.\.[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""^["']?(\w[\w.-]*+)["']?[^\S\n]*+[:：]""", re.MULTILINE)

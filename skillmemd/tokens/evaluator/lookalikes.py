@@ -9,8 +9,8 @@ _FILLER = re.compile(
 )
 _STAND_IN_WORDS = frozenset(("your", "here", "dummy", "sample", "insert", "todo", "xxx", "fake"))
 _VOCABULARY = re.compile(
-    r"(?i)(?:pass(?:word|wd)?|p@ssw[o0]rd|secret|token|key|api|test(?:ing)?|my|new|old|user|admin"
-    r"|root|demo|dev|local|some|valid|invalid|wrong|secure|strong|value|abc|foo|bar|[\W\d_])*+"
+    r"(?i)(?>pass(?:word|wd)?|p@ssw[o0]rd|secret|token|key|api|test(?:ing)?|my|new|old|user|admin"
+    r"|root|demo|dev|local|some|valid|invalid|wrong|secure|strong|value|abc|foo|bar|[\W\d_])*"
 )
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HASH = re.compile(r"(?i)(?:sha\d+|md5)[:-]|\$(?:2[abxy]|argon2\w*|[156y]|pbkdf2[\w-]*|scrypt)\$")
