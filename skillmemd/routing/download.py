@@ -8,6 +8,9 @@ from skillmemd.errors import MissingExtra, SkillmemError
 from skillmemd.paths import Paths
 from skillmemd.routing.models import NETWORKS, TOKENIZER, is_hub_name, model_folder, network_file
 
+#: The default model's commit, so that a later upload cannot change what users run.
+REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+
 
 def model_ready(paths: Paths, name: str) -> bool:
     """Whether there is nothing to download."""
@@ -41,7 +44,15 @@ def _fetch(name: str, folder: Path, replace: bool) -> None:
     # The hub's client moves a file into place only when it is whole.
     def fetch(file: str) -> bool:
         try:
-            hf_hub_download(name, file, local_dir=private_dir(folder), force_download=replace)
+            hf_hub_download(
+                name,
+                file,
+                revision=REVISIONS.get(name),
+                # The default model is public. One that the user named may need their saved token.
+                token=False if name in REVISIONS else None,
+                local_dir=private_dir(folder),
+                force_download=replace,
+            )
         except LocalEntryNotFoundError:
             raise
         except EntryNotFoundError:

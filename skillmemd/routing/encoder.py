@@ -44,7 +44,6 @@ class Encoder:
         # Skills from one template share sentences. Prompts do not pass through here.
         self._sentence_vector = lru_cache(maxsize=1024)(self.vector)
         network = network_file(folder) or folder / "model.onnx"
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4

@@ -1,4 +1,5 @@
 import hashlib
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from skillmemd.config import Config
+from skillmemd.routing.download import REVISIONS
 from tests.routing.library import CHAT, PROMPTS, SKILLS, real_model, refs, stock
 from tests.support.waiting import wait_for
 
@@ -16,13 +19,14 @@ PARAPHRASE = "my vehicle makes a grinding noise when stopping"
 
 @pytest.fixture
 def hub(home):
-    """A hub on loopback that has the real model as `some/model`. Gives the paths asked for."""
+    """A hub on loopback that has the real model under two names. Gives each request's
+    path and headers."""
     model, asked = Path(real_model()), []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            asked.append(self.path)
-            file = model / self.path.removeprefix("/some/model/resolve/main/").lstrip("/")
+            asked.append((self.path, self.headers))
+            file = model / re.sub(r"^/((some|Xenova)/[^/]+/resolve/\w+/)?", "", self.path)
             data = file.read_bytes() if file.is_file() else b""
             self.send_response(200 if data else 404)
             self.send_header("X-Repo-Commit", "0" * 40)
@@ -143,3 +147,17 @@ def test_only_the_client_downloads(home, hub):
     assert hub == []
     next(home.paths.data.glob("models/some*/onnx/*.onnx")).write_bytes(b"broken")
     assert home.json("index", "--download", "--wait")["model"] == "some/model"
+
+
+def test_the_default_model_comes_from_one_commit_and_gets_no_saved_token(home, hub):
+    saved = home.path / ".cache/huggingface/token"
+    saved.parent.mkdir(parents=True)
+    saved.write_text("saved-for-private-models")
+    home.configure({"routing.model": Config().routing.model})
+    assert home.start().json("index", "--download", "--wait")["model"] == Config().routing.model
+    assert {path.split("/")[4] for path, _ in hub if "/resolve/" in path} == {*REVISIONS.values()}
+    assert not any("Authorization" in headers for _, headers in hub)
+
+    home.configure({"routing.model": "some/model"})
+    home.ctl("index", "--download")
+    assert hub[-1][1]["Authorization"] == "Bearer saved-for-private-models"
