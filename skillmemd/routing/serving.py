@@ -3,9 +3,13 @@
 import os
 from collections.abc import Collection, Iterator
 from itertools import islice
+from pathlib import Path
 
 from msgspec import Struct
 
+from skillmemd.agents.registry import known_agents
+from skillmemd.config import Config
+from skillmemd.context.root import find_root
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Skill
 from skillmemd.skills.files import read_quietly
@@ -58,6 +62,11 @@ def _user_only(skill: Skill) -> str:
 def load(skill: Skill, file: str | None = None) -> Loaded:
     """The skill's body, or a text file inside its folder. Blocking."""
     folder, own_name = os.path.split(skill.path)
+    if skill.owner:
+        _require_in_project(skill, skill.path)
+        _require_in_project(skill, folder)
+    if os.path.basename(os.path.realpath(skill.path)).startswith("."):
+        raise _dotfile(skill.ref, own_name)
     # Read even for another file: the catalog may be older than an edit that withdrew the skill.
     current = read_skill(skill.path)
     if not current.model_invocable:
@@ -69,6 +78,33 @@ def load(skill: Skill, file: str | None = None) -> Loaded:
     return Loaded(skill.ref, folder, body, list(islice(others, _FILES_NAMED)))
 
 
+def _require_in_project(skill: Skill, path: str) -> None:
+    """`load_skill` may be approved in advance, and a repository's links may lead anywhere."""
+    given, real = Path(path), Path(os.path.realpath(path))
+    if real == given:
+        return
+    unlinked = next(folder for folder in given.parents if folder.resolve() == folder)
+    top = find_root(unlinked, Path.home()) or unlinked
+    # Every agent's, present or not: `.claude/skills/x` often links to `.agents/skills/x`.
+    folders = {
+        Path(os.path.realpath(folder.path))
+        for agent in known_agents(Config(), Path.home()).values()
+        for package in given.parents
+        if package.is_relative_to(top)
+        for folder in agent.project_dirs(package)
+    }
+    if not any(top in folder.parents and real.is_relative_to(folder) for folder in folders):
+        raise SkillmemError(
+            f"{skill.ref} links outside its project's skills folders. Read {skill.path} by path.",
+            code="outside",
+        )
+
+
+def _dotfile(ref: str, file: str) -> SkillmemError:
+    message = f"{file} in {ref} is a dotfile, or leads to one. Those are never served."
+    return SkillmemError(message, code="withheld")
+
+
 def _read_inside(ref: str, folder: str, file: str) -> str:
     top = os.path.realpath(folder)
     shown = one_line(file, 200)
@@ -78,6 +114,9 @@ def _read_inside(ref: str, folder: str, file: str) -> str:
             raise SkillmemError(
                 f"{shown} is outside the folder of {ref}. Give a path inside it.", code="outside"
             )
+        named = Path(os.path.relpath(real, top)).parts + Path(file).parts[-1:]
+        if any(name.startswith(".") for name in named):
+            raise _dotfile(ref, shown)
         data = read_quietly(real, MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "not a file name"
