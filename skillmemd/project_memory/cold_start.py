@@ -11,11 +11,11 @@ from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 from skillmemd.project_memory import logs, snapshots
 from skillmemd.project_memory.approvals import approve
-from skillmemd.project_memory.compartments import ROOT
-from skillmemd.project_memory.desk import Desk, refuse_during_merge
 from skillmemd.project_memory.folder import NAME, open_folder
+from skillmemd.project_memory.open_memory import OpenMemory, refuse_during_merge
 from skillmemd.project_memory.phrases import counted
 from skillmemd.project_memory.records import Record
+from skillmemd.project_memory.scopes import ROOT
 from skillmemd.project_memory.seeds import seed_knowledge, seed_state
 from skillmemd.project_memory.state import STATE
 from skillmemd.project_memory.subprojects import find_sub_projects, marked_folders
@@ -54,48 +54,48 @@ def initialise(paths: Paths, root: Path, now: float) -> Started:
 
 def _start(paths: Paths, root: Path, now: float) -> Started:
     with open_folder(root, lock=True) as folder:
-        desk = Desk(paths, root, folder, now)
-        faults = {finding.name: finding.fault for finding in desk.findings()}
-        has_history = snapshots.snapshots(folder) or logs.last_task(folder, desk.compartments)
+        memory = OpenMemory(paths, root, folder, now)
+        faults = {finding.name: finding.fault for finding in memory.findings()}
+        has_history = snapshots.snapshots(folder) or logs.last_task(folder, memory.scopes)
         cold = faults.get(STATE) in ("missing", "empty") and not has_history
         if cold:
-            desk.record = Record()
-            _seed(desk)
-        if cold or desk.earlier is None:
-            desk.records.save(desk.inventory)
-        problems = desk.findings()
+            memory.record = Record()
+            _seed(memory)
+        if cold or memory.earlier is None:
+            memory.records.save(memory.inventory)
+        problems = memory.findings()
         if not any(finding.blocks for finding in problems):
-            desk.task = desk.highest_task()
+            memory.task = memory.highest_task()
             if not cold:
-                desk.maps.recognise()
-            desk.remember()
+                memory.maps.recognise()
+            memory.remember()
         approve(paths, root)
         _install_skill(paths)
         return Started(
             path=str(folder.path),
             created=cold,
-            task=desk.task,
-            files=len(desk.inventory.files),
-            sub_projects=[each.name for each in desk.compartments[1:]],
+            task=memory.task,
+            files=len(memory.inventory.files),
+            sub_projects=[each.name for each in memory.scopes[1:]],
             problems=[finding.message for finding in problems],
         )
 
 
-def _seed(desk: Desk) -> None:
-    folder, describer = desk.folder, desk.describer
+def _seed(memory: OpenMemory) -> None:
+    folder, describer = memory.folder, memory.describer
     marked = marked_folders(describer.files, describer.files)
-    desk.compartments.extend(find_sub_projects(desk.root, marked, desk.compartments))
-    for each in desk.compartments:
-        desk.maps.lay_out(each)
+    memory.scopes.extend(find_sub_projects(memory.root, marked, memory.scopes))
+    for each in memory.scopes:
+        memory.maps.lay_out(each)
         if not (before := folder.read(each.knowledge)) or not before.strip():
-            knowledge = seed_knowledge(describer, each, desk.compartments)
+            knowledge = seed_knowledge(describer, each, memory.scopes)
             folder.swap(each.knowledge, before, knowledge.encode())
     # Until the state exists, another `memory init` starts cold again and fills what is missing.
-    folder.swap(STATE, folder.read(STATE), seed_state(describer, desk.compartments).encode())
-    count = len(desk.compartments) - 1
+    folder.swap(STATE, folder.read(STATE), seed_state(describer, memory.scopes).encode())
+    count = len(memory.scopes) - 1
     parts = f" in {counted(count, 'sub-project')} and the root" if count else ""
     entry = f"Started the project memory. Files mapped: {len(describer.files):,}{parts}."
-    logs.append(folder, ROOT, "Task 1", desk.now, [entry])
+    logs.append(folder, ROOT, "Task 1", memory.now, [entry])
 
 
 def _install_skill(paths: Paths) -> None:

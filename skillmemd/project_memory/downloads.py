@@ -10,14 +10,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from skillmemd.project_memory.compartments import Compartment
 from skillmemd.project_memory.folder import Folder, Unusable
+from skillmemd.project_memory.scopes import Scope
 
 #: How long a file must have gone unchanged. Only Linux can tell that a writer still has it open.
 _QUIET_S = 1.0 if sys.platform == "linux" else 10.0
 _MAX_WAIT_S = 1.0
 _PARTIAL = (".part", ".partial", ".crdownload", ".download", ".tmp", ".aria2", "~")
-_SHELVES = {
+_KINDS = {
     "templates": r"(^|[ ._-])(templates?|boilerplate|skeleton|scaffold)([ ._-]|$)"
     r"|\.(tmpl|tpl|j2|jinja2?|hbs|mustache|ejs|dotx|example|sample)(\.|$)",
     "scripts": r"\.(sh|bash|zsh|fish|py|rb|pl|[cm]?js|ts|ps1|bat|cmd|awk|lua)$",
@@ -26,34 +26,32 @@ _SHELVES = {
 }
 
 
-def route(folder: Folder, compartments: Sequence[Compartment]) -> dict[str, str]:
+def route(folder: Folder, scopes: Sequence[Scope]) -> dict[str, str]:
     """Move each finished file whose kind is clear. Returns the new names by the old."""
-    dropped = _dropped(folder, compartments)
-    clear = {name: shelf for name in dropped if (shelf := _shelf(folder, name, dropped[name][1]))}
+    dropped = _dropped(folder, scopes)
+    clear = {name: kind for name in dropped if (kind := _kind(folder, name, dropped[name][1]))}
     waits = [_QUIET_S - _age(dropped[name][1]) for name in clear]
     time.sleep(max((wait for wait in waits if 0 < wait <= _MAX_WAIT_S), default=0))
     routed = {}
-    for name, shelf in clear.items():
-        compartment, before = dropped[name]
+    for name, kind in clear.items():
+        scope, before = dropped[name]
         if _finished(folder, name, before):
             leaf = name.rpartition("/")[2]
-            level = compartment if compartment.name else _named_in(leaf, compartments)
-            # A shelf that is a link takes nothing; `memory check` names it.
+            level = scope if scope.name else _named_in(leaf, scopes)
+            # A folder that is a link takes nothing; `memory check` names it.
             with suppress(Unusable):
-                routed[name] = folder.move(name, level.file(f"{shelf}/{leaf}"))
+                routed[name] = folder.move(name, level.file(f"{kind}/{leaf}"))
     return routed
 
 
-def unclear(folder: Folder, compartments: Sequence[Compartment]) -> list[str]:
-    dropped = _dropped(folder, compartments)
-    return [name for name, (_, status) in dropped.items() if not _shelf(folder, name, status)]
+def unclear(folder: Folder, scopes: Sequence[Scope]) -> list[str]:
+    dropped = _dropped(folder, scopes)
+    return [name for name, (_, status) in dropped.items() if not _kind(folder, name, status)]
 
 
-def _dropped(
-    folder: Folder, compartments: Sequence[Compartment]
-) -> dict[str, tuple[Compartment, os.stat_result]]:
+def _dropped(folder: Folder, scopes: Sequence[Scope]) -> dict[str, tuple[Scope, os.stat_result]]:
     found = {}
-    for each in compartments:
+    for each in scopes:
         entries = folder.entries(each.file("downloads"))
         for leaf, status in entries.items():
             # Some browsers reserve the final name while they write under another.
@@ -63,11 +61,11 @@ def _dropped(
     return found
 
 
-def _shelf(folder: Folder, name: str, status: os.stat_result) -> str:
+def _kind(folder: Folder, name: str, status: os.stat_result) -> str:
     if not stat.S_ISREG(status.st_mode) or not status.st_size or not name.isprintable():
         return ""
     leaf = name.rpartition("/")[2].lower()
-    by_name = next((shelf for shelf, rule in _SHELVES.items() if re.search(rule, leaf)), "")
+    by_name = next((kind for kind, rule in _KINDS.items() if re.search(rule, leaf)), "")
     try:
         with folder.opened(name) as descriptor:
             runs = os.read(descriptor, 2) == b"#!"
@@ -76,10 +74,10 @@ def _shelf(folder: Folder, name: str, status: os.stat_result) -> str:
     return "scripts" if runs and by_name != "templates" else by_name
 
 
-def _named_in(leaf: str, compartments: Sequence[Compartment]) -> Compartment:
+def _named_in(leaf: str, scopes: Sequence[Scope]) -> Scope:
     """The one sub-project whose name begins the file's, as in `api-deploy.sh`; else the root."""
-    matches = [c for c in compartments[1:] if re.match(rf"{re.escape(c.name)}[ ._-]", leaf, re.I)]
-    return max(matches, key=lambda each: len(each.name), default=compartments[0])
+    matches = [c for c in scopes[1:] if re.match(rf"{re.escape(c.name)}[ ._-]", leaf, re.I)]
+    return max(matches, key=lambda each: len(each.name), default=scopes[0])
 
 
 def _age(status: os.stat_result) -> float:

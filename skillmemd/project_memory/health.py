@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from skillmemd.context.root import checkout_at
 from skillmemd.project_memory import logs, state
-from skillmemd.project_memory.compartments import Compartment
 from skillmemd.project_memory.drift import RESOLVED_FILE
 from skillmemd.project_memory.folder import Folder, Unusable
 from skillmemd.project_memory.markdown import Document
 from skillmemd.project_memory.project_map import REMOVED_FILE
 from skillmemd.project_memory.records import Shape, digest
+from skillmemd.project_memory.scopes import Scope
 from skillmemd.project_memory.snapshots import snapshots
 
 _OPERATIONS = {
@@ -50,11 +50,11 @@ def git_operation(root: Path) -> str:
 
 
 def examine(
-    folder: Folder, compartments: Sequence[Compartment], known: Mapping[str, Shape]
+    folder: Folder, scopes: Sequence[Scope], known: Mapping[str, Shape]
 ) -> tuple[list[Finding], dict[str, Shape]]:
     """The faults, and the shapes of the files that have none."""
-    required = [state.STATE, *(name for c in compartments for name in (c.map, c.knowledge))]
-    history = [name for each in compartments for name in logs.live_logs(folder, each)]
+    required = [state.STATE, *(name for c in scopes for name in (c.map, c.knowledge))]
+    history = [name for each in scopes for name in logs.live_logs(folder, each)]
     findings, shapes = [], {}
     for name in (*required, *snapshots(folder).values(), *history, RESOLVED_FILE, REMOVED_FILE):
         try:
@@ -73,19 +73,19 @@ def examine(
     return findings, shapes
 
 
-def examine_archives(folder: Folder, compartments: Sequence[Compartment]) -> list[Finding]:
+def examine_archives(folder: Folder, scopes: Sequence[Scope]) -> list[Finding]:
     """A cycle neither reads nor mends these, so only a check looks at them."""
     findings = []
-    for name in (name for each in compartments for name in logs.archives(folder, each)):
+    for name in (name for each in scopes for name in logs.archives(folder, each)):
         with suppress(Unusable):
             if finding := _finding(name, folder.document(name), None):
                 findings.append(finding)
     return findings
 
 
-def links(folder: Folder, compartments: Sequence[Compartment]) -> list[str]:
+def links(folder: Folder, scopes: Sequence[Scope]) -> list[str]:
     """The links that stand where we would read or write."""
-    places = ["sub/", *(each.file(name) for each in compartments for name in ("", "logs/"))]
+    places = ["sub/", *(each.file(name) for each in scopes for name in ("", "logs/"))]
     return [
         place + name
         for place in places

@@ -63,9 +63,9 @@ class Changes(Struct, frozen=True):
 
 
 def take_inventory(
-    root: Path, load: Callable[[], Inventory | None], shelved: Iterable[str]
+    root: Path, load: Callable[[], Inventory | None], filed: Iterable[str]
 ) -> Inventory:
-    """`shelved` are the files of `.memory/` that the map lists as well.
+    """`filed` are the files of `.memory/` that the map lists as well.
 
     `load` gives the earlier inventory and caches it, so that it can be read while git works.
     """
@@ -75,7 +75,7 @@ def take_inventory(
         raise _too_many(root)
     earlier = load() or Inventory()
     stamps: dict[str, tuple[int, int]] = {}
-    for path in (*unread, *shelved):
+    for path in (*unread, *filed):
         files.pop(path, None)
         with suppress(OSError):
             status = os.lstat(f"{root}/{path}")

@@ -1,12 +1,12 @@
-"""Each compartment's chronological log, and its archive."""
+"""Each scope's chronological log, and its archive."""
 
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from skillmemd.project_memory.compartments import Compartment
 from skillmemd.project_memory.folder import Folder
 from skillmemd.project_memory.markdown import Document, Section
+from skillmemd.project_memory.scopes import Scope
 
 ARCHIVE_INTERVAL = 50
 _LOG = "logs/session-log.md"
@@ -14,18 +14,18 @@ _ENTRY = re.compile(r"(?:Task|Note after task) (\d{1,9})\b")
 _ARCHIVE = re.compile(r"archive-t(\d{1,9})\.md$")
 
 
-def live_logs(folder: Folder, compartment: Compartment) -> list[str]:
-    names = folder.files(compartment.file("logs"))
+def live_logs(folder: Folder, scope: Scope) -> list[str]:
+    names = folder.files(scope.file("logs"))
     return [name for name in names if name.endswith(".md") and not _ARCHIVE.search(name)]
 
 
-def archives(folder: Folder, compartment: Compartment) -> list[str]:
-    return [name for name in folder.files(compartment.file("logs")) if _ARCHIVE.search(name)]
+def archives(folder: Folder, scope: Scope) -> list[str]:
+    return [name for name in folder.files(scope.file("logs")) if _ARCHIVE.search(name)]
 
 
-def last_task(folder: Folder, compartments: Iterable[Compartment]) -> int:
+def last_task(folder: Folder, scopes: Iterable[Scope]) -> int:
     tasks = [0]
-    for each in compartments:
+    for each in scopes:
         for name in folder.files(each.file("logs")):
             if archive := _ARCHIVE.search(name):
                 tasks.append(int(archive[1]))
@@ -36,26 +36,24 @@ def last_task(folder: Folder, compartments: Iterable[Compartment]) -> int:
     return max(tasks)
 
 
-def append(
-    folder: Folder, compartment: Compartment, title: str, now: float, text: Sequence[str]
-) -> str:
+def append(folder: Folder, scope: Scope, title: str, now: float, text: Sequence[str]) -> str:
     """Add an entry, and return the log's name. A lone log under another name is carried on."""
-    existing = live_logs(folder, compartment)
+    existing = live_logs(folder, scope)
     undated = len(existing) == 1 and not re.search(r"\d|readme", existing[0].split("/")[-1].lower())
-    name = existing[0] if undated else compartment.file(_LOG)
+    name = existing[0] if undated else scope.file(_LOG)
 
     def add(document: Document) -> None:
         if not document.lines:
-            document.append(compartment.log_header())
+            document.append(scope.log_header())
         document.append([f"## {title} — {datetime.fromtimestamp(now):%Y-%m-%d}", *text])
 
     folder.edit(name, add)
     return name
 
 
-def archive_if_due(folder: Folder, compartments: Iterable[Compartment], task: int) -> None:
+def archive_if_due(folder: Folder, scopes: Iterable[Scope], task: int) -> None:
     if task % ARCHIVE_INTERVAL == 0:
-        for each in compartments:
+        for each in scopes:
             for name in live_logs(folder, each):
                 _archive(folder, name, each.file(f"logs/archive-t{task}.md"), task)
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from skillmemd.core.secrets import redact
-from skillmemd.project_memory.compartments import Compartment
 from skillmemd.project_memory.layout import importance, parent_of
 from skillmemd.project_memory.markdown import Document, safe_line
+from skillmemd.project_memory.scopes import Scope
 
 _ENTRY = re.compile(r"\s*[-*+] +[*\[]{0,2}`([^`]+)`")
 _TOP = "Top level"
@@ -41,27 +41,23 @@ def entry_line(path: str, description: str) -> str:
     return f"- `{path}` — {safe_line(description, _DESCRIPTION_LENGTH)}"
 
 
-def read_entries(
-    document: Document, compartment: Compartment, *known: Collection[str]
-) -> dict[str, Entry]:
+def read_entries(document: Document, scope: Scope, *known: Collection[str]) -> dict[str, Entry]:
     """By path, the first entry for it."""
     entries: dict[str, Entry] = {}
-    for entry in every_entry(document, compartment, *known):
+    for entry in every_entry(document, scope, *known):
         entries.setdefault(entry.path, entry)
     return entries
 
 
-def every_entry(
-    document: Document, compartment: Compartment, *known: Collection[str]
-) -> list[Entry]:
+def every_entry(document: Document, scope: Scope, *known: Collection[str]) -> list[Entry]:
     """`known` files tell a path that a person wrote from the sub-project's own folder."""
     entries: list[Entry] = []
     last: Entry | None = None
     for index, line in enumerate(document.lines):
         if index not in document.literal and (match := _ENTRY.match(line)):
             path = match[1].removeprefix("./")
-            if not path.startswith(compartment.folder) or not compartment.folder:
-                bases = (compartment.folder, "", f".memory/{compartment.file('')}")
+            if not path.startswith(scope.folder) or not scope.folder:
+                bases = (scope.folder, "", f".memory/{scope.file('')}")
                 spellings = (b + path for b in bases if any(b + path in files for files in known))
                 path = next(spellings, path)
             last = Entry(path, index, [line])
@@ -73,18 +69,16 @@ def every_entry(
     return entries
 
 
-def insert_entries(
-    document: Document, compartment: Compartment, new: Sequence[tuple[str, list[str]]]
-) -> None:
+def insert_entries(document: Document, scope: Scope, new: Sequence[tuple[str, list[str]]]) -> None:
     """Put each beside the entries of its folder, or else under a new heading."""
     for folder in sorted({parent_of(path) for path, _ in new}):
         group = sorted(
             (item for item in new if parent_of(item[0]) == folder), key=lambda i: _order(i[0])
         )
-        entries = read_entries(document, compartment).values()
+        entries = read_entries(document, scope).values()
         siblings = [entry for entry in entries if parent_of(entry.path) == folder]
         if not siblings:
-            _add_section(document, compartment, folder, [row for _, rows in group for row in rows])
+            _add_section(document, scope, folder, [row for _, rows in group for row in rows])
             continue
         end = siblings[-1].start + len(siblings[-1].lines)
         places = [
@@ -95,17 +89,15 @@ def insert_entries(
             document.splice(index, index, lines)
 
 
-def remove_entries(document: Document, compartment: Compartment, gone: Collection[Entry]) -> None:
+def remove_entries(document: Document, scope: Scope, gone: Collection[Entry]) -> None:
     for entry in sorted(gone, key=lambda entry: -entry.start):
         document.splice(entry.start, entry.start + len(entry.lines))
     for folder in {parent_of(entry.path) for entry in gone}:
-        document.drop_if_empty(_title(compartment, folder))
+        document.drop_if_empty(_title(scope, folder))
 
 
-def _add_section(
-    document: Document, compartment: Compartment, folder: str, rows: list[str]
-) -> None:
-    title = _title(compartment, folder)
+def _add_section(document: Document, scope: Scope, folder: str, rows: list[str]) -> None:
+    title = _title(scope, folder)
     sections = [section for section in document.sections() if section.level == 2]
     if own := next((section for section in sections if section.title == title), None):
         document.add_to(own, rows)
@@ -122,8 +114,8 @@ def _place(title: str) -> tuple[int, bool, str]:
     return -1 if title == _TOP else importance(title), title.startswith("."), title
 
 
-def _title(compartment: Compartment, folder: str) -> str:
-    return _TOP if folder == compartment.folder else folder or "/"
+def _title(scope: Scope, folder: str) -> str:
+    return _TOP if folder == scope.folder else folder or "/"
 
 
 def _order(path: str) -> tuple[bool, bool, bool, str]:

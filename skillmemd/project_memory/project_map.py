@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from skillmemd.project_memory.compartments import ROOT, Compartment, owner
 from skillmemd.project_memory.describe import Describer
 from skillmemd.project_memory.folder import NAME, Folder
 from skillmemd.project_memory.inventory import Changes
@@ -20,6 +19,7 @@ from skillmemd.project_memory.map_lines import (
 )
 from skillmemd.project_memory.markdown import Document, safe_line
 from skillmemd.project_memory.records import Record, digest
+from skillmemd.project_memory.scopes import ROOT, Scope, owner
 
 REMOVED_FILE = "removed-files.md"
 _REMOVED_HEADER = [
@@ -40,57 +40,57 @@ class Maps:
         self,
         folder: Folder,
         describer: Describer,
-        compartments: Sequence[Compartment],
+        scopes: Sequence[Scope],
         record: Record,
     ) -> None:
         self._folder = folder
         self._describer = describer
         self._files = describer.files
-        self._compartments = compartments
+        self._scopes = scopes
         self._generated = record.generated
         self._described = record.described
         self._gone: set[str] = set()
 
-    def lay_out(self, compartment: Compartment) -> None:
+    def lay_out(self, scope: Scope) -> None:
         """Plan the whole map afresh, around the lines that someone wrote."""
         paths = [
             path
-            for top in (compartment.folder, f"{NAME}/{compartment.file('')}")
-            if top or not compartment.name
+            for top in (scope.folder, f"{NAME}/{scope.file('')}")
+            if top or not scope.name
             for path in self._describer.under(top)
         ]
         others = tuple(
             prefix
-            for each in self._compartments[1:]
+            for each in self._scopes[1:]
             for prefix in (each.folder, f"{NAME}/{each.file('')}")
-            if prefix and each != compartment and not compartment.folder.startswith(prefix)
+            if prefix and each != scope and not scope.folder.startswith(prefix)
         )
         own = {path for path in paths if not path.startswith(others)}
 
         def change(document: Document) -> None:
-            ours = [e for e in self._entries(document, compartment).values() if self._is_ours(e)]
-            remove_entries(document, compartment, ours)
-            pointers = [each.folder for each in self._compartments if each.folder]
-            wanted = [*self._plan(compartment, own, MAP_LINES), *pointers * (compartment == ROOT)]
-            self._add(document, compartment, wanted, {})
+            ours = [e for e in self._entries(document, scope).values() if self._is_ours(e)]
+            remove_entries(document, scope, ours)
+            pointers = [each.folder for each in self._scopes if each.folder]
+            wanted = [*self._plan(scope, own, MAP_LINES), *pointers * (scope == ROOT)]
+            self._add(document, scope, wanted, {})
 
-        self._folder.edit(compartment.map, change)
+        self._folder.edit(scope.map, change)
 
     def recognise(self) -> None:
         """Count as ours the lines that we would write, as after a teammate's `memory init`."""
-        for each in self._compartments:
+        for each in self._scopes:
             entries = self._entries(self._folder.document(each.map), each)
             for path in entries:
                 if path in self._files or path.endswith(("/", "*")):
                     self._line(path, entries)
 
-    def point_to(self, sub_projects: Iterable[Compartment]) -> None:
+    def point_to(self, sub_projects: Iterable[Scope]) -> None:
         folders = [each.folder for each in sub_projects]
         self._folder.edit(ROOT.map, lambda document: self._add(document, ROOT, folders, {}))
 
     def apply(self, changes: Changes) -> None:
         self._gone = {*changes.deleted, *changes.moved}
-        touched = {owner(self._compartments, path) for path in (*changes.paths, *changes.moved)}
+        touched = {owner(self._scopes, path) for path in (*changes.paths, *changes.moved)}
         if self._gone:
             # A sub-project's files may have been described in the root's map.
             touched.add(ROOT)
@@ -110,9 +110,9 @@ class Maps:
                     self._described.add(digest(renamed[0]))
         for entry in returning:
             carried[entry.path].append(entry.lines)
-        arrivals: dict[Compartment, list[str]] = defaultdict(list)
+        arrivals: dict[Scope, list[str]] = defaultdict(list)
         for path in {*changes.added, *changes.moved.values(), *carried}:
-            arrivals[owner(self._compartments, path)].append(path)
+            arrivals[owner(self._scopes, path)].append(path)
         for each, paths in arrivals.items():
             self._folder.edit(each.map, partial(self._admit, each, paths, carried))
         if returning:
@@ -123,14 +123,14 @@ class Maps:
             if self._folder.edit(each.map, partial(self._refresh, each, changes)) > 2 * MAP_LINES:
                 self.lay_out(each)
 
-    def describe(self, compartment: Compartment, path: str, description: str) -> bool:
+    def describe(self, scope: Scope, path: str, description: str) -> bool:
         """Give a path an agent's description. Says whether a person's kept its place above it."""
         line = entry_line(path, description)
 
         def change(document: Document) -> str:
-            entry = self._entries(document, compartment).get(path)
+            entry = self._entries(document, scope).get(path)
             if entry is None:
-                insert_entries(document, compartment, [(path, [line])])
+                insert_entries(document, scope, [(path, [line])])
             elif digest(entry.lines[0]) in self._generated | self._described:
                 document.rewrite(entry.start, line)
             elif entry.lines[0] == line:
@@ -139,7 +139,7 @@ class Maps:
                 return self._add_note(document, entry, description)
             return line
 
-        if written := self._folder.edit(compartment.map, change):
+        if written := self._folder.edit(scope.map, change):
             self._generated.discard(digest(written))
             self._described.add(digest(written))
         return written not in ("", line)
@@ -156,17 +156,17 @@ class Maps:
                 document.splice(end, end, [note])
         return note
 
-    def _entries(self, document: Document, compartment: Compartment) -> dict[str, Entry]:
-        return read_entries(document, compartment, self._files, self._gone)
+    def _entries(self, document: Document, scope: Scope) -> dict[str, Entry]:
+        return read_entries(document, scope, self._files, self._gone)
 
-    def _every_entry(self, document: Document, compartment: Compartment) -> list[Entry]:
-        return every_entry(document, compartment, self._files, self._gone)
+    def _every_entry(self, document: Document, scope: Scope) -> list[Entry]:
+        return every_entry(document, scope, self._files, self._gone)
 
     def _is_ours(self, entry: Entry) -> bool:
         return len(entry.lines) == 1 and digest(entry.lines[0]) in self._generated
 
     def _line(self, path: str, listed: Collection[str]) -> str:
-        sub = next((each for each in self._compartments if each.folder == path), None)
+        sub = next((each for each in self._scopes if each.folder == path), None)
         if sub:
             text = f"{self._describer.purpose(path)} Sub-project, mapped in `{sub.map}`."
         else:
@@ -174,37 +174,37 @@ class Maps:
         self._generated.add(digest(line := entry_line(path, safe_line(text, _GENERATED_LENGTH))))
         return line
 
-    def _plan(self, compartment: Compartment, paths: Collection[str], budget: int) -> list[str]:
-        shelves = [path for path in paths if path.startswith(f"{NAME}/")]
+    def _plan(self, scope: Scope, paths: Collection[str], budget: int) -> list[str]:
+        filed = [path for path in paths if path.startswith(f"{NAME}/")]
         project = [path for path in paths if not path.startswith(f"{NAME}/")]
         return [
-            *plan_entries(project, compartment.folder, budget),
-            *plan_entries(shelves, f"{NAME}/{compartment.file('')}", MAP_LINES),
+            *plan_entries(project, scope.folder, budget),
+            *plan_entries(filed, f"{NAME}/{scope.file('')}", MAP_LINES),
         ]
 
     def _add(
         self,
         document: Document,
-        compartment: Compartment,
+        scope: Scope,
         paths: Collection[str],
         carried: dict[str, list[str]],
     ) -> None:
         if not document.lines:
-            document.append(compartment.map_header())
-        present = self._entries(document, compartment)
+            document.append(scope.map_header())
+        present = self._entries(document, scope)
         listed = {*present, *paths}
         new = [path for path in set(paths) if path not in present and can_be_listed(path)]
         rows = [(path, carried.get(path) or [self._line(path, listed)]) for path in new]
-        insert_entries(document, compartment, rows)
+        insert_entries(document, scope, rows)
 
     def _admit(
         self,
-        compartment: Compartment,
+        scope: Scope,
         paths: list[str],
         carried: dict[str, list[list[str]]],
         document: Document,
     ) -> None:
-        entries = self._entries(document, compartment)
+        entries = self._entries(document, scope)
         described = {path: carried[path][0] for path in paths if path in carried}
         opened = {folder for path in entries for folder in _ancestors(path)}
         uncovered = [
@@ -216,23 +216,21 @@ class Maps:
         ]
         if len(uncovered) > _ALWAYS_ROOM:
             budget = max(MAP_LINES - len(entries), _ALWAYS_ROOM)
-            uncovered = self._plan(compartment, uncovered, budget)
-        self._add(document, compartment, [*described, *uncovered], described)
+            uncovered = self._plan(scope, uncovered, budget)
+        self._add(document, scope, [*described, *uncovered], described)
         for path in described:
             for lines in carried[path]:
-                self._keep(document, compartment, path, lines)
+                self._keep(document, scope, path, lines)
 
-    def _keep(
-        self, document: Document, compartment: Compartment, path: str, lines: list[str]
-    ) -> None:
+    def _keep(self, document: Document, scope: Scope, path: str, lines: list[str]) -> None:
         """See that a description is in a map that lists its file already."""
         if lines[0] in document.lines:
             below = document.lines.index(lines[0]) + 1
             document.splice(below, below, [n for n in lines[1:] if n not in document.lines[below:]])
-        elif entry := self._entries(document, compartment).get(path):
+        elif entry := self._entries(document, scope).get(path):
             document.splice(entry.start, entry.start + self._is_ours(entry), lines)
         else:
-            insert_entries(document, compartment, [(path, lines)])
+            insert_entries(document, scope, [(path, lines)])
 
     def _covered(self, path: str, entries: dict[str, Entry], opened: set[str]) -> bool:
         """Whether a line for a whole folder already stands for this file."""
@@ -245,11 +243,11 @@ class Maps:
                 return True
         return False
 
-    def _leaving(self, compartment: Compartment) -> list[Entry]:
+    def _leaving(self, scope: Scope) -> list[Entry]:
         shrunk = {folder for path in self._gone for folder in _ancestors(path)}
         return [
             entry
-            for entry in self._every_entry(self._folder.document(compartment.map), compartment)
+            for entry in self._every_entry(self._folder.document(scope.map), scope)
             if (path := entry.path) in self._gone
             or (
                 path.removesuffix("*") in shrunk
@@ -257,11 +255,11 @@ class Maps:
             )
         ]
 
-    def _drop(self, compartment: Compartment, gone: list[Entry], document: Document) -> None:
+    def _drop(self, scope: Scope, gone: list[Entry], document: Document) -> None:
         # Someone may have edited a line since it was copied; that one stays.
         copied = [entry.lines for entry in gone]
-        entries = self._every_entry(document, compartment)
-        remove_entries(document, compartment, [e for e in entries if e.lines in copied])
+        entries = self._every_entry(document, scope)
+        remove_entries(document, scope, [e for e in entries if e.lines in copied])
 
     def _set_aside(self, entries: list[Entry]) -> None:
         def add(document: Document) -> None:
@@ -281,17 +279,17 @@ class Maps:
         entries = self._every_entry(self._folder.document(REMOVED_FILE), ROOT)
         return [entry for entry in entries if entry.path in arrived]
 
-    def _refresh(self, compartment: Compartment, changes: Changes, document: Document) -> int:
+    def _refresh(self, scope: Scope, changes: Changes, document: Document) -> int:
         """Describe again what changed, where the words are ours. Returns how many are."""
         came_or_went = (*changes.added, *changes.moved.values(), *self._gone)
         folders = {folder for path in came_or_went for folder in _ancestors(path)}
         stale = {*changes.changed, *folders, *(f"{folder}*" for folder in folders)}
-        entries = self._entries(document, compartment)
+        entries = self._entries(document, scope)
         ours = [entry for entry in entries.values() if self._is_ours(entry)]
         for entry in ours:
             if entry.path in stale:
                 document.rewrite(entry.start, self._line(entry.path, entries))
-        return len(ours) - (len(self._compartments) if compartment == ROOT else 0)
+        return len(ours) - (len(self._scopes) if scope == ROOT else 0)
 
 
 def _ancestors(path: str) -> Iterable[str]:

@@ -16,10 +16,10 @@ from skillmemd.model import Problem
 from skillmemd.paths import Paths
 from skillmemd.project_memory import downloads, drift, recovery, state
 from skillmemd.project_memory.approvals import Place
-from skillmemd.project_memory.desk import Desk
 from skillmemd.project_memory.folder import NAME, Folder, Unusable, open_folder
 from skillmemd.project_memory.health import examine_archives, git_operation, is_binary, links
 from skillmemd.project_memory.markdown import Document, safe_line
+from skillmemd.project_memory.open_memory import OpenMemory
 from skillmemd.project_memory.quoting import as_notes
 from skillmemd.project_memory.state import STATE
 from skillmemd.project_memory.words import Wording, wording
@@ -102,8 +102,8 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
     if operation := git_operation(root):
         problems.append(("", f"A git {operation} is under way. Nothing is written until it ends."))
     with open_folder(root, lock=False) as folder:
-        desk = Desk(paths, root, folder, now)
-        findings = desk.findings()
+        memory = OpenMemory(paths, root, folder, now)
+        findings = memory.findings()
         problems += [
             (
                 found.name,
@@ -111,22 +111,22 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
             )
             for found in findings
         ]
-        problems += [(f.name, f.message) for f in examine_archives(folder, desk.compartments)]
-        for name in sorted({*links(folder, desk.compartments)} - {f.name for f in findings}):
+        problems += [(f.name, f.message) for f in examine_archives(folder, memory.scopes)]
+        for name in sorted({*links(folder, memory.scopes)} - {f.name for f in findings}):
             problems.append((name, f"`{name}` is a link, which is not followed. Replace it."))
-        task = desk.record.task
+        task = memory.record.task
         if not any(found.blocks or found.name == STATE for found in findings):
-            task, current = desk.highest_task(), folder.document(STATE)
+            task, current = memory.highest_task(), folder.document(STATE)
             if state.counter(current) != task:
                 problems.append((STATE, f"The counter should be {task}. The next cycle sets it."))
             if request := state.compression_request(current):
                 problems.append((STATE, request))
             resolved = folder.document(drift.RESOLVED_FILE)
-            for lost in drift.find_lost(current, desk.past(findings), resolved):
+            for lost in drift.find_lost(current, memory.past(findings), resolved):
                 problems.append(
                     (STATE, f"Gone without being resolved, and will return: {lost.text}")
                 )
-        unclear = downloads.unclear(folder, desk.compartments)
+        unclear = downloads.unclear(folder, memory.scopes)
         problems += [("", flag) for flag in recovery.flags(folder, Document(), task, [], unclear)]
     found = [
         Problem(plain(str(folder.path / name)), safe_line(text, 600)) for name, text in problems

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 
 from skillmemd.context.git import run_git
 from skillmemd.project_memory import state
-from skillmemd.project_memory.compartments import Compartment, owner
 from skillmemd.project_memory.describe import DOCUMENTS, Describer
 from skillmemd.project_memory.headers import is_source
 from skillmemd.project_memory.knowledge import topic_lines
@@ -23,6 +22,7 @@ from skillmemd.project_memory.prose import (
     sentences,
     title_of,
 )
+from skillmemd.project_memory.scopes import Scope, owner
 from skillmemd.project_memory.sources import DOCUMENT_BYTES, read_source
 
 _MAX_THREADS = 6
@@ -54,8 +54,8 @@ _NO_KNOWLEDGE = re.compile(
 )
 
 
-def seed_state(describer: Describer, compartments: Sequence[Compartment]) -> Document:
-    statuses = [status_line(describer, each) for each in compartments[1:]]
+def seed_state(describer: Describer, scopes: Sequence[Scope]) -> Document:
+    statuses = [status_line(describer, each) for each in scopes[1:]]
     return state.blank_state(
         1,
         {
@@ -67,27 +67,21 @@ def seed_state(describer: Describer, compartments: Sequence[Compartment]) -> Doc
     )
 
 
-def status_line(describer: Describer, compartment: Compartment) -> str:
-    purpose = describer.purpose(compartment.folder) or _size(describer, compartment.folder)
-    return f"- {safe_line(f'{compartment.name} (`{compartment.folder}`): {purpose}', 300)}"
+def status_line(describer: Describer, scope: Scope) -> str:
+    purpose = describer.purpose(scope.folder) or _size(describer, scope.folder)
+    return f"- {safe_line(f'{scope.name} (`{scope.folder}`): {purpose}', 300)}"
 
 
-def seed_knowledge(
-    describer: Describer, compartment: Compartment, compartments: Sequence[Compartment]
-) -> Document:
+def seed_knowledge(describer: Describer, scope: Scope, scopes: Sequence[Scope]) -> Document:
     document = Document()
-    document.append(compartment.knowledge_header())
-    if compartment.name and not compartment.folder:
+    document.append(scope.knowledge_header())
+    if scope.name and not scope.folder:
         return document
-    own = [
-        p
-        for p in _documents(describer, compartment.folder)
-        if owner(compartments, p) == compartment
-    ]
+    own = [p for p in _documents(describer, scope.folder) if owner(scopes, p) == scope]
     topics: dict[str, list[str]] = {}
     for title, lines in (
-        *_tooling(describer, compartment.folder),
-        *_explained(describer, compartment, own),
+        *_tooling(describer, scope.folder),
+        *_explained(describer, scope, own),
     ):
         topics.setdefault(title.casefold(), lines)
     for lines in list(topics.values())[:_MAX_TOPICS]:
@@ -175,10 +169,10 @@ def _tooling(describer: Describer, folder: str) -> Iterator[tuple[str, list[str]
 
 
 def _explained(
-    describer: Describer, compartment: Compartment, paths: list[str]
+    describer: Describer, scope: Scope, paths: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     """A guide to the manual, then topics from the README and the pages for developers."""
-    readme = describer.readme_in(compartment.folder)
+    readme = describer.readme_in(scope.folder)
     found: list[tuple[int, str, str, str]] = []
     others: list[str] = []
     for path in paths:
@@ -191,7 +185,7 @@ def _explained(
                     found.append((1 if explains else 2, part.title, _gist(part), path))
         elif _NO_KNOWLEDGE.search(stem) or _HISTORY.match(stem) or _PLANS.search(stem):
             continue
-        elif _is_for_developers(path[len(compartment.folder) :]):
+        elif _is_for_developers(path[len(scope.folder) :]):
             found += [(0, title, gist, path) for title, gist in _decisions(_read(describer, path))]
         else:
             others.append(path)

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from skillmemd.project_memory.compartments import Compartment
 from skillmemd.project_memory.layout import is_side_folder
 from skillmemd.project_memory.manifests import MARKERS, WORKSPACE_FILES, read_manifest
+from skillmemd.project_memory.scopes import Scope
 
 MAX_SUB_PROJECTS = 100
 #: Deeper than this, a marker that no workspace names is taken for part of something else.
@@ -27,9 +27,9 @@ def marked_folders(paths: Iterable[str], files: Collection[str] = ()) -> set[str
 
 
 def find_sub_projects(
-    root: Path, marked: Collection[str], existing: Sequence[Compartment]
-) -> list[Compartment]:
-    """Compartments for those of the `marked` folders that are sub-projects and have none yet."""
+    root: Path, marked: Collection[str], existing: Sequence[Scope]
+) -> list[Scope]:
+    """Scopes for those of the `marked` folders that are sub-projects and have none yet."""
     if not marked:
         return []
     patterns = [member for name in WORKSPACE_FILES for member in read_manifest(root, name).members]
@@ -64,7 +64,7 @@ def can_be_named(folder: str) -> bool:
     return folder.isprintable() and "`" not in folder
 
 
-def _name(folders: Sequence[str], existing: Sequence[Compartment]) -> list[Compartment]:
+def _name(folders: Sequence[str], existing: Sequence[Scope]) -> list[Scope]:
     used = {each.name.casefold() for each in existing}
     leaves = Counter(folder.rpartition("/")[2].casefold() for folder in folders)
     named = []
@@ -75,5 +75,5 @@ def _name(folders: Sequence[str], existing: Sequence[Compartment]) -> list[Compa
         while name.casefold() in used:
             name += "_"
         used.add(name.casefold())
-        named.append(Compartment(name, f"{folder}/"))
+        named.append(Scope(name, f"{folder}/"))
     return named

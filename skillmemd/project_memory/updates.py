@@ -9,11 +9,11 @@ from msgspec import Meta, Struct
 
 from skillmemd.errors import BadRequest
 from skillmemd.project_memory import drift, knowledge, state
-from skillmemd.project_memory.compartments import ROOT, Compartment, named, owner
-from skillmemd.project_memory.desk import Desk
 from skillmemd.project_memory.map_lines import can_be_listed
 from skillmemd.project_memory.markdown import Document, Item, redacted, safe_line
+from skillmemd.project_memory.open_memory import OpenMemory
 from skillmemd.project_memory.prose import sentences
+from skillmemd.project_memory.scopes import ROOT, Scope, named, owner
 from skillmemd.project_memory.state import STATE, Kind
 from skillmemd.project_memory.words import likeness
 
@@ -97,26 +97,26 @@ class _Edit:
         return found[0]
 
 
-def update_state(desk: Desk, update: StateUpdate) -> str:
-    statuses = {named(desk.compartments, name): text for name, text in update.status.items()}
+def update_state(memory: OpenMemory, update: StateUpdate) -> str:
+    statuses = {named(memory.scopes, name): text for name, text in update.status.items()}
     if ROOT in statuses:
         raise BadRequest("`status` is for sub-projects. Use `overview` or `active` for the whole.")
-    desk.bring_up_to_date()
-    _apply(desk, partial(_update, update, statuses))
+    memory.bring_up_to_date()
+    _apply(memory, partial(_update, update, statuses))
     return STATE
 
 
-def update_knowledge(desk: Desk, update: KnowledgeUpdate, folder: str) -> str:
+def update_knowledge(memory: OpenMemory, update: KnowledgeUpdate, folder: str) -> str:
     """`folder` is where in the project the agent works. Returns the file that has the topic."""
     topic = knowledge.topic_name(update.topic)
-    home = _home_of(desk, topic, update.sub_project) or owner(desk.compartments, folder)
-    edit, name = desk.folder.edit, home.knowledge
+    home = _home_of(memory, topic, update.sub_project) or owner(memory.scopes, folder)
+    edit, name = memory.folder.edit, home.knowledge
     if update.action == "archive":
         edit(name, lambda document: knowledge.archive(document, topic, update.reason))
-        _apply(desk, partial(_decide, _label(home, topic), ""))
+        _apply(memory, partial(_decide, _label(home, topic), ""))
         return name
     if update.action != "record":
-        _reorganise(desk, update, home, topic)
+        _reorganise(memory, update, home, topic)
     elif not (update.approach.strip() or update.context.strip()):
         raise BadRequest("There is nothing to record. Give an `approach`, a `context`, or both.")
     approach, context = update.approach.strip(), update.context.strip()
@@ -124,42 +124,42 @@ def update_knowledge(desk: Desk, update: KnowledgeUpdate, folder: str) -> str:
         edit(name, lambda file: knowledge.record(file, topic, approach, update.reason, context))
     if approach:
         # The next session is shown only the state, so a decision needs a line there too.
-        _apply(desk, partial(_decide, _label(home, topic), sentences(approach, 2, 240)))
+        _apply(memory, partial(_decide, _label(home, topic), sentences(approach, 2, 240)))
     return name
 
 
-def describe_file(desk: Desk, path: str, description: str, usage: str, folder: str) -> str:
+def describe_file(memory: OpenMemory, path: str, description: str, usage: str, folder: str) -> str:
     """Returns the map that took the line."""
     if not description.strip():
         raise BadRequest("The description is empty. Say what the file does.")
     for base in ("", folder):
-        real = os.path.join(desk.root, base, path) if "\0" not in path else ""
-        inside = os.path.relpath(real or "/", desk.root)
+        real = os.path.join(memory.root, base, path) if "\0" not in path else ""
+        inside = os.path.relpath(real or "/", memory.root)
         if inside.split("/")[0] not in (".", "..") and os.path.lexists(real):
             inside += "/" * (os.path.isdir(real) and not os.path.islink(real))
             if can_be_listed(inside):
                 text = f"{description} Usage: {usage}" if usage.strip() else description
-                home = owner(desk.compartments, inside)
-                if desk.maps.describe(home, inside, text):
-                    desk.notes.append("The description that was there stays; yours is below it.")
+                home = owner(memory.scopes, inside)
+                if memory.maps.describe(home, inside, text):
+                    memory.notes.append("The description that was there stays; yours is below it.")
                 return home.map
     raise BadRequest(
-        f"{safe_line(path, 200)!r} is no file of {desk.root}. Give its path from there."
+        f"{safe_line(path, 200)!r} is no file of {memory.root}. Give its path from there."
     )
 
 
-def _apply(desk: Desk, change: Callable[[_Edit], None]) -> None:
+def _apply(memory: OpenMemory, change: Callable[[_Edit], None]) -> None:
     def edit(document: Document) -> None:
         change(editing := _Edit(document))
         # Recorded before the state is saved, so that a kill in between loses no line.
         for verb, taken in (("Resolved", editing.resolved), ("Replaced", editing.replaced)):
             for lines in taken:
-                drift.file_away(desk.folder, redacted(lines), desk.task, verb)
+                drift.file_away(memory.folder, redacted(lines), memory.task, verb)
 
-    desk.folder.edit(STATE, edit)
+    memory.folder.edit(STATE, edit)
 
 
-def _update(update: StateUpdate, statuses: Mapping[Compartment, str], edit: _Edit) -> None:
+def _update(update: StateUpdate, statuses: Mapping[Scope, str], edit: _Edit) -> None:
     edit.take(sorted({edit.find(quote) for quote in update.resolve}), edit.resolved)
     for rewording in update.reword:
         item, line = edit.find(rewording.old), f"- {safe_line(rewording.new, _LINE)}"
@@ -189,7 +189,7 @@ def _decide(label: str, decision: str, edit: _Edit) -> None:
         edit.add(state.DECISIONS, [line])
 
 
-def _reorganise(desk: Desk, update: KnowledgeUpdate, home: Compartment, topic: str) -> None:
+def _reorganise(memory: OpenMemory, update: KnowledgeUpdate, home: Scope, topic: str) -> None:
     if not update.sources or (
         update.action == "split" and (update.sources[1:] or not update.parts)
     ):
@@ -200,12 +200,14 @@ def _reorganise(desk: Desk, update: KnowledgeUpdate, home: Compartment, topic: s
     moves = []
     for source in map(knowledge.topic_name, update.sources):
         candidates = [
-            c for c in _holders(desk, source) if (c, source.casefold()) != (home, topic.casefold())
+            c
+            for c in _holders(memory, source)
+            if (c, source.casefold()) != (home, topic.casefold())
         ]
         origin = home if home in candidates or not candidates else candidates[0]
         if origin == home and source.casefold() == topic.casefold():
             raise BadRequest(f"{topic!r} cannot be its own source. Name another topic.")
-        document = desk.folder.document(origin.knowledge)
+        document = memory.folder.document(origin.knowledge)
         if update.action == "merge":
             body = knowledge.body_of(document, source)
             add = partial(knowledge.absorb, name=topic, source=source, body=body)
@@ -216,24 +218,24 @@ def _reorganise(desk: Desk, update: KnowledgeUpdate, home: Compartment, topic: s
             remove = partial(knowledge.remove_excerpts, name=source, blocks=blocks)
         moves.append((origin, add, remove))
     for origin, add, remove in moves:
-        desk.folder.edit(home.knowledge, add)
-        desk.folder.edit(origin.knowledge, remove)
+        memory.folder.edit(home.knowledge, add)
+        memory.folder.edit(origin.knowledge, remove)
 
 
-def _home_of(desk: Desk, topic: str, sub_project: str) -> Compartment | None:
+def _home_of(memory: OpenMemory, topic: str, sub_project: str) -> Scope | None:
     if sub_project:
-        return named(desk.compartments, sub_project)
-    holders = _holders(desk, topic)
+        return named(memory.scopes, sub_project)
+    holders = _holders(memory, topic)
     return holders[0] if len(holders) == 1 else None
 
 
-def _holders(desk: Desk, topic: str) -> list[Compartment]:
-    read = desk.folder.document
-    return [each for each in desk.compartments if knowledge.find_topic(read(each.knowledge), topic)]
+def _holders(memory: OpenMemory, topic: str) -> list[Scope]:
+    read = memory.folder.document
+    return [each for each in memory.scopes if knowledge.find_topic(read(each.knowledge), topic)]
 
 
-def _label(compartment: Compartment, topic: str) -> str:
-    return f"{topic} ({compartment.name})" if compartment.name else topic
+def _label(scope: Scope, topic: str) -> str:
+    return f"{topic} ({scope.name})" if scope.name else topic
 
 
 def _begins(item: Item, name: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from skillmemd.project_memory import reading, updates
 from skillmemd.project_memory.cold_start import initialise
 from skillmemd.project_memory.cycle import run_cycle
-from skillmemd.project_memory.desk import writing
+from skillmemd.project_memory.open_memory import writing
 
 NOW = 1_780_000_000.0
 SECRET = "ghp_" + "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbVc"
@@ -62,17 +62,17 @@ class Project:
             pass
 
     def update(self, **fields):
-        with writing(self.paths, self.root, NOW) as desk:
-            return updates.update_state(desk, updates.StateUpdate(**fields))
+        with writing(self.paths, self.root, NOW) as memory:
+            return updates.update_state(memory, updates.StateUpdate(**fields))
 
     def know(self, topic, within="", **fields):
-        with writing(self.paths, self.root, NOW) as desk:
+        with writing(self.paths, self.root, NOW) as memory:
             update = updates.KnowledgeUpdate(topic=topic, **fields)
-            return updates.update_knowledge(desk, update, within)
+            return updates.update_knowledge(memory, update, within)
 
     def describe(self, path, description, usage=""):
-        with writing(self.paths, self.root, NOW) as desk:
-            return updates.describe_file(desk, path, description, usage, "")
+        with writing(self.paths, self.root, NOW) as memory:
+            return updates.describe_file(memory, path, description, usage, "")
 
     def problems(self):
         return " ".join(p.message for p in reading.check(self.paths, self.root, NOW).problems)

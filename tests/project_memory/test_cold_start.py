@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 
 from skillmemd.project_memory.approvals import approve, locate
-from skillmemd.project_memory.compartments import ROOT
 from skillmemd.project_memory.describe import Describer
 from skillmemd.project_memory.layout import MAP_LINES, plan_entries
+from skillmemd.project_memory.scopes import ROOT
 from skillmemd.project_memory.subprojects import find_sub_projects
 from tests.project_memory.project import SECRET, SHOP, Project
 

@@ -138,7 +138,7 @@ def test_a_flood_of_files_becomes_one_line_that_stays_true(repository):
     assert "data/" not in repository.read("project-map.md")
 
 
-def test_an_entry_goes_to_the_compartment_of_most_of_its_files(mono):
+def test_an_entry_goes_to_the_scope_of_most_of_its_files(mono):
     mono.write("packages/api/auth.js", "// Checks who is calling.\n")
     assert mono.cycle("Added login.").log == "sub/api/logs/session-log.md"
     assert mono.line_of("packages/api/auth.js", "sub/api/project-map.md")

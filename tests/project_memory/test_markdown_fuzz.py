@@ -4,10 +4,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from skillmemd.project_memory import drift, headers, knowledge, state
-from skillmemd.project_memory.compartments import ROOT
 from skillmemd.project_memory.map_lines import insert_entries, read_entries
 from skillmemd.project_memory.markdown import Document, safe_line
 from skillmemd.project_memory.prose import passages
+from skillmemd.project_memory.scopes import ROOT
 
 seeded = settings(
     derandomize=True,

@@ -8,8 +8,8 @@ import pytest
 from skillmemd.errors import SkillmemError
 from skillmemd.project_memory import reading
 from skillmemd.project_memory.approvals import Place
-from skillmemd.project_memory.desk import Paused
 from skillmemd.project_memory.folder import open_folder
+from skillmemd.project_memory.open_memory import Paused
 from tests.support.home import GIT
 
 DAMAGE = {
