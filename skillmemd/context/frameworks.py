@@ -1,12 +1,9 @@
 """The frameworks that a project's manifests depend on."""
 
-import json
 import re
-import tomllib
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
+from skillmemd.context.manifests import parse_manifest
 from skillmemd.context.markers import read_small
 
 
@@ -99,86 +96,30 @@ ECOSYSTEMS = {
 }
 
 
+#: By the names of the manifests that list them.
+_PACKAGES = {
+    r"package\.json": _NODE,
+    r"pyproject\.toml|Pipfile|setup\.(py|cfg)|requirements.*\.(txt|in)": _PYTHON,
+    r"go\.mod": _GO,
+    r"Cargo\.toml": _RUST,
+    r"pom\.xml|build\.gradle(\.kts)?": _JAVA,
+    r"Gemfile|.*\.gemspec": _RUBY,
+    r".*\.csproj": _DOTNET,
+}
+_MANIFEST = re.compile("|".join(_PACKAGES))
+
+
 def frameworks_in(manifest: Path) -> set[str]:
     """What one file depends on. A file that is no manifest, or is damaged, names nothing."""
-    if (reader := _reader(manifest.name)) is None:
-        return set()
-    packages, known = reader
     found: set[str] = set()
-    try:
-        for package in packages(read_small(manifest)):
-            name = package[:200].lower()
-            prefixes = (name[: cut.start()] for cut in re.finditer("[./]|$", name))
-            found.update(known[prefix] for prefix in prefixes if prefix in known)
-    except (ValueError, RecursionError):
-        pass
+    for pattern, known in _PACKAGES.items():
+        if re.fullmatch(pattern, manifest.name):
+            for package in parse_manifest(manifest.name, read_small(manifest)).dependencies:
+                name = package[:200].lower()
+                prefixes = (name[: cut.start()] for cut in re.finditer("[./]|$", name))
+                found.update(known[prefix] for prefix in prefixes if prefix in known)
     return found
 
 
-def is_manifest(name: str) -> bool:
-    return _reader(name) is not None
-
-
-def _reader(name: str) -> tuple[Callable[[str], Iterator[str]], dict[str, str]] | None:
-    if name.startswith("requirements") and name.endswith((".txt", ".in")):
-        return _requirements, _PYTHON
-    if name.endswith(".csproj"):
-        return _matches(r'(?:Reference\s+Include|Sdk)="([\w.]+)"'), _DOTNET
-    if name.endswith(".gemspec"):
-        return _matches(r"""add_\w{0,16}dependency[ (]+["']([\w-]+)"""), _RUBY
-    return _MANIFESTS.get(name)
-
-
-def _matches(pattern: str) -> Callable[[str], Iterator[str]]:
-    def packages(text: str) -> Iterator[str]:
-        uncommented = re.sub(r"(?m)^[ \t]*(?://|#).*|<!--(?s:.*?)(?:-->|\Z)", "", text)
-        return (match[1] for match in re.finditer(pattern, uncommented, re.MULTILINE))
-
-    return packages
-
-
-def _requirements(text: str) -> Iterator[str]:
-    return (re.sub("[_.]", "-", name) for name in re.findall(r"(?m)^[ \t]*(\w[\w.-]*)", text))
-
-
-def _setup_py(text: str) -> Iterator[str]:
-    for listed in re.findall(r"(?ms)_requires?\s*=\s*[\[{](.{0,2000}?)[\]}][,)]*$", text[:65536]):
-        yield from _requirements("\n".join(re.findall(r"""["']([^"']+)["']""", listed)))
-
-
-def _declared(table: Any, *, inside: bool = False) -> Iterator[str]:
-    """The packages under every key that says `dependencies`, however deep a tool puts it."""
-    for key, value in table.items() if isinstance(table, dict) else ():
-        if inside and not isinstance(value, list):
-            yield key
-        elif inside or re.search("dependenc|^(dev-)?packages$", key, re.IGNORECASE):
-            if isinstance(value, list):
-                yield from (item for item in value if isinstance(item, str))
-            else:
-                yield from _declared(value, inside=True)
-        else:
-            yield from _declared(value)
-
-
-def _toml(text: str) -> Iterator[str]:
-    return _requirements("\n".join(_declared(tomllib.loads(text))))
-
-
-def _package_json(text: str) -> Iterator[str]:
-    return _declared(json.loads(text))
-
-
-_GRADLE = _matches(r"""["']([a-z][\w.-]+)[:"']""")
-_MANIFESTS = {
-    "package.json": (_package_json, _NODE),
-    "pyproject.toml": (_toml, _PYTHON),
-    "Pipfile": (_toml, _PYTHON),
-    "setup.py": (_setup_py, _PYTHON),
-    "setup.cfg": (_matches(r"^[ \t]+([\w-]+)(?=[<>=~!\[ ;]|$)"), _PYTHON),
-    "go.mod": (_matches(r"^(?:require)?[ \t]+([\w./-]+) v\S+(?!.*// indirect)"), _GO),
-    "Cargo.toml": (_toml, _RUST),
-    "pom.xml": (_matches(r"<groupId>\s*([\w.-]+)"), _JAVA),
-    "build.gradle": (_GRADLE, _JAVA),
-    "build.gradle.kts": (_GRADLE, _JAVA),
-    "Gemfile": (_matches(r"""^[ \t]*gem[ (]+["']([\w-]+)"""), _RUBY),
-}
+def lists_dependencies(name: str) -> bool:
+    return _MANIFEST.fullmatch(name) is not None

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmemd.context.frameworks import is_manifest
+from skillmemd.context.frameworks import lists_dependencies
 
 MAX_ENTRIES = 10_000
 MAX_MANIFESTS = 40
@@ -67,7 +67,11 @@ def survey(root: Path) -> Survey:
     for parts, name in islice(_walk(root), MAX_ENTRIES):
         if language := _LANGUAGES.get(os.path.splitext(name)[1]):
             counts[language] += 1
-        if len(parts) <= _MAX_MANIFEST_DEPTH and is_manifest(name) and _SAMPLES.isdisjoint(parts):
+        if (
+            len(parts) <= _MAX_MANIFEST_DEPTH
+            and lists_dependencies(name)
+            and _SAMPLES.isdisjoint(parts)
+        ):
             manifests.append(root.joinpath(*parts, name))
     total = counts.total()
     shares = {language: round(count / total, 3) for language, count in counts.most_common()}

@@ -9,12 +9,13 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from skillmemd.context.manifests import Manifest
 from skillmemd.project_memory import headers
+from skillmemd.project_memory.build_files import MARKERS, commands_of, is_manifest
 from skillmemd.project_memory.layout import parent_of
-from skillmemd.project_memory.manifests import MARKERS, Manifest, is_manifest, read_manifest
 from skillmemd.project_memory.phrases import counted, listed
 from skillmemd.project_memory.prose import ended, introduction, passages, sentences, title_of
-from skillmemd.project_memory.sources import DOCUMENT_BYTES, HEAD_BYTES, read_source
+from skillmemd.project_memory.sources import DOCUMENT_BYTES, HEAD_BYTES, read_manifest, read_source
 
 README_NAMES = ("README.md", "README.rst", "README.txt", "README", "readme.md", "Readme.md")
 DOCUMENTS = ("md", "mdx", "markdown", "rst", "txt", "adoc")
@@ -66,6 +67,9 @@ class Describer:
         if path not in self._manifests:
             self._manifests[path] = read_manifest(self.root, path)
         return self._manifests[path]
+
+    def commands(self, path: str) -> list[str]:
+        return commands_of(path.rpartition("/")[2], self.manifest(path), self.files)
 
     def manifests_in(self, folder: str) -> list[Manifest]:
         return [self.manifest(folder + leaf) for leaf in MARKERS if folder + leaf in self.files]
@@ -144,7 +148,7 @@ class Describer:
         if leaf in MARKERS:
             what = f"{MARKERS[leaf]} {'workspace' if manifest.members else 'package'} manifest"
         named = f"{what} of `{manifest.name}`." if manifest.name else f"{what}."
-        return named, ", ".join(f"`{command}`" for command in manifest.commands[:_SHOWN])
+        return named, ", ".join(f"`{command}`" for command in self.commands(path)[:_SHOWN])
 
     def _usage(self, path: str, suffix: str, text: str) -> str:
         folder = path
@@ -152,7 +156,7 @@ class Describer:
             folder = parent_of(folder)
             for manifest in self.manifests_in(folder):
                 if command := manifest.programs.get(path[len(folder) :]):
-                    return command
+                    return f"cargo run --bin {command}" if suffix == "rs" else command
         quoted = shlex.quote(path)
         if suffix == "go" and re.search(r"^func main\(", text, re.MULTILINE):
             return f"go run {shlex.quote(f'./{parent_of(path)}'.rstrip('/'))}"

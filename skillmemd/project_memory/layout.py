@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from skillmemd.project_memory.manifests import is_manifest
+from skillmemd.project_memory.build_files import is_manifest
 
 MAP_LINES = 150
 #: With no more files than this, each has its line.

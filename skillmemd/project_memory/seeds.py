@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 
 from skillmemd.context.git import run_git
 from skillmemd.project_memory import state
+from skillmemd.project_memory.build_files import is_manifest
 from skillmemd.project_memory.describe import DOCUMENTS, Describer
 from skillmemd.project_memory.headers import is_source
 from skillmemd.project_memory.knowledge import topic_lines
 from skillmemd.project_memory.layout import importance, is_side_folder
-from skillmemd.project_memory.manifests import is_manifest
 from skillmemd.project_memory.markdown import Document, safe_line
 from skillmemd.project_memory.phrases import counted, listed_as_code
 from skillmemd.project_memory.prose import (
@@ -104,8 +104,8 @@ def _overview(describer: Describer) -> str:
 
 
 def _orientation(describer: Describer) -> str:
-    manifests = (describer.manifest(path) for path in describer.under("") if is_manifest(path))
-    commands = [command for manifest in manifests for command in manifest.commands[:3]][:4]
+    manifests = filter(is_manifest, describer.under(""))
+    commands = [command for path in manifests for command in describer.commands(path)[:3]][:4]
     run = f" Commands: {', '.join(f'`{command}`' for command in commands)}." if commands else ""
     return _size(describer, "") + run
 
@@ -158,7 +158,7 @@ def _tooling(describer: Describer, folder: str) -> Iterator[tuple[str, list[str]
     paths = [p for p in describer.under(folder) if is_manifest(p[len(folder) :])]
     manifests = {path: describer.manifest(path) for path in paths}
     for title, verb, found in (
-        ("Commands", "Run", {path: m.commands[:8] for path, m in manifests.items()}),
+        ("Commands", "Run", {path: describer.commands(path)[:8] for path in paths}),
         ("Dependencies", "Built on", {path: m.dependencies for path, m in manifests.items()}),
     ):
         names = [name for names in found.values() for name in names]

@@ -1,13 +1,11 @@
 """Bounded reads of a project's own files, which nobody has vouched for."""
 
-import json
 import os
 import re
 import stat
-import tomllib
 from pathlib import Path
-from typing import Any
 
+from skillmemd.context.manifests import Manifest, parse_manifest
 from skillmemd.text import decode_text
 
 HEAD_BYTES = 8192
@@ -35,23 +33,5 @@ def read_source(root: Path, name: str, limit: int = HEAD_BYTES) -> str:
     return "" if "\0" in text else text
 
 
-def read_table(root: Path, name: str) -> Any:
-    """A JSON or TOML file's content; None if it does not parse."""
-    text = read_source(root, name, DOCUMENT_BYTES)
-    try:
-        return tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
-def dig(table: Any, *keys: str) -> Any:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
-
-
-def strings(value: Any) -> list[str]:
-    """The texts of a list or the keys of a table; nothing for a value of any other shape."""
-    return (
-        [item for item in value if isinstance(item, str)] if isinstance(value, list | dict) else []
-    )
+def read_manifest(root: Path, path: str) -> Manifest:
+    return parse_manifest(path.rpartition("/")[2], read_source(root, path, DOCUMENT_BYTES))

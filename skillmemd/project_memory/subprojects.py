@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from skillmemd.project_memory.build_files import MARKERS, WORKSPACE_FILES
 from skillmemd.project_memory.layout import is_side_folder
-from skillmemd.project_memory.manifests import MARKERS, WORKSPACE_FILES, read_manifest
 from skillmemd.project_memory.scopes import Scope
+from skillmemd.project_memory.sources import read_manifest
 
 MAX_SUB_PROJECTS = 100
 #: Deeper than this, a marker that no workspace names is taken for part of something else.

@@ -62,7 +62,7 @@ dev = ["pytest", {include-group = "x"}]
 """
 POETRY = '[tool.poetry.group.web.dependencies]\nfastapi = "*"\n'
 SETUP = 'setup(name="django",\n  install_requires=[\n    "celery[redis]",\n    "flask>=2",\n  ],\n)'
-POM = "<groupId>org.springframework.boot</groupId><!-- <groupId>junit</groupId> -->"
+POM = "<project><groupId>org.springframework</groupId><!-- <groupId>junit</groupId> --></project>"
 CSPROJ = '<Project Sdk="Microsoft.NET.Sdk.Web"><PackageReference Include="xunit" />'
 
 
