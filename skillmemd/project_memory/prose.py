@@ -1,28 +1,20 @@
 """The plain sentences in a README or a document, without its badges and markup."""
 
-import html
 import re
-from bisect import bisect_left
 from typing import NamedTuple
 
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
 from skillmemd.core.secrets import redact
-from skillmemd.project_memory.markdown import BULLET, Document
 from skillmemd.text import one_line
 
-_INLINE = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"!\[[^\]]{0,300}\](\([^)]{0,500}\)|\[[^\]]{0,100}\])", ""),
-        (r"\[([^\]]{0,300})\](\([^)]{0,500}\)|\[[^\]]{0,100}\])", r"\1"),
-        (r":[\w:]{1,20}:`[~!.]*([^`<]{1,200}?)(?: <[^>]{1,200}>)?`", r"`\1`"),
-        (r"(?<!`)`([^`<]{1,200}?)(?: <[^>]{1,300}>)?`__?(?!\w)", r"\1"),
-        (r"``([^`]{1,200})``", r"`\1`"),
-        (r"(`[^`]{1,200}`)|</?[a-zA-Z][^>]{0,500}>|\*\*", r"\1"),
-        (r"(?<![\w`\]])\[([A-Za-z][\w .-]{1,40})\](?![\w`])", r"\1"),
-        (r"::$", ":"),
-    )
-]
-_NOT_PROSE = re.compile(r"\.\. |:[\w-]+:( |$)|\||\[[^\]]+\]:|\[!|import .* from |[$>] ?>|\$ ")
+_MARKDOWN = MarkdownIt("commonmark").enable("table")
+#: The roles of reStructuredText, and its links.
+_ROLE = re.compile(r":[\w:]{1,20}:`[~!.]*([^`<]{1,200}?)(?: <[^>]{1,200}>)?`")
+_LINK = re.compile(r"(?<!`)`([^`<]{1,200}?)(?: <[^>]{1,300}>)?`__?(?!\w)")
+#: Directives, fields, notices, imports and sessions, which Markdown takes for paragraphs.
+_NOT_PROSE = re.compile(r"\.\. |:[\w-]+:( |$)|\||\[!|import .* from |\$ ")
 _RST_RULE = re.compile(r"([=~^\"*#+`-])\1{2,}\s*$")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?= +[^a-z ]|$)|。")
 
@@ -41,25 +33,21 @@ def passages(name: str, text: str) -> list[Passage]:
     text = re.sub(r"\A---\n.{0,3000}?\n---\n", "", redact(text), flags=re.DOTALL)
     text = re.sub(r"<h([1-3])[^>\n]*>(.+?)</h\1>", lambda m: f"\n{'#' * int(m[1])} {m[2]}\n", text)
     if not name.lower().endswith((".md", ".mdx", ".markdown")):
-        text = _headings_from_rules(text)
-    document = Document(text.encode())
-    sections, items = document.sections(), document.items()
-    starts = [0, *(section.start for section in sections), len(document.lines)]
-    titles = [("", 0), *((plain_text(section.title), section.level) for section in sections)]
-    found = []
-    for (title, level), start, end in zip(titles, starts, starts[1:], strict=False):
-        passage = Passage(title, level, [], [], _code(document, start, end))
-        for item in items[bisect_left(items, (start,)) : bisect_left(items, (end,))]:
-            first, words = document.lines[item.start], plain_text(item.text.removeprefix("> "))
-            if first.startswith(("   ", "\t")) or _NOT_PROSE.match(item.text.removeprefix("> ")):
-                continue
-            if BULLET.match(first):
-                # A table of contents is a list of links, and says nothing.
-                if not re.match(r"\[.*\]\(", item.text):
-                    passage.bullets.append(_first_level(document.lines[item.start : item.end]))
-            elif _reads_as_prose(item.text, words) and not passage.bullets:
-                passage.paragraphs.append(words)
-        found.append(passage)
+        text = _headings_from_rules(_without_roles(text))
+    found = [Passage("", 0, [], [], [])]
+    tokens = _MARKDOWN.parse(text)
+    for index, token in enumerate(tokens):
+        passage, opener = found[-1], tokens[index - 1]
+        if token.type == "fence" and not passage.code:
+            passage.code.extend(token.content.splitlines())
+        elif token.type != "inline" or _NOT_PROSE.match(token.content):
+            continue
+        elif opener.type == "heading_open":
+            found.append(Passage(_words(token), int(opener.tag[1]), [], [], []))
+        elif tokens[index - 2].type == "list_item_open" and opener.level == 2:
+            passage.bullets.append(_words(token))
+        elif opener.level == 0 and _reads_as_prose(token) and not passage.bullets:
+            passage.paragraphs.append(_words(token))
     return found
 
 
@@ -73,9 +61,7 @@ def title_of(document: list[Passage]) -> str:
 
 
 def plain_text(markup: str) -> str:
-    for pattern, replacement in _INLINE:
-        markup = pattern.sub(replacement, markup)
-    return " ".join(html.unescape(markup).split())
+    return _words(_MARKDOWN.parseInline(_without_roles(markup))[0])
 
 
 def sentences(text: str, count: int, limit: int) -> str:
@@ -93,19 +79,23 @@ def ended(text: str) -> str:
     return text if not text or text.endswith((".", "!", "?", "…", "。")) else f"{text}."
 
 
-def _first_level(lines: list[str]) -> str:
-    """A bullet's own words, and its first sub-bullet's where its own are only a label."""
-    parts = re.split(r"(?m)^\s*(?:[-*+]|\d+[.)]) +", "\n".join(lines).partition("```")[0])[1:]
-    own, *nested = [plain_text(" ".join(part.split())) for part in parts] or [""]
-    return f"{own.rstrip(':')}: {nested[0]}" if nested and len(own.split()) < 4 else own
+def _words(inline: Token) -> str:
+    spelt = {"text": "{}", "code_inline": "`{}`", "softbreak": " ", "hardbreak": " "}
+    parts = (spelt.get(part.type, "").format(part.content) for part in inline.children or ())
+    return " ".join("".join(parts).split())
 
 
-def _reads_as_prose(markup: str, words: str) -> bool:
-    unlinked = re.sub(
-        r"!?\[[^\]]{0,300}\](\([^)]{0,500}\)|\[[^\]]{0,99}\])?|<[^>]{0,500}>", "", markup
-    )
-    letters = sum(character.isalpha() for character in unlinked)
-    return letters >= 10 and (" " in words or not words.isascii()) and not words.startswith("<")
+def _reads_as_prose(inline: Token) -> bool:
+    """Whether it has words besides its links and badges."""
+    letters, linked = 0, False
+    for part in inline.children or ():
+        linked = part.type == "link_open" or (linked and part.type != "link_close")
+        letters += sum(map(str.isalpha, part.content)) * (part.type == "text" and not linked)
+    return letters >= 10 and (" " in inline.content or not inline.content.isascii())
+
+
+def _without_roles(text: str) -> str:
+    return _LINK.sub(r"\1", _ROLE.sub(r"`\1`", text))
 
 
 def _headings_from_rules(text: str) -> str:
@@ -121,11 +111,3 @@ def _headings_from_rules(text: str) -> str:
                     marks.append(rule[1])
                 lines[index - 1] = f"{'#' * min(marks.index(rule[1]) + 1, 6)} {lines[index - 1]}"
     return "\n".join(lines)
-
-
-def _code(document: Document, start: int, end: int) -> list[str]:
-    inside = [index for index in range(start, end) if index in document.literal]
-    fences = [
-        index for index in inside if document.lines[index].lstrip().startswith(("```", "~~~"))
-    ]
-    return document.lines[fences[0] + 1 : fences[1]] if len(fences) > 1 else []

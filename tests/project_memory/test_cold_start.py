@@ -149,6 +149,12 @@ def test_nothing_secret_or_linked_is_copied(home, tmp_path):
             "lint:\n\tx\ntest: a\n",
             "Build and maintenance tasks. Usage: `make test`, `make lint`",
         ),
+        ("b.py", '"""Remembers 2**10 results."""', "Remembers 2**10 results."),
+        (
+            "README.md",
+            "> ```\n> make all the things now\n> ```\n\nIt counts **whole** words.\n",
+            "It counts whole words.",
+        ),
         ("package.json", "[1, 2", "npm package manifest."),
     ],
 )
