@@ -2,7 +2,9 @@
 
 import logging
 import logging.handlers
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,8 +22,25 @@ finally:
 
 #: The log file is cut at this size, and one older file is kept.
 LOG_BYTES = 2**20
+_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 
 log = structlog.get_logger()
+
+
+class _JournalFormatter(logging.Formatter):
+    """Starts each line with its priority, as sd-daemon(3) has it."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        priority = _PRIORITIES.get(record.levelno, 3)
+        return "\n".join(f"<{priority}>{line}" for line in super().format(record).split("\n"))
+
+
+def _goes_to_journal() -> bool:
+    # The variable is inherited also by programs whose output was sent elsewhere.
+    with suppress(OSError):
+        stream = os.fstat(2)
+        return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    return False
 
 
 def start_logging(file: Path | None) -> None:
@@ -32,6 +51,8 @@ def start_logging(file: Path | None) -> None:
         handler = logging.handlers.RotatingFileHandler(
             file, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace"
         )
+    elif _goes_to_journal():
+        handler.setFormatter(_JournalFormatter())
     # A full disk must not turn each log line into a traceback.
     logging.raiseExceptions = False
     logging.basicConfig(format="%(message)s", level=logging.WARNING, handlers=[handler])

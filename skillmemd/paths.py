@@ -60,6 +60,11 @@ class Paths(NamedTuple):
         return self.data / "daemon.log"
 
     @property
+    def last_failure(self) -> Path:
+        """Why the daemon gave up, in a line; absent once it has started again."""
+        return self.data / "last-failure.txt"
+
+    @property
     def library(self) -> Path:
         return self.data / "library"
 

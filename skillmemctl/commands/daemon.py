@@ -6,13 +6,21 @@ import click
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import json_option, show
+from skillmemd.errors import DaemonDown
+from skillmemd.paths import Paths
 
 
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
     """Show the daemon, the working set and each agent."""
-    show(as_json, call("status"), _print_status)
+    try:
+        result = call("status")
+    except DaemonDown:
+        from skillmemctl.install.health import why_down
+
+        raise DaemonDown(why_down(Paths.from_environment())) from None
+    show(as_json, result, _print_status)
 
 
 @click.command()

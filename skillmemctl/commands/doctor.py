@@ -11,13 +11,14 @@ import msgspec
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import json_option, show
+from skillmemctl.install.health import service_faults, why_down
 from skillmemctl.install.launchers import install_launchers, launchers_current
-from skillmemctl.install.services import Service, service_for
+from skillmemctl.install.services import service_for
 from skillmemctl.render.table import say
 from skillmemd import __version__
 from skillmemd.atomic import AlreadyRunning, daemon_lock
 from skillmemd.doctor.check import Check, marked_fixed, run_check
-from skillmemd.errors import SkillmemError
+from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
 
 
@@ -54,30 +55,23 @@ def _own_checks(paths: Paths) -> tuple[list[Check], bool]:
         version, faults = status["version"], status["problems"]
         if version != __version__:
             faults = [f"The daemon is version {version}. `skillmemctl start` restarts it."]
+    except DaemonDown:
+        faults = [why_down(paths)]
     except SkillmemError as error:
         faults = [str(error)]
     service = service_for(paths)
-    starts = f"{service.manager} starts it at login."
+    starts = f"{service.manager} starts it at login, and reports no failure."
     unmanaged = "None is installed, so after a restart run `skillmemctl start`."
     checks = [
         run_check("daemon", lambda: faults, "It answers, and reports no trouble."),
         run_check(
             "service",
-            lambda: _service_faults(service),
+            lambda: service_faults(service, daemon_up=version is not None),
             starts if service.installed() else unmanaged,
         ),
         run_check("launchers", lambda: _launcher_faults(paths), f"{paths.bin} is up to date."),
     ]
     return checks, version == __version__
-
-
-def _service_faults(service: Service) -> Iterator[str]:
-    if not service.installed():
-        return
-    if not service.current():
-        yield f"{service.file} is not as this version would write it. Run `skillmemctl setup`."
-    if not service.available():
-        yield f"{service.manager} does not answer. `skillmemctl start` runs the daemon without it."
 
 
 def _launcher_faults(paths: Paths) -> Iterator[str]:

@@ -19,6 +19,8 @@ def start() -> None:
         say(f"Stopped the daemon of version {started.replaced}.")
     state = "is already running" if started.already_running else "started"
     say(f"skillmemd {state} (pid {started.pid}).")
+    if started.warning:
+        say(started.warning, colour="yellow", err=True)
 
 
 @click.command()

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from skillmemctl.client import call, connect, other_version
+from skillmemctl.install.health import last_failure
 from skillmemctl.install.launchers import install_launchers, program
 from skillmemctl.install.services import Service, ServiceError, service_for
 from skillmemd import __version__
@@ -34,6 +35,8 @@ class Started(NamedTuple):
     already_running: bool = False
     #: The version of the daemon that had to make way.
     replaced: str = ""
+    #: What the user should know: that the installed service does not run this daemon.
+    warning: str = ""
 
 
 def start_daemon(paths: Paths) -> Started:
@@ -41,17 +44,20 @@ def start_daemon(paths: Paths) -> Started:
     with taking_turns(paths):
         if paths.bin.is_dir():
             install_launchers(paths)
-        replaced = ""
+        service, running, replaced = _service_in_use(paths), None, ""
+        warning = "" if service else _unserved(service_for(paths))
         with suppress(DaemonDown):
             running = call("ping", timeout=_ANSWER_S)
-            if running["version"] == __version__:
-                return Started(running["pid"], already_running=True)
-            replaced = running["version"]
+            if running["version"] != __version__:
+                replaced = running["version"]
+            # One that was started beside the service is handed over to it.
+            elif not service or service.state().pid:
+                return Started(running["pid"], already_running=True, warning=warning)
         # A service manager would only say that it failed; this says which key is wrong.
         load_config(paths.config)
-        if replaced:
+        if running:
             halt(paths)
-        return Started(_launch(paths), replaced=replaced)
+        return Started(_launch(paths, service), replaced=replaced, warning=warning)
 
 
 def stop_daemon(paths: Paths) -> bool:
@@ -100,7 +106,7 @@ def halt(paths: Paths) -> bool:
     return was_running
 
 
-def _launch(paths: Paths) -> int:
+def _launch(paths: Paths, service: Service | None) -> int:
     deadline = time.monotonic() + START_S
     # A daemon that is just starting or stopping holds the lock and has no socket.
     while _lock_is_held(paths):
@@ -112,7 +118,8 @@ def _launch(paths: Paths) -> int:
                 "skillmemctl command to end, or run `skillmemctl stop`."
             )
         time.sleep(_PAUSE_S)
-    if service := _service_in_use(paths):
+    paths.last_failure.unlink(missing_ok=True)
+    if service:
         return _launch_service(service, deadline)
     return _launch_detached(paths, deadline)
 
@@ -121,10 +128,14 @@ def _launch_service(service: Service, deadline: float) -> int:
     try:
         service.start()
     except ServiceError as error:
-        raise ServiceError(f"{error} See {service.where_to_look}.") from None
+        reason = last_failure(service.paths) or f"{error} See {service.where_to_look}."
+        raise ServiceError(f"skillmemd did not start. {reason}") from None
     while time.monotonic() < deadline:
         if pid := _answering():
             return pid
+        # launchd returns without waiting for the outcome.
+        if reason := last_failure(service.paths):
+            raise ServiceError(f"skillmemd did not start. {reason}")
         time.sleep(_PAUSE_S)
     raise ServiceError(f"skillmemd was started but does not answer. See {service.where_to_look}.")
 
@@ -169,6 +180,15 @@ def _answering() -> int:
 def _service_in_use(paths: Paths) -> Service | None:
     service = service_for(paths)
     return service if service.installed() and service.available() else None
+
+
+def _unserved(service: Service) -> str:
+    if not service.installed():
+        return ""
+    return (
+        f"No {service.manager} user session answers here, so the daemon runs outside its service, "
+        "and nothing restarts it if it fails. The service takes over at your next login."
+    )
 
 
 def _lock_is_held(paths: Paths) -> bool:

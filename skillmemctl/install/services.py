@@ -2,11 +2,14 @@
 
 import os
 import plistlib
+import pwd
 import re
 import subprocess
 import sys
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from xml.parsers.expat import ExpatError
 
 from skillmemd.atomic import write_atomic
@@ -17,10 +20,22 @@ from skillmemd.text import one_line
 _NAME = "skillmemd"
 #: Longer than the unit's own limit on starting, so that systemd's account of a failure arrives.
 _PATIENCE = 150
+#: Where logind makes each user's runtime folder.
+_RUNTIME_FOLDERS = Path("/run/user")
 
 
 class ServiceError(SkillmemError):
     code = "service"
+
+
+class State(NamedTuple):
+    """What the manager says of the service."""
+
+    #: The process that it runs, or 0.
+    pid: int
+    #: How its last run ended, if badly.
+    failure: str
+    at_login: bool
 
 
 class Service(ABC):
@@ -45,6 +60,10 @@ class Service(ABC):
     def where_to_look(self) -> str:
         """Where the daemon's own account of a failure is."""
 
+    @property
+    @abstractmethod
+    def enabling_command(self) -> str: ...
+
     @abstractmethod
     def definition(self) -> bytes:
         """The shipped file, with this user's paths."""
@@ -52,6 +71,9 @@ class Service(ABC):
     @abstractmethod
     def available(self) -> bool:
         """Whether the manager answers. In containers and some WSL set-ups it does not."""
+
+    @abstractmethod
+    def state(self) -> State: ...
 
     @abstractmethod
     def start(self) -> None: ...
@@ -116,6 +138,10 @@ class Systemd(Service):
     def where_to_look(self) -> str:
         return f"`journalctl --user -u {_NAME}`"
 
+    @property
+    def enabling_command(self) -> str:
+        return f"systemctl --user enable {_NAME}"
+
     def definition(self) -> bytes:
         lines = [self._exec_start()]
         lines += (f"Environment={_quoted(f'{k}={v}')}" for k, v in self.environment.items())
@@ -123,35 +149,62 @@ class Systemd(Service):
         return os.fsencode(re.sub("(?m)^ExecStart=.*", lambda _: "\n".join(lines), shipped))
 
     def available(self) -> bool:
-        return _succeeds("systemctl", "--user", "show", "--property=Version")
+        try:
+            self._systemctl("show", "--property=Version")
+        except ServiceError:
+            return False
+        return True
+
+    def state(self) -> State:
+        wanted = "--property=MainPID,Result,ExecMainStatus,UnitFileState"
+        shown = _fields(self._systemctl("show", wanted, self._UNIT), r"(\w+)=(.*)")
+        result = shown.get("Result", "success")
+        return State(
+            pid=int(shown.get("MainPID", 0)),
+            failure="" if result == "success" else f"{result}, status {shown['ExecMainStatus']}",
+            at_login=shown.get("UnitFileState") == "enabled",
+        )
 
     def start(self) -> None:
         # After a few failed starts systemd refuses more, even once the cause is cured.
-        _succeeds("systemctl", "--user", "reset-failed", self._UNIT)
-        _run("systemctl", "--user", "start", self._UNIT)
+        with suppress(ServiceError):
+            self._systemctl("reset-failed", self._UNIT)
+        self._systemctl("start", self._UNIT)
 
     def stop(self) -> None:
-        _run("systemctl", "--user", "stop", self._UNIT)
+        self._systemctl("stop", self._UNIT)
 
     def remove(self) -> None:
         super().remove()
         (self.file.parent / "default.target.wants" / self._UNIT).unlink(missing_ok=True)
-        _succeeds("systemctl", "--user", "daemon-reload")
+        with suppress(ServiceError):
+            self._systemctl("daemon-reload")
+
+    def _systemctl(self, *arguments: str) -> str:
+        environment = dict(os.environ)
+        # `su`, cron and some terminals do not say where the user's manager is, though it runs.
+        # It manages the account's own home, so with another HOME we do not go looking for it.
+        runtime = _RUNTIME_FOLDERS / str(os.getuid())
+        if self.paths.home == _home_of_account() and os.path.exists(runtime / "systemd/private"):
+            environment["XDG_RUNTIME_DIR"] = str(runtime)
+            environment.pop("DBUS_SESSION_BUS_ADDRESS", None)
+        return _run("systemctl", "--user", *arguments, environment=environment)
 
     def _exec_start(self) -> str:
         # systemd refuses a program whose own path holds a quote or a backslash; an argument may.
         return f"ExecStart=/bin/sh {_quoted(str(self.program).replace('$', '$$'))}"
 
     def _runs_our_program(self, definition: bytes) -> bool:
-        return os.fsencode(self._exec_start()) in definition.splitlines()
+        ours = os.fsencode(self._exec_start())
+        return any(line.startswith(ours) for line in definition.splitlines())
 
     def _register(self) -> None:
-        _run("systemctl", "--user", "daemon-reload")
+        self._systemctl("daemon-reload")
         # By path, because the manager's XDG_CONFIG_HOME may not be this shell's.
-        _run("systemctl", "--user", "enable", str(self.file))
+        self._systemctl("enable", str(self.file))
 
     def _unregister(self) -> None:
-        _run("systemctl", "--user", "disable", self._UNIT)
+        self._systemctl("disable", self._UNIT)
 
 
 class Launchd(Service):
@@ -166,6 +219,10 @@ class Launchd(Service):
         return str(self.paths.log)
 
     @property
+    def enabling_command(self) -> str:
+        return f"launchctl enable {self._target}"
+
+    @property
     def _domain(self) -> str:
         return f"gui/{os.getuid()}"
 
@@ -175,12 +232,25 @@ class Launchd(Service):
 
     def definition(self) -> bytes:
         job = plistlib.loads(_shipped("launchd", self.file.name))
-        job["ProgramArguments"] = [str(self.program), "--log-file", str(self.paths.log)]
+        job["ProgramArguments"] = [str(self.program), f"--log-file={self.paths.log}"]
         job["EnvironmentVariables"] = self.environment
         return plistlib.dumps(job)
 
     def available(self) -> bool:
         return _succeeds("launchctl", "print", self._domain)
+
+    def state(self) -> State:
+        printed = _run("launchctl", "print", self._target) if self._loaded() else ""
+        # Lines that are indented further belong to nested blocks.
+        job = _fields(printed, r"\t(\w[\w ]*) = (.*)")
+        code = job.get("last exit code", "0")
+        failure = "" if code in ("0", "(never exited)") else f"exit code {code}"
+        switches = _fields(_run("launchctl", "print-disabled", self._domain), r'\s*"(.*)" => (.*)')
+        return State(
+            pid=int(job.get("pid", 0)),
+            failure=job.get("last terminating signal", failure),
+            at_login=switches.get(_NAME) not in ("disabled", "true"),
+        )
 
     def start(self) -> None:
         if self._loaded():
@@ -226,16 +296,32 @@ def _quoted(text: str) -> str:
     return f'"{text}"'
 
 
-def _run(*command: str) -> None:
+def _home_of_account() -> Path | None:
+    try:
+        return Path(pwd.getpwuid(os.getuid()).pw_dir)
+    except KeyError:
+        return None
+
+
+def _fields(output: str, line: str) -> dict[str, str]:
+    return dict(re.findall(f"(?m)^{line}$", output))
+
+
+def _run(*command: str, environment: dict[str, str] | None = None) -> str:
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ServiceError(f"`{' '.join(command)}` failed: {error}.") from None
     if done.returncode:
         said = one_line(done.stderr.decode(errors="replace"), 400).rstrip(".")
         raise ServiceError(f"`{' '.join(command)}` failed: {said or done.returncode}.")
+    return done.stdout.decode(errors="replace")
 
 
 def _succeeds(*command: str) -> bool:

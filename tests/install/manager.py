@@ -11,6 +11,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 
 class Manager:
     """Puts both stand-ins first on a scratch home's PATH."""
@@ -31,7 +33,14 @@ class Manager:
         """What it was asked to change, in order."""
         file = self.folder / "calls"
         verbs = file.read_text().split() if file.exists() else []
-        return [verb for verb in verbs if verb not in ("show", "print", "reset-failed")]
+        return [verb for verb in verbs if not verb.startswith(("show", "print", "reset-failed"))]
+
+    def allow(self, verb):
+        (self.folder / f"refuse-{verb}").unlink()
+
+    def run(self, *command):
+        """Do as the user, or a login, would."""
+        _main(self.folder, *command)
 
     def pid(self):
         return _pid(self.folder)
@@ -51,6 +60,16 @@ def _spawn(folder, command, environment):
         start_new_session=True,
     )
     (folder / "pid").write_text(str(daemon.pid))
+    return daemon
+
+
+def _state(folder):
+    """The process that runs, and whether one has ended without being stopped."""
+    pid = _pid(folder)
+    with suppress(psutil.NoSuchProcess):
+        if pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            return pid, False
+    return 0, bool(pid)
 
 
 def _stop(folder):
@@ -67,10 +86,13 @@ def _start_unit(folder, unit):
     address = f"skillmem-test-{os.urandom(8).hex()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
         notices.bind("\0" + address)
-        notices.settimeout(100)
-        _spawn(folder, command, environment | {"NOTIFY_SOCKET": "@" + address})
-        while notices.recv(100) != b"READY=1":
-            pass
+        notices.settimeout(0.1)
+        daemon = _spawn(folder, command, environment | {"NOTIFY_SOCKET": "@" + address})
+        while daemon.poll() is None:
+            with suppress(TimeoutError):
+                if notices.recv(100) == b"READY=1":
+                    return
+    sys.exit("Job for skillmemd.service failed")
 
 
 def _main(folder, program, *arguments):
@@ -82,9 +104,19 @@ def _main(folder, program, *arguments):
         print(verb, file=calls)
     if (folder / f"refuse-{verb}").exists():
         sys.exit(f"Failed to {verb}: the stand-in refuses")
+    (pid, failed), disabled = _state(folder), folder / "disabled"
     match program, verb:
         case "systemctl", "enable":
             (folder / "unit").write_text(target)
+            disabled.unlink(missing_ok=True)
+        case _, "disable":
+            disabled.touch()
+        case "systemctl", "show":
+            print(f"MainPID={pid}\nResult={'signal' if failed else 'success'}")
+            print(f"ExecMainStatus={9 * failed}")
+            print(f"UnitFileState={'disabled' if disabled.exists() else 'enabled'}")
+        case "launchctl", "print-disabled":
+            print(f'\t\t"skillmemd" => {"disabled" if disabled.exists() else "enabled"}')
         case "systemctl", "start":
             _start_unit(folder, Path((folder / "unit").read_text()))
         case "launchctl", "bootstrap":
@@ -96,6 +128,8 @@ def _main(folder, program, *arguments):
             _spawn(folder, job["ProgramArguments"], job["EnvironmentVariables"])
         case "launchctl", "print" if target.endswith("/skillmemd") and not _pid(folder):
             sys.exit("Could not find service")
+        case "launchctl", "print":
+            print(f"\tpid = {pid}" if pid else "\tlast terminating signal = Killed: 9")
         case _, "stop" | "bootout":
             _stop(folder)
 

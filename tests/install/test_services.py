@@ -1,3 +1,5 @@
+import json
+import os
 import plistlib
 import shutil
 import socket
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from skillmemctl.install import services
 from skillmemctl.install.launchers import install_launchers
 from skillmemctl.install.services import Launchd, Systemd
 from tests.install.helpers import snapshot
@@ -34,10 +37,16 @@ def manager(home):
     return Manager(home)
 
 
-def mac_ctl(home, *arguments):
+def mac_ctl(home, *arguments, status=0):
     command = [sys.executable, "-c", AS_ON_A_MAC, *arguments]
     done = subprocess.run(command, env=home.env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert status in (None, done.returncode), done.stderr
+    return done
+
+
+def service_check(done):
+    (check,) = (check for check in json.loads(done.stdout) if check["check"] == "service")
+    return check["ok"], check["message"]
 
 
 @linux_only
@@ -91,6 +100,47 @@ def test_without_a_working_manager_the_daemon_runs_detached(home, manager, verb)
     assert home.pid()
     assert not manager.pid()
     assert not Systemd(home.paths).file.exists()
+
+
+@pytest.mark.parametrize("program", [pytest.param("systemctl", marks=linux_only), "launchctl"])
+def test_doctor_and_status_go_by_what_the_manager_says(home, manager, program):
+    ctl = home.ctl if program == "systemctl" else lambda *a, **k: mac_ctl(home, *a, **k)
+
+    def fault():
+        ok, message = service_check(ctl("doctor", "--json", status=None))
+        return "" if ok else message
+
+    ctl(*SETUP)
+    assert not fault()
+    home.kill()
+    assert "says that it failed" in ctl("status", status=3).stderr
+    home.start()
+    manager.run(program, *["--user"] * (program == "systemctl"), "disable", "skillmemd")
+    assert "runs outside" in (message := fault())
+    assert "will not start it at login" in message
+    ctl("start")
+    assert home.pid() == manager.pid()
+
+
+@linux_only
+def test_a_start_beside_a_silent_manager_says_so(home, manager):
+    home.ctl(*SETUP)
+    home.ctl("stop")
+    manager.refuse("show")
+    assert "outside its service" in home.ctl("start").stderr
+    assert home.pid() and not manager.pid()
+
+
+@pytest.mark.parametrize("own_home", [True, False])
+def test_the_manager_is_found_without_its_variables(home, tmp_path, monkeypatch, own_home):
+    runtime = tmp_path / "run" / str(os.getuid())
+    (runtime / "systemd/private").mkdir(parents=True)
+    (program := tmp_path / "systemctl").write_text('#!/bin/sh\n[ -d "$XDG_RUNTIME_DIR/systemd" ]')
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(services, "_RUNTIME_FOLDERS", runtime.parent)
+    monkeypatch.setattr(services, "_home_of_account", lambda: home.path if own_home else tmp_path)
+    assert Systemd(home.paths).available() == own_home
 
 
 @linux_only

@@ -56,6 +56,7 @@ def test_start_after_a_kill_replaces_the_stale_socket(home):
 def test_a_bad_config_is_named(home):
     home.paths.config.write_text('[memory]\nthreshold = "high"\n')
     assert "memory.threshold" in home.ctl("start", status=1).stderr
+    assert "memory.threshold" in home.ctl("status", status=3).stderr
 
 
 def test_the_daemons_own_refusal_is_passed_on(home):
