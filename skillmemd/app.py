@@ -1,4 +1,4 @@
-"""skillmemd: wiring and lifetime."""
+"""skillmemd as a process: its options, lock, signals and log."""
 
 import gc
 import logging
@@ -15,17 +15,14 @@ import click
 from skillmemd import __version__
 from skillmemd.allocator import return_freed_memory
 from skillmemd.atomic import daemon_lock
-from skillmemd.engine.beat import next_beat
-from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.lifetime import run_timers, running_engine
-from skillmemd.engine.state import describe_os_error
+from skillmemd.engine.timers import next_poll
+from skillmemd.engine.troubles import describe_os_error
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.features import Features
-from skillmemd.handlers.registry import load_families
 from skillmemd.logs import log, start_logging
 from skillmemd.notify import notify, watchdog_interval
 from skillmemd.paths import Paths
-from skillmemd.server import Server, listening
+from skillmemd.server import listening
+from skillmemd.wiring import running_daemon
 
 
 @click.command()
@@ -55,7 +52,6 @@ def main(log_file: Path | None) -> None:
             start_logging(log_file.absolute() if log_file else None)
             # The folder that we were started in may be unmounted or deleted later.
             os.chdir("/")
-            load_families()
             with listening(paths) as listener:
                 anyio.run(_run, paths, listener)
     except* (SkillmemError, OSError) as errors:
@@ -68,30 +64,28 @@ def main(log_file: Path | None) -> None:
 
 async def _run(paths: Paths, listener: socket.socket) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-        async with running_engine(paths) as engine, anyio.create_task_group() as tasks:
+        async with running_daemon(paths) as daemon, anyio.create_task_group() as tasks:
 
             async def obey_signals() -> None:
                 async for number in signals:
                     if number == signal.SIGHUP:
-                        engine.spawn(lambda: engine.part(Configuring).follow(force=True))
+                        daemon.tasks.spawn("reload", lambda: daemon.config.follow(force=True))
                     else:
-                        engine.stopping.set()
+                        daemon.tasks.stopping.set()
 
-            engine.part(Features)
             tasks.start_soon(obey_signals)
-            tasks.start_soon(run_timers, engine)
+            tasks.start_soon(daemon.timers.run)
             tasks.start_soon(_tell_watchdog)
             tasks.start_soon(_exit_without_lock, paths.lock)
-            server = Server(engine)
-            tasks.start_soon(server.serve, listener)
-            tasks.start_soon(server.stay_reachable)
+            tasks.start_soon(daemon.server.serve, listener)
+            tasks.start_soon(daemon.server.stay_reachable)
             # What start-up made stays for good. Collections that skip it do not delay a hook.
             gc.freeze()
-            for warning in engine.part(Configuring).warnings:
+            for warning in daemon.config.warnings:
                 log.warning("config", message=warning)
-            log.info("started", version=__version__, skills=len(engine.catalog.skills))
+            log.info("started", version=__version__, skills=len(daemon.catalog.current.skills))
             notify("READY=1")
-            await engine.stopping.wait()
+            await daemon.tasks.stopping.wait()
             notify("STOPPING=1")
             tasks.cancel_scope.cancel()
     log.info("stopped")
@@ -102,7 +96,7 @@ async def _exit_without_lock(lock: Path) -> None:
     ours = lock.stat()
     with suppress(FileNotFoundError):
         while os.path.samestat(ours, lock.stat()):
-            await next_beat()
+            await next_poll()
     log.error("stopped", message=f"{lock} was removed or replaced.")
     # A clean stop would write our state over that daemon's. A kill loses nothing acknowledged.
     os._exit(1)

@@ -13,11 +13,11 @@ import anyio
 
 from skillmemd import protocol
 from skillmemd.atomic import private_dir
-from skillmemd.engine.beat import next_beat
-from skillmemd.engine.state import Engine, describe_os_error, report_bug
+from skillmemd.engine.timers import Timers, next_poll
+from skillmemd.engine.troubles import describe_os_error, report_bug
 from skillmemd.errors import BadRequest, SkillmemError
-from skillmemd.handlers.hooks import answer_hook
-from skillmemd.handlers.registry import dispatch
+from skillmemd.handlers.dispatch import Dispatcher
+from skillmemd.handlers.hooks import Hooks
 from skillmemd.logs import log
 from skillmemd.paths import SOCKET_NAME, Paths
 
@@ -76,8 +76,8 @@ def _answers_in(folder: Path) -> bool:
 class Server:
     """Works on bare sockets: a hook's whole budget is a few turns of the event loop."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, paths: Paths, timers: Timers, dispatcher: Dispatcher, hooks: Hooks) -> None:
+        self._paths, self._timers, self._dispatcher, self._hooks = paths, timers, dispatcher, hooks
         self._connections = 0
         self._buffered = 0
         #: The connections that wait for their client, longest first.
@@ -103,11 +103,11 @@ class Server:
 
     async def stay_reachable(self) -> None:
         """Listen again if the socket is removed, as XDG_RUNTIME_DIR is at the last logout."""
-        paths = self._engine.paths
+        paths = self._paths
         with ExitStack() as listeners:
             async with anyio.create_task_group() as serving:
                 while True:
-                    await next_beat()
+                    await next_poll()
                     # Without the lock, the data folder is gone too, and we are about to exit.
                     if not os.path.exists(paths.socket) and os.path.exists(paths.lock):
                         with suppress(SkillmemError):
@@ -131,9 +131,10 @@ class Server:
         buffer = bytearray()
         try:
             while request := await self._next_request(client, buffer):
-                self._engine.last_asked = self._engine.now()
+                self._timers.note_request()
                 if request.startswith(protocol.HOOK_MARK):
-                    await self._send(client, await self._hook(request, pid))
+                    reply = await self._hooks.answer(*protocol.split_hook_call(request), pid)
+                    await self._send(client, reply)
                     return
                 if request.strip():
                     await self._send(client, await self._operation(request))
@@ -204,18 +205,11 @@ class Server:
                 with anyio.fail_after(STALL_S):
                     await anyio.wait_writable(client)
 
-    async def _hook(self, call: bytes, pid: int) -> bytes:
-        try:
-            return await answer_hook(self._engine, *protocol.split_hook_call(call), pid)
-        except Exception as error:
-            self._engine.troubles["hook"] = report_bug("a hook call", error)
-            return b""
-
     async def _operation(self, line: bytes) -> bytes:
         envelope = protocol.Envelope("")
         try:
             envelope = protocol.open_envelope(line)
-            result = await dispatch(self._engine, envelope.op, line)
+            result = await self._dispatcher.answer(envelope.op, line)
             return protocol.success(result, envelope.client)
         except SkillmemError as error:
             return protocol.failure(error.code, str(error), envelope.client)

@@ -70,6 +70,7 @@ def rate(skill: str, stars: int, reason: str | None, as_json: bool) -> None:
     signal = call("rate", skill=skill, stars=stars, reason=reason, dir=here())
     line = f"Recorded: {signal['skill_ref']} = {stars}/5 ({signal['rating']:+.1f})"
     show(as_json, signal, lambda _: say(line))
+    _fail_unless_placed("rating", signal["problems"])
 
 
 @click.command()
@@ -115,8 +116,12 @@ def unblock(skills: tuple[str, ...], as_json: bool) -> None:
 def _choose(op: str, done: str, skills: tuple[str, ...], as_json: bool) -> None:
     chosen = call(op, skills=skills, dir=here())
     show(as_json, chosen, lambda _: say(f"{done}: {', '.join(chosen['skills'])}"))
-    if problems := " ".join(problem["message"] for problem in chosen["problems"]):
-        raise SkillmemError(f"The choice is saved, but not every agent has it yet. {problems}")
+    _fail_unless_placed("choice", chosen["problems"])
+
+
+def _fail_unless_placed(what: str, problems: list[dict[str, str]]) -> None:
+    if causes := " ".join(problem["message"] for problem in problems):
+        raise SkillmemError(f"The {what} is saved, but not every agent has it yet. {causes}")
 
 
 def _print_profile(profile: dict[str, Any]) -> None:

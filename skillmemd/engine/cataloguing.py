@@ -2,19 +2,24 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import anyio
 from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.config import Config
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part, Parts
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.inject.injector import Injector
 from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, Watcher, reports_reads
+from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
 from skillmemd.skills.scanner import Scanner
@@ -33,11 +38,20 @@ _EVENTS_LOST = (
 )
 
 
+@dataclass
 class Cataloguing(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        #: Told of each file event, on the event loop.
-        self.on_notice: Callable[[Notice], None] = lambda notice: None
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _tasks: Tasks
+    _parts: Parts
+    _config: Configuring
+    _choices: StoredChoices
+
+    def __post_init__(self) -> None:
+        self.current = Catalog()
+        #: Why some folder is not watched, while that lasts.
+        self.watch_fault = ""
         self._loop = asyncio.get_running_loop()
         self._scanner = Scanner()
         self._watcher = Watcher(self._from_watcher)
@@ -48,71 +62,78 @@ class Cataloguing(Part):
         #: The paths at which a change may raise no file event, and how they last looked.
         self._polled: dict[str, tuple[int, ...]] = {}
         #: By project root, least recently seen first: the project and its skill folders.
-        self._projects: dict[str, tuple[Project, list[Root]]] = {}
-        engine.on_project = self._include
+        self._known_projects: dict[str, tuple[Project, list[Root]]] = {}
 
     @property
     def sees_reads(self) -> bool:
-        return self._wants_reads(self.engine.config) and "watcher" not in self.engine.troubles
+        return self._wants_reads(self._config.current) and not self.watch_fault
 
-    async def settle(self, *, plugins: bool = False, edits: bool = False) -> None:
+    def ref_of(self, key: str) -> str:
+        """The ref behind a `Skill.key`, also of a skill that is gone."""
+        if skill := self.current.skills.get(key):
+            return skill.ref
+        # A project's own skill is filed as `project/name@owner`, and any part may hold an `@`.
+        project, slash, rest = key.partition("/")
+        return project + slash + rest.partition("@")[0]
+
+    async def refresh_if_stale(self, *, plugins: bool = False, edits: bool = False) -> None:
         """Return once the catalog covers every change that we have been told of.
 
         Nothing tells us of a new plugin: with `plugins`, the agents' lists of them are read too.
         Word of an edit can arrive after the request that follows it: `edits` looks at each file.
         """
-        if edits and len(self.engine.catalog.skills) <= _MAX_LOOKED_AT:
+        if edits and len(self.current.skills) <= _MAX_LOOKED_AT:
             async with self._lock:
                 if await anyio.to_thread.run_sync(self._scanner.outdated):
                     self._dirty = True
         if plugins:
-            agents = list(self.engine.agents.values())
+            agents = list(self._config.agents.values())
             if await anyio.to_thread.run_sync(plugin_roots, agents) != self._plugin_roots:
                 self._dirty = True
         if self._lock.locked() or self._is_stale():
             await self.refresh(only_if_stale=True)
 
     async def refresh(self, *, afresh: bool = True, only_if_stale: bool = False) -> None:
-        engine = self.engine
         async with self._lock:
             stale = self._is_stale()
             if only_if_stale and not stale:
                 return
             afresh, self._dirty = afresh or stale, False
-            agents = list(engine.agents.values())
-            shared = user_roots(engine.paths, engine.config, agents)
+            agents = list(self._config.agents.values())
+            shared = user_roots(self._paths, self._config.current, agents)
             looks = _identify([*(str(root.path) for root in shared), *self._polled])
             self._polled = looks
-            owned = [root for _, roots in self._projects.values() for root in roots]
-            before = engine.catalog
+            owned = [root for _, roots in self._known_projects.values() for root in roots]
+            before = self.current
             catalog, trouble, same = await anyio.to_thread.run_sync(
-                self._scan, [*shared, *owned], agents, engine.config, before, afresh
+                self._scan, [*shared, *owned], agents, self._config.current, before, afresh
             )
-            engine.catalog = catalog
+            self.current, self.watch_fault = catalog, trouble
             polled = [*(str(root.path) for root in shared), *self._scanner.awaited()[:_MAX_AWAITED]]
             # One that is new may have changed since the scan passed it, so it earns another.
             self._polled = {path: looks.get(path, (0,)) for path in polled}
-            engine.trouble("watcher", trouble)
-            await engine.attempt(self._note_arrivals)
-        if engine.started and not same:
-            await engine.tell_parts("catalog_changed")
+            self._troubles.report("watcher", trouble)
+            with self._troubles.catching("first-seen dates"):
+                await self._note_arrivals()
+        if not same:
+            await self._parts.tell("catalog_changed")
 
     async def config_changed(self, before: Config) -> None:
-        agents = list(self.engine.agents.values())
-        self._projects = {
+        agents = list(self._config.agents.values())
+        self._known_projects = {
             root: (project, _existing(project_roots(project, agents)))
-            for root, (project, _) in self._projects.items()
+            for root, (project, _) in self._known_projects.items()
         }
         await self.refresh()
 
     async def poll(self) -> None:
         # A folder that does not exist yet cannot be watched.
-        if not self._watcher.healthy() or "watcher" in self.engine.troubles:
+        if not self._watcher.healthy() or self.watch_fault:
             self._dirty = True
-        await self.settle()
+        await self.refresh_if_stale()
 
     async def tick(self) -> None:
-        self.engine.trouble("events lost", "")
+        self._troubles.clear("events lost")
         await self.refresh()
 
     async def close(self) -> None:
@@ -132,7 +153,7 @@ class Cataloguing(Part):
     ) -> tuple[Catalog, str, bool]:
         self._plugin_roots = plugin_roots(agents)
         roots = list(dict.fromkeys([*roots, *self._plugin_roots]))
-        placed = Injector(self.engine.paths).placed()
+        placed = Injector(self._paths).placed()
         folders = {os.path.realpath(root.path) for root in _existing(roots)}
         self._scanner.find(roots, placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
@@ -145,26 +166,27 @@ class Cataloguing(Part):
     def _wants_reads(config: Config) -> bool:
         return config.memory.enabled and config.observe.files and reports_reads()
 
-    async def _include(self, project: Project) -> None:
-        roots = _existing(project_roots(project, list(self.engine.agents.values())))
-        _, known = self._projects.pop(project.root, (project, []))
+    async def include(self, project: Project) -> None:
+        """Return once this project's own skills are in the catalog."""
+        roots = _existing(project_roots(project, list(self._config.agents.values())))
+        _, known = self._known_projects.pop(project.root, (project, []))
         if roots:
-            self._projects[project.root] = (project, roots)
-            if len(self._projects) > _KNOWN_PROJECTS:
-                del self._projects[next(iter(self._projects))]
+            self._known_projects[project.root] = (project, roots)
+            if len(self._known_projects) > _KNOWN_PROJECTS:
+                del self._known_projects[next(iter(self._known_projects))]
         if roots != known:
             await self.refresh(afresh=False)
 
     async def _note_arrivals(self) -> None:
-        engine, now = self.engine, self.engine.now()
-        enabled = engine.config.memory.enabled
+        now = self._now()
+        enabled = self._config.enabled
 
         def note(choices: Choices) -> Choices:
-            arrivals = {key: now for key in engine.catalog.skills if key not in choices.first_seen}
+            arrivals = {key: now for key in self.current.skills if key not in choices.first_seen}
             setup_at = now if choices.setup_at is None and enabled else choices.setup_at
             return replace(choices, first_seen=choices.first_seen | arrivals, setup_at=setup_at)
 
-        await engine.choose(note)
+        await self._choices.change(note)
 
     def _from_watcher(self, notice: Notice) -> None:
         # Raised once the loop has closed, and an exception would kill the watcher's thread.
@@ -172,21 +194,21 @@ class Cataloguing(Part):
             self._loop.call_soon_threadsafe(self._noticed, notice)
 
     def _noticed(self, notice: Notice) -> None:
-        if self.engine.stopping.is_set():
+        if self._tasks.stopping.is_set():
             return
-        self.on_notice(notice)
+        self._parts.file_event(notice)
         if notice.kind == "lost":
-            self.engine.trouble("events lost", _EVENTS_LOST)
+            self._troubles.report("events lost", _EVENTS_LOST)
         if notice.kind != "read":
             self._dirty = True
             if not self._refresh_waiting:
                 self._refresh_waiting = True
-                self.engine.spawn(self._refresh_soon)
+                self._tasks.spawn("catalog refresh", self._refresh_soon)
 
     async def _refresh_soon(self) -> None:
         await anyio.sleep(_SETTLE_S)
         self._refresh_waiting = False
-        await self.settle()
+        await self.refresh_if_stale()
 
 
 def _existing(roots: Iterable[Root]) -> list[Root]:

@@ -1,6 +1,7 @@
 """Recording ratings, and each implicit rule as it comes to hold."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 import anyio
@@ -11,11 +12,18 @@ from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
 from skillmemd.core import feedback
 from skillmemd.core.secrets import redact
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import NewerFormat
 from skillmemd.model import Signal, Skill, new_id, utc
+from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, encode_document, read_document
+from skillmemd.store.ledger import Ledger
 from skillmemd.text import one_line
 
 FORMAT_VERSION = 1
@@ -28,16 +36,26 @@ class _Stored(Struct, frozen=True):
     holding: dict[str, frozenset[str]] = {}
 
 
+@dataclass
 class Feedback(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _choices: StoredChoices
+    _ledger: Ledger
+    _catalog: Cataloguing
+    _views: AgentViews
+
+    def __post_init__(self) -> None:
         #: By `Skill.key`, when an agent first had the skill described.
         self.visible_since: dict[str, float] = {}
         #: The rules that held at the last look, and so are in the log already.
         self._holding: dict[str, frozenset[str]] = {}
         self._saved = _Stored()
         self._refusal: NewerFormat | None = None
-        self._path = engine.paths.memory / "implicit.json"
+        self._path = self._paths.memory / "implicit.json"
         self._lock = anyio.Lock()
 
     async def start(self) -> None:
@@ -51,7 +69,7 @@ class Feedback(Part):
             pass
         if stored is None:
             # Taking every logged rule to hold still can miss a line, but never repeats one.
-            logged = self.engine.ledger.signals.items()
+            logged = self._ledger.signals.items()
             self._holding = {key: frozenset(map(feedback.rule_of, some)) for key, some in logged}
         else:
             self._saved, self._holding = stored, stored.holding
@@ -59,14 +77,14 @@ class Feedback(Part):
 
     def note_visible(self, keys: Iterable[str]) -> None:
         """Some agent has these skills described now."""
-        if self.engine.config.memory.enabled:
-            now = self.engine.now()
+        if self._config.enabled:
+            now = self._now()
             for key in keys:
                 self.visible_since.setdefault(key, now)
 
     def note_removed(self, keys: Iterable[str]) -> None:
         """The user took these away. Our own rotation of the set never comes here."""
-        self.engine.spawn(self.record_removals, list(keys))
+        self._tasks.spawn("removed skills", self.record_removals, list(keys))
 
     async def rate(
         self, skill: Skill, stars: int, reason: str, *, by_agent: str | None = None
@@ -76,12 +94,12 @@ class Feedback(Part):
         signal = self._signal(
             skill.ref, skill.owner, rule, feedback.rating_of(stars), reason, by_agent or ""
         )
-        await self.engine.ledger.record_signals([signal])
+        await self._ledger.record_signals([signal])
         return signal
 
     async def record_removals(self, keys: Iterable[str]) -> None:
         async with self._lock:
-            ledger, held = self.engine.ledger, feedback.rapid_removal()
+            ledger, held = self._ledger, feedback.rapid_removal()
             rapid = [
                 self._signal(key, "", *held)
                 for key in set(keys).intersection(self._just_shown())
@@ -91,25 +109,32 @@ class Feedback(Part):
                 await ledger.record_signals(rapid)
 
     async def tick(self) -> None:
-        engine = self.engine
-        if self._inferring():
-            away = engine.choices.blocks | engine.user_hidden
-            # A folder that cannot be listed does not mean that its skills were removed.
-            if not engine.catalog.unavailable:
-                away |= self.visible_since.keys() - engine.catalog.skills.keys()
-            await self.record_removals(away)
-            await self._record_rules()
-        await self._save()
+        await self.infer()
+
+    async def infer(self) -> None:
+        """Log the rules that have come to hold. A failure shows in `status`."""
+        with self._troubles.catching("implicit feedback"):
+            if self._inferring():
+                catalog, away = (
+                    self._catalog.current,
+                    self._choices.current.blocks | self._views.user_hidden,
+                )
+                # A folder that cannot be listed does not mean that its skills were removed.
+                if not catalog.unavailable:
+                    away |= self.visible_since.keys() - catalog.skills.keys()
+                await self.record_removals(away)
+                await self._record_rules()
+            await self._save()
 
     async def config_changed(self, before: Config) -> None:
-        config, recent = self.engine.config, set(self._just_shown())
+        config, recent = self._config.current, set(self._just_shown())
         if config.memory.adaptive_inject and not before.memory.adaptive_inject:
             # Setup observes for a moment before it hides anything, and that glimpse is no chance
             # to be used. The skills that stay in view are noted again as the set is applied.
             forgotten = recent
         elif (config.agents, config.library) != (before.agents, before.library):
             # Leaving out an agent or a folder is no verdict on each of its skills.
-            forgotten = recent - self.engine.catalog.skills.keys()
+            forgotten = recent - self._catalog.current.skills.keys()
         else:
             return
         for key in forgotten:
@@ -125,18 +150,18 @@ class Feedback(Part):
             await run_sync(lambda: self._path.unlink(missing_ok=True))
 
     def _inferring(self) -> bool:
-        memory = self.engine.config.memory
+        memory = self._config.memory
         return memory.enabled and memory.implicit_feedback and self._refusal is None
 
     def _just_shown(self) -> list[str]:
         """A project's own skills come and go with its branches, so they are left out."""
-        now, shown = self.engine.now(), self.visible_since.items()
+        now, shown = self._now(), self.visible_since.items()
         return [key for key, at in shown if 0 <= now - at <= feedback.RAPID and "/" not in key]
 
     async def _record_rules(self) -> None:
         async with self._lock:
-            ledger, now = self.engine.ledger, self.engine.now()
-            skills = self.engine.catalog.skills
+            ledger, now = self._ledger, self._now()
+            skills = self._catalog.current.skills
             holding = {key: rules for key, rules in self._holding.items() if key not in skills}
             fresh = []
             for key, skill in skills.items():
@@ -165,7 +190,7 @@ class Feedback(Part):
     def _signal(
         self, ref: str, owner: str, rule: str, rating: float, reason: str, agent: str = ""
     ) -> Signal:
-        now = self.engine.now()
+        now = self._now()
         if rule and rule != feedback.AGENT_RATING:
             reason = f"{rule}: {reason}"
         kind: Literal["explicit", "implicit"] = "implicit" if rule else "explicit"

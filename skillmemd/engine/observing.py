@@ -4,37 +4,52 @@ import os
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 
 import anyio
 
 from skillmemd.core.sweeps import HOLD_S, Reads
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.projects import Projects
+from skillmemd.engine.recorder import Recorder
+from skillmemd.engine.tasks import Tasks
 from skillmemd.model import UNKNOWN_AGENT, Event
 from skillmemd.observe.access_times import FORMAT_VERSION, AccessTimes, reads_since_last_look
-from skillmemd.observe.sessions import Session
+from skillmemd.observe.sessions import Session, Sessions
 from skillmemd.observe.watcher import Notice
+from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, read_document
 
 NOT_AN_AGENT = "every agent that reads this folder reports by hook, so a person or program looked"
 
 
+@dataclass
 class Observing(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _now: Clock
+    _tasks: Tasks
+    _config: Configuring
+    _choices: StoredChoices
+    _recorder: Recorder
+    _catalog: Cataloguing
+    _projects: Projects
+    _sessions: Sessions
+
+    def __post_init__(self) -> None:
         self._reads = Reads(self._whole_folder)
         self._waiting = False
         self._comparing = anyio.Lock()
-        self._record = engine.paths.memory / "access-times.json"
-        engine.part(Cataloguing).on_notice = self._noticed
+        self._record = self._paths.memory / "access-times.json"
 
     async def start(self) -> None:
         if not self._record.exists():
-            self.engine.spawn(self.compare_access_times)
+            self._tasks.spawn("access times", self.compare_access_times)
 
     async def tick(self) -> None:
-        config = self.engine.config
+        config = self._config.current
         if config.memory.observe_on_sync and config.observe.files:
             await self.compare_access_times()
 
@@ -52,20 +67,19 @@ class Observing(Part):
 
     async def compare_access_times(self) -> int:
         """Stand in for a watcher that reports no reads. Returns the events recorded."""
-        engine = self.engine
-        if not engine.config.memory.enabled or engine.part(Cataloguing).sees_reads:
+        if not self._config.enabled or self._catalog.sees_reads:
             # Else a later comparison would report what was read in between.
             await anyio.to_thread.run_sync(self._forget_access_times)
             return 0
         async with self._comparing:
-            files = list(engine.catalog.files)
+            files = list(self._catalog.current.files)
             found = await anyio.to_thread.run_sync(reads_since_last_look, files, self._record)
         reads = Reads(self._whole_folder)
         for file, at in found:
             reads.read(file, at)
         lone = reads.settle(float("inf"))
         events = [event for file, at in lone if (event := self._event(file, at, "atime"))]
-        await engine.record(events)
+        await self._recorder.record(events)
         return len(events)
 
     def _forget_access_times(self) -> None:
@@ -74,7 +88,7 @@ class Observing(Part):
             read_document(self._record, AccessTimes, FORMAT_VERSION)
         self._record.unlink(missing_ok=True)
 
-    def _noticed(self, notice: Notice) -> None:
+    def file_event(self, notice: Notice) -> None:
         if notice.kind == "read":
             self._reads.read(notice.path, notice.at)
         elif notice.kind == "wrote":
@@ -83,7 +97,7 @@ class Observing(Part):
             self._reads.lost()
         if self._reads.due is not None and not self._waiting:
             self._waiting = True
-            self.engine.spawn(self._wait_for_lone_reads)
+            self._tasks.spawn("file reads", self._wait_for_lone_reads)
 
     async def _wait_for_lone_reads(self) -> None:
         try:
@@ -95,41 +109,40 @@ class Observing(Part):
 
     async def _log_lone_reads(self) -> None:
         now = time.monotonic()
-        offset = self.engine.now() - now
+        offset = self._now() - now
         events = [self._event(file, at + offset, "watcher") for file, at in self._reads.settle(now)]
-        await self.engine.record([event for event in events if event])
+        await self._recorder.record([event for event in events if event])
 
     def _event(self, file: str, at: float, method: str) -> Event | None:
-        engine = self.engine
-        if file not in engine.catalog.files:
+        if file not in self._catalog.current.files:
             return None
-        skill, readers = engine.catalog.files[file]
+        skill, readers = self._catalog.current.files[file]
         session = self._likely_session(readers, at)
         if readers and all(
             map(self._reports_uses, (*readers, *([session.agent] if session else [])))
         ):
-            return engine.new_event(
+            return self._recorder.new_event(
                 skill, "access", method=method, at=at, counted="false", why=NOT_AN_AGENT
             )
-        return engine.new_event(
+        return self._recorder.new_event(
             skill,
             "access",
             method=method,
             at=at,
             agent=session.agent if session else UNKNOWN_AGENT,
             session=session.id if session else "",
-            project=session.project if session else engine.project,
+            project=session.project if session else self._projects.current,
         )
 
     def _reports_uses(self, name: str) -> bool:
-        agent = self.engine.agents.get(name)
-        return bool(agent and agent.hooks_see_uses and name in self.engine.choices.heard)
+        agent = self._config.agents.get(name)
+        return bool(agent and agent.hooks_see_uses and name in self._choices.current.heard)
 
     def _likely_session(self, readers: Collection[str], at: float) -> Session | None:
         """The one session without hooks that could have made this read."""
         could = [
             session
-            for session in self.engine.sessions
+            for session in self._sessions
             if session.source != "hook"
             and session.started_at <= at
             and (not readers or session.agent in (*readers, UNKNOWN_AGENT))
@@ -139,7 +152,7 @@ class Observing(Part):
 
     def _whole_folder(self, files: Collection[str]) -> bool:
         """Whether these files are all the skills of some folder of skills."""
-        catalog = self.engine.catalog
+        catalog = self._catalog.current
         skills = [skill for file in files if (skill := catalog.at(file))]
         folders = {os.path.dirname(copy.folder) for skill in skills for copy in skill.copies}
         keys = {skill.key for skill in skills}

@@ -1,38 +1,51 @@
-"""A piece of the engine with state of its own."""
+"""The pieces of the engine that act unasked, and how they hear of what happened."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from skillmemd.config import Config
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.model import Event
+from skillmemd.observe.sessions import Session
+from skillmemd.observe.watcher import Notice
 
-if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
-    from skillmemd.observe.sessions import Session
+Clock = Callable[[], float]
+Callback = Literal[
+    "config_changed",
+    "catalog_changed",
+    "recorded",
+    "session_ended",
+    "quick_poll",
+    "poll",
+    "tick",
+    "purge",
+    "close",
+]
 
 
 class Part:
     """Override what you need. A callback that fails is shown in `status`, and stops no other."""
 
-    def __init__(self, engine: "Engine") -> None:
-        self.engine = engine
-
     async def start(self) -> None:
         """The log is open and the catalog read. Clients wait for this, so spawn slow work."""
 
     async def config_changed(self, before: Config) -> None:
-        """`engine.config` was replaced, or `engine.agents` changed."""
+        """The config was replaced, or the agents present changed."""
 
     async def catalog_changed(self) -> None:
-        """`engine.catalog` was replaced. Must not wait for another refresh of it."""
+        """The catalog was replaced. Must not wait for another refresh of it."""
+
+    def file_event(self, notice: Notice) -> None:
+        """Something in a skill folder was read or changed."""
 
     async def recorded(self, events: Sequence[Event]) -> None:
         """These events, seen as they happened, are in the log."""
 
-    async def session_ended(self, session: "Session") -> None:
-        """It has left `engine.sessions`."""
+    async def session_ended(self, session: Session) -> None:
+        """It has left the open sessions."""
 
-    async def glance(self) -> None:
+    async def quick_poll(self) -> None:
         """Runs every two seconds for ever, so it may cost a system call or two."""
 
     async def poll(self) -> None:
@@ -50,3 +63,44 @@ class Part:
     def status(self) -> dict[str, object]:
         """Fields to add to `status`."""
         return {}
+
+
+class Parts:
+    """Tells every part, in the order added. It hands none out."""
+
+    def __init__(self, troubles: Troubles, tasks: Tasks) -> None:
+        self._troubles, self._tasks = troubles, tasks
+        self._parts: dict[str, Part] = {}
+        self._started = False
+
+    def add(self, **parts: Part) -> None:
+        """A part's name starts the keys of its callbacks' troubles."""
+        self._parts = self._parts | parts
+        if self._started:
+            self._tasks.spawn("starting parts", self._start, parts)
+
+    async def start(self) -> None:
+        await self._start(self._parts)
+        self._started = True
+
+    async def tell(self, callback: Callback, *args: object) -> None:
+        """Nobody is told before all have started: each then begins from the state as it is."""
+        for name, part in self._parts.items() if self._started else ():
+            if getattr(type(part), callback) is not getattr(Part, callback):
+                with self._troubles.catching(f"{name}.{callback}"):
+                    await getattr(part, callback)(*args)
+
+    def tell_soon(self, callback: Callback, *args: object) -> None:
+        self._tasks.spawn(callback, self.tell, callback, *args)
+
+    def file_event(self, notice: Notice) -> None:
+        for part in self._parts.values():
+            part.file_event(notice)
+
+    def status(self) -> dict[str, object]:
+        return {key: value for part in self._parts.values() for key, value in part.status().items()}
+
+    async def _start(self, parts: dict[str, Part]) -> None:
+        for name, part in parts.items():
+            with self._troubles.catching(f"{name}.start", expires=False):
+                await part.start()

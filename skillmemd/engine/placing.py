@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -11,21 +12,26 @@ from anyio.to_thread import run_sync
 
 from skillmemd.config import Config
 from skillmemd.core.plan import Outcome
+from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.part import Part
+from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
-from skillmemd.engine.state import Engine
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.arranging import Wish
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
 from skillmemd.inject.listing import Summary, first_request, summarize
 from skillmemd.inject.manifest import Steady, digest
-from skillmemd.inject.sight import Sight, stamps_of, switches_readable, take_sight
+from skillmemd.inject.sight import stamps_of
 from skillmemd.inject.views import Agents, View
 from skillmemd.model import Problem, Project, Skill
-from skillmemd.observe.sessions import Session
+from skillmemd.observe.sessions import Session, Sessions
+from skillmemd.paths import Paths
 
 #: `timer` keeps sets from flapping and waits for agents that would pay; `turn` ranks the current
 #: project afresh; `command` ranks everything afresh.
@@ -35,12 +41,22 @@ _FIRST_RETRY_S = 2.0
 _Result = TypeVar("_Result")
 
 
+@dataclass
 class Placing(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self.injector = Injector(engine.paths)
+    _paths: Paths
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _catalog: Cataloguing
+    _projects: Projects
+    _sessions: Sessions
+    _views: AgentViews
+    _feedback: Feedback
+    _ranking: Ranking
+
+    def __post_init__(self) -> None:
+        self.injector = Injector(self._paths)
         self._lock = anyio.Lock()
-        self._sight = Sight()
         #: By project root, the set of the current project and of those with a live session.
         self._sets: dict[str, list[str]] = {}
         self._summaries: dict[str, Summary] = {}
@@ -49,26 +65,24 @@ class Placing(Part):
         self._stamps_followed: list[object] = []
         self._retry_in, self._tried_at = _FIRST_RETRY_S, 0.0
         self._notes: dict[str, list[str]] = {}
+        self._failed: dict[str, bool] = {}
 
     @property
     def adaptive(self) -> bool:
-        memory = self.engine.config.memory
+        memory = self._config.memory
         return memory.enabled and memory.adaptive_inject
 
     @property
     def exempt(self) -> frozenset[str]:
-        return frozenset(self._sight.manifest.exempt)
+        return frozenset(self._views.current.manifest.exempt)
 
     @property
     def adopted(self) -> Collection[str]:
-        return self._sight.manifest.adoptions.keys()
+        return self._views.current.manifest.adoptions.keys()
 
     def members(self, project: Project | None) -> list[str]:
         """The set last applied for an open project."""
         return self._sets.get(_root(project), [])
-
-    def wired(self, agent: str) -> bool:
-        return bool(self._sight.manifest.wired.get(agent))
 
     def summary(self, agent: str) -> Summary:
         return self._summaries.get(agent, Summary())
@@ -83,7 +97,7 @@ class Placing(Part):
         await self._maintain("timer")
 
     async def config_changed(self, before: Config) -> None:
-        await self._maintain("command" if before != self.engine.config else "timer")
+        await self._maintain("command" if before != self._config.current else "timer")
 
     async def catalog_changed(self) -> None:
         await self._follow()
@@ -102,21 +116,16 @@ class Placing(Part):
     async def poll(self) -> None:
         if self._lock.locked() or self._command.locked():
             return
-        failing = any(key.startswith("placing") for key in self.engine.troubles)
-        stamps = stamps_of(self._sight.files)
+        failing = any(self._failed.values())
+        stamps = stamps_of(self._views.current.files)
         if failing and anyio.current_time() - self._tried_at > self._retry_in:
             self._retry_in, self._tried_at = self._retry_in * 2, anyio.current_time()
-            self.engine.spawn(self._maintain, "timer")
-        elif stamps not in (self._sight.stamps, self._stamps_followed):
+            self._tasks.spawn("placing again", self._maintain, "timer")
+        elif stamps not in (self._views.current.stamps, self._stamps_followed):
             self._stamps_followed = stamps
-            self.engine.spawn(self._follow)
+            self._tasks.spawn("placing again", self._follow)
         if not failing:
             self._retry_in = _FIRST_RETRY_S
-
-    async def focus(self, project: Project | None) -> Outcome:
-        """Turn to a project, and return once its set is applied."""
-        self.engine.project = project
-        return await self.apply("turn")
 
     async def refresh(self) -> Outcome:
         """Apply the exact sets, after the user pinned, blocked or rated a skill."""
@@ -153,23 +162,24 @@ class Placing(Part):
         dry_run: bool = False,
     ) -> Outcome:
         """Bring the agents, or `only` one, to the sets. What fails is in the outcome."""
-        engine = self.engine
         async with self._lock:
-            agents, projects = engine.agents, self._open_projects(session)
-            skills = list({s.key: s for p in projects for s in engine.catalog.offered(p)}.values())
+            agents, projects = self._config.agents, self._open_projects(session)
+            skills = list(
+                {s.key: s for p in projects for s in self._catalog.current.offered(p)}.values()
+            )
             try:
-                await self._look(agents, skills, afresh=cause != "turn")
-                before = self._sight.views
+                await self._views.read(agents, skills, afresh=cause != "turn")
+                before = self._views.current.views
                 sets = self._rank(cause, projects, session)
                 adaptive = self.adaptive if adaptive is None else adaptive
                 if session:
                     session.members = list(sets[_root(session.project)]) if adaptive else []
-                members = frozenset().union(*sets.values(), *(s.members for s in engine.sessions))
+                members = frozenset().union(*sets.values(), *(s.members for s in self._sessions))
                 steady = self._steady(cause, skills) if adaptive else None
                 wish = Wish(
                     visible=members if adaptive else None,
                     steady=frozenset(steady.members if steady else ()),
-                    unserved=engine.user_hidden,
+                    unserved=self._views.user_hidden,
                     skipped=self._waiting(cause, only) if adaptive or only else frozenset(),
                     exempt=(self.exempt if exempt is None else exempt) if adaptive else frozenset(),
                 )
@@ -178,10 +188,10 @@ class Placing(Part):
                 if dry_run:
                     return outcome
                 self._sets, self._steady_is_due = sets, False
-                await self._look(agents, skills, afresh=bool(outcome.changes))
+                await self._views.read(agents, skills, afresh=bool(outcome.changes))
                 self._summaries = await run_sync(self._summarize, agents, members)
             except SkillmemError as error:
-                outcome = Outcome(problems=[Problem(str(engine.paths.state), str(error))])
+                outcome = Outcome(problems=[Problem(str(self._paths.state), str(error))])
             else:
                 self._tell(outcome, session, before)
             if not dry_run:
@@ -189,7 +199,8 @@ class Placing(Part):
             return outcome
 
     def report(self, topic: str, outcome: Outcome) -> None:
-        self.engine.trouble(topic, " ".join(problem.message for problem in outcome.problems))
+        self._troubles.report(topic, " ".join(problem.message for problem in outcome.problems))
+        self._failed[topic] = bool(outcome.problems)
         self._notes[topic] = [note.message for note in outcome.notes]
 
     async def _left_to_command(self) -> bool:
@@ -204,41 +215,29 @@ class Placing(Part):
             await self.apply("timer")
 
     async def _maintain(self, cause: Cause) -> None:
-        engine = self.engine
         if await self._left_to_command():
             return
-        launch, capture = launch_for(engine.paths), wants_capture(engine.config)
+        launch, capture = launch_for(self._paths), wants_capture(self._config.current)
         # The pass below reports a manifest that cannot be read.
         with suppress(SkillmemError):
-            work = partial(self.injector.catch_up, engine.agents, launch, capture=capture)
+            work = partial(self.injector.catch_up, self._config.agents, launch, capture=capture)
             outcome = await self.run(work)
             self.report("placing: wiring", outcome)
             if any(change.action == "move" for change in outcome.changes):
-                await engine.part(Cataloguing).refresh()
+                await self._catalog.refresh()
         await self.apply(cause)
 
-    async def _look(self, agents: Agents, skills: Sequence[Skill], *, afresh: bool) -> None:
-        """Read the manifest and what each agent shows; unless `afresh`, only if files changed."""
-        if afresh or not self._sight.is_current(agents, skills):
-            self._sight = await run_sync(take_sight, self.engine.paths, agents, skills)
-            views = self._sight.views.values()
-            hidden = frozenset(s.key for view in views for s in view.user_hidden)
-            # A slip in a settings file does not mean that the user wants those skills back.
-            if self.engine.user_hidden - hidden and not await run_sync(switches_readable, agents):
-                hidden |= self.engine.user_hidden
-            self.engine.user_hidden = hidden
-
     def _open_projects(self, session: Session | None) -> list[Project | None]:
-        sessions = [*self.engine.sessions, *([session] if session else [])]
-        projects = [*(other.project for other in sessions), self.engine.project]
+        sessions = [*self._sessions, *([session] if session else [])]
+        projects = [*(other.project for other in sessions), self._projects.current]
         return list({_root(project): project for project in projects}.values())
 
     def _rank(
         self, cause: Cause, projects: Sequence[Project | None], session: Session | None
     ) -> dict[str, list[str]]:
         # A project keeps its set while it has a session, so turning to it again changes nothing.
-        board = self.engine.part(Ranking).board
-        turned_to = _root(session.project if session else self.engine.project)
+        board = self._ranking.board
+        turned_to = _root(session.project if session else self._projects.current)
         sets = {}
         for project in projects:
             previous = self._sets.get(root := _root(project))
@@ -251,34 +250,36 @@ class Placing(Part):
         return sets
 
     def _steady(self, cause: Cause, skills: Sequence[Skill]) -> Steady | None:
-        engine, old = self.engine, self._sight.manifest.steady
-        names = {name for name, agent in engine.agents.items() if agent.config.settings == "steady"}
+        old = self._views.current.manifest.steady
+        names = {
+            name for name, agent in self._config.agents.items() if agent.config.settings == "steady"
+        }
         if not names:
             return None
         refs = sorted(skill.ref for skill in skills if skill.competes)
-        basis = digest(repr((refs, sorted(engine.user_hidden))).encode())
+        basis = digest(repr((refs, sorted(self._views.user_hidden))).encode())
         if old and old.basis == basis and cause != "command" and not self._steady_is_due:
             return old
-        relied_on = {ref for s in engine.sessions if s.agent in names for ref in s.members}
+        relied_on = {ref for s in self._sessions if s.agent in names for ref in s.members}
         kept = relied_on.intersection(old.members if old else ())
-        return Steady(sorted(kept.union(engine.part(Ranking).board(None).members)), basis)
+        return Steady(sorted(kept.union(self._ranking.board(None).members)), basis)
 
     def _waiting(self, cause: Cause, only: str | None) -> frozenset[str]:
-        agents = self.engine.agents
+        agents = self._config.agents
         if only:
             return frozenset(agents.keys() - {only})
-        live = {session.agent for session in self.engine.sessions if cause == "timer"}
+        live = {session.agent for session in self._sessions if cause == "timer"}
         return frozenset(name for name in live & agents.keys() if agents[name].pays_for_changes)
 
     def _summarize(self, agents: Agents, members: Collection[str]) -> dict[str, Summary]:
         summaries = {}
         for name, agent in agents.items():
             note = agent.missing_way_back()
-            if name in self._sight.manifest.exempt:
+            if name in self._views.current.manifest.exempt:
                 note = f"It shows every skill until `skillmemctl inject --adaptive --agent {name}`."
-            view = self._sight.views[name]
+            view = self._views.current.views[name]
             summaries[name] = summary = summarize(agent, view, members, note)
-            if view.unplaced and not self._sight.manifest.placing:
+            if view.unplaced and not self._views.current.manifest.placing:
                 note = (
                     f"Library skills not linked into its folder yet: {len(view.unplaced)}. "
                     "`skillmemctl inject --all` links them."
@@ -289,19 +290,22 @@ class Placing(Part):
 
     def _tell(self, outcome: Outcome, session: Session | None, before: dict[str, View]) -> None:
         """Tell the new session what it can see, and the feedback rules what has had its chance."""
-        engine = self.engine
-        if session and session.agent in before and (agent := engine.agents.get(session.agent)):
-            views = before[session.agent], self._sight.views[session.agent]
+        if (
+            session
+            and session.agent in before
+            and (agent := self._config.agents.get(session.agent))
+        ):
+            views = before[session.agent], self._views.current.views[session.agent]
             session.described, session.listed = first_request(agent, *views)
-        if not engine.config.memory.enabled:
+        if not self._config.enabled:
             return
         visible = set(session.members if session else ())
-        for name, view in self._sight.views.items():
-            if name in engine.agents and engine.agents[name].lists_descriptions:
+        for name, view in self._views.current.views.items():
+            if name in self._config.agents and self._config.agents[name].lists_descriptions:
                 visible.update(skill.key for skill in view.shown)
-        engine.part(Feedback).note_visible(visible)
+        self._feedback.note_visible(visible)
         if outcome.deleted:
-            engine.part(Feedback).note_removed(outcome.deleted)
+            self._feedback.note_removed(outcome.deleted)
 
 
 def _root(project: Project | None) -> str:

@@ -1,29 +1,39 @@
 """Sessions for agents whose hooks do not tell us of them."""
 
+from dataclasses import dataclass
+
 import anyio
 
 from skillmemd.agents.base import Agent
 from skillmemd.core.sightings import LOCAL_PREFIX
-from skillmemd.engine.attending import Attending
-from skillmemd.engine.part import Part
-from skillmemd.engine.placing import Placing
-from skillmemd.engine.state import Engine
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.session_tracking import SessionTracking
+from skillmemd.engine.tasks import Tasks
 from skillmemd.model import new_id
 from skillmemd.observe.processes import AgentProcess, ProcessScanner
-from skillmemd.observe.sessions import Session, identify
+from skillmemd.observe.sessions import Session, Sessions, identify
 
 
+@dataclass
 class Processes(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _now: Clock
+    _tasks: Tasks
+    _config: Configuring
+    _sessions: Sessions
+    _views: AgentViews
+    _tracking: SessionTracking
+
+    def __post_init__(self) -> None:
         self._scanner = ProcessScanner()
         self._watched: list[str] = []
         self._scanning = False
 
-    async def glance(self) -> None:
-        config = self.engine.config
+    async def quick_poll(self) -> None:
+        config = self._config.current
         wanted = config.memory.enabled and config.observe.processes
-        agents = [a for a in self.engine.agents.values() if wanted and not self._reports(a)]
+        agents = [a for a in self._config.agents.values() if wanted and not self._reports(a)]
         if self._scanning:
             return
         if (names := [agent.name for agent in agents]) != self._watched:
@@ -31,13 +41,12 @@ class Processes(Part):
             self._watched, self._scanner = names, ProcessScanner()
         if agents and self._scanner.due():
             self._scanning = True
-            self.engine.spawn(self._scan, agents)
+            self._tasks.spawn("process scan", self._scan, agents)
 
     def _reports(self, agent: Agent) -> bool:
         """Whether its hooks are installed and have been seen to run."""
-        engine = self.engine
-        heard = agent.name in engine.part(Attending).heard
-        return heard and engine.part(Placing).wired(agent.name)
+        heard = agent.name in self._tracking.heard
+        return heard and self._views.wired(agent.name)
 
     async def _scan(self, agents: list[Agent]) -> None:
         try:
@@ -47,18 +56,17 @@ class Processes(Part):
             self._scanning = False
 
     async def _begin(self, process: AgentProcess) -> None:
-        engine = self.engine
         identity = identify(process.pid)
-        if identity is None or any(_covers(session, process) for session in engine.sessions):
+        if identity is None or any(_covers(session, process) for session in self._sessions):
             return
         session = Session(
             agent=process.agent,
-            id=LOCAL_PREFIX + new_id(engine.now()),
+            id=LOCAL_PREFIX + new_id(self._now()),
             source="process",
             cwd=process.cwd,
             process=identity,
         )
-        await engine.part(Attending).begin(session)
+        await self._tracking.begin(session)
 
 
 def _covers(session: Session, process: AgentProcess) -> bool:

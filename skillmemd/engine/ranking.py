@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,18 @@ from skillmemd.atomic import write_atomic
 from skillmemd.context.stacks import stack_named
 from skillmemd.core.scoring import Stack
 from skillmemd.core.working_set import Board, Evidence, rank, score
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.projects import Projects
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import NewerFormat
 from skillmemd.model import Project, Skill, utc
+from skillmemd.paths import Paths
+from skillmemd.store.ledger import Ledger
 
 FORMAT_VERSION = 1
 _SCORES, _CONTEXT = "scores.toml", "context.toml"
@@ -27,16 +35,26 @@ _SCORES, _CONTEXT = "scores.toml", "context.toml"
 _Stacks = dict[tuple[str, str], Stack]
 
 
+@dataclass
 class Ranking(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self._feedback = engine.part(Feedback)
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _config: Configuring
+    _choices: StoredChoices
+    _ledger: Ledger
+    _catalog: Cataloguing
+    _projects: Projects
+    _views: AgentViews
+    _feedback: Feedback
+
+    def __post_init__(self) -> None:
         self._stacks: _Stacks = {}
         self._writing = anyio.Lock()
 
     def board(self, project: Project | None, previous: Collection[str] = ()) -> Board:
         """The ranking now. The refs in `previous` yield only to a clearly better skill."""
-        return rank(self.engine.catalog.offered(project), project, self.evidence(), previous)
+        return rank(self._catalog.current.offered(project), project, self.evidence(), previous)
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence()).activation_level
@@ -47,19 +65,19 @@ class Ranking(Part):
 
     def evidence(self) -> Evidence:
         """A view of live state, so it is for use on the loop and before the next `await`."""
-        engine, choices = self.engine, self.engine.choices
+        choices = self._choices.current
         return Evidence(
-            config=engine.config.memory,
-            now=engine.now(),
-            usage=engine.ledger.totals.usage,
-            signals=engine.ledger.signals,
+            config=self._config.memory,
+            now=self._now(),
+            usage=self._ledger.totals.usage,
+            signals=self._ledger.signals,
             visible_since=self._feedback.visible_since,
             first_seen=choices.first_seen,
             setup_at=choices.setup_at,
             purged_at=choices.purged_at,
             pins=choices.pins,
             blocks=choices.blocks,
-            hidden=engine.user_hidden,
+            hidden=self._views.user_hidden,
             stack_of=self._stack_of,
         )
 
@@ -68,18 +86,18 @@ class Ranking(Part):
 
     async def catalog_changed(self) -> None:
         # Left to the first ranking, a large library would keep the loop busy for a while.
-        skills = self.engine.catalog.skills.values()
+        skills = self._catalog.current.skills.values()
         self._stacks = await run_sync(_read_stacks, skills, self._stacks)
 
     async def tick(self) -> None:
-        if self.engine.config.memory.enabled:
+        if self._config.enabled:
             await self.save()
 
     async def save(self) -> None:
         """Write the current project's scoreboard and profile. We never read them back."""
         async with self._writing:
-            config, project = self.engine.config.memory, self.engine.project
-            rows, moment = self.board(project).rows, utc(self.engine.now())
+            config, project = self._config.memory, self._projects.current
+            rows, moment = self.board(project).rows, utc(self._now())
             profile = {
                 key: value for key, value in profile_of(project).items() if value is not None
             }
@@ -93,15 +111,16 @@ class Ranking(Part):
                         msgspec.structs.asdict(row) | {"last_computed": moment} for row in rows
                     ],
                 }
-                _write_toml(self.engine.paths.memory / _SCORES, scoreboard)
-                _write_toml(self.engine.paths.memory / _CONTEXT, {"detected_at": moment, **profile})
+                _write_toml(self._paths.memory / _SCORES, scoreboard)
+                _write_toml(self._paths.memory / _CONTEXT, {"detected_at": moment, **profile})
 
-            await run_sync(write)
+            with self._troubles.catching("scores.toml"):
+                await run_sync(write)
 
     async def purge(self) -> None:
         async with self._writing:
             for name in (_SCORES, _CONTEXT):
-                await anyio.Path(self.engine.paths.memory / name).unlink(missing_ok=True)
+                await anyio.Path(self._paths.memory / name).unlink(missing_ok=True)
 
     def _stack_of(self, skill: Skill) -> Stack:
         return self._stacks.get((skill.ref, skill.digest)) or _stack(skill)

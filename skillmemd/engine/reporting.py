@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from anyio.to_thread import run_sync
@@ -11,11 +12,14 @@ from msgspec.structs import asdict
 from skillmemd.config import MemoryConfig
 from skillmemd.core.replay import Replay, latest_uses, replay
 from skillmemd.core.uses import Usage
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
-from skillmemd.engine.state import Engine
 from skillmemd.inject.listing import Summary
 from skillmemd.model import Project, utc
+from skillmemd.store.ledger import Ledger
 
 #: Each session costs a score for every skill, so all of a long history would take minutes.
 _MOST_REPLAYED, _FEWEST_REPLAYED, _SCORES_AFFORDED = 5000, 500, 1_000_000
@@ -61,79 +65,87 @@ class Report(Struct, frozen=True):
     replay: Replay
 
 
-async def replay_history(engine: Engine, config: MemoryConfig) -> Replay:
-    """Skills that take no slot are left out; those that were since removed are kept."""
-    totals, skills = engine.ledger.totals, engine.catalog.skills
+@dataclass
+class Reporting:
+    _now: Clock
+    _config: Configuring
+    _ledger: Ledger
+    _catalog: Cataloguing
+    _ranking: Ranking
+    _placing: Placing
 
-    def takes_slot(key: str) -> bool:
-        if skill := skills.get(key):
-            return skill.competes and skill.model_invocable
-        return ":" not in key and "/" not in key
+    async def replay_history(self, config: MemoryConfig) -> Replay:
+        """Skills that take no slot are left out; those that were since removed are kept."""
+        totals, skills = self._ledger.totals, self._catalog.current.skills
 
-    keys = [key for key, usage in totals.usage.items() if usage.uses and takes_slot(key)]
-    limit = min(max(_SCORES_AFFORDED // max(len(keys), 1), _FEWEST_REPLAYED), _MOST_REPLAYED)
-    return await run_sync(replay, latest_uses(totals, keys, limit), config)
+        def takes_slot(key: str) -> bool:
+            if skill := skills.get(key):
+                return skill.competes and skill.model_invocable
+            return ":" not in key and "/" not in key
 
+        keys = [key for key, usage in totals.usage.items() if usage.uses and takes_slot(key)]
+        limit = min(max(_SCORES_AFFORDED // max(len(keys), 1), _FEWEST_REPLAYED), _MOST_REPLAYED)
+        return await run_sync(replay, latest_uses(totals, keys, limit), config)
 
-async def report(engine: Engine, project: Project | None) -> Report:
-    replayed = await replay_history(engine, engine.config.memory)
-    usage, placing = engine.ledger.totals.usage, engine.part(Placing)
-    offered = {skill.ref: skill for skill in engine.catalog.offered(project)}
-    summaries = {name: placing.summary(name) for name in engine.agents}
-    costs = []
-    for row in engine.part(Ranking).board(project).rows:
-        skill = offered[row.skill_ref]
-        size = len(skill.name) + len(skill.description)
-        uses = usage[skill.key].uses if skill.key in usage else 0
-        costs.append(
-            Cost(skill.ref, skill.description, size, uses, row.status, row.in_working_memory)
+    async def report(self, project: Project | None) -> Report:
+        replayed = await self.replay_history(self._config.memory)
+        usage, placing = self._ledger.totals.usage, self._placing
+        offered = {skill.ref: skill for skill in self._catalog.current.offered(project)}
+        summaries = {name: placing.summary(name) for name in self._config.agents}
+        costs = []
+        for row in self._ranking.board(project).rows:
+            skill = offered[row.skill_ref]
+            size = len(skill.name) + len(skill.description)
+            uses = usage[skill.key].uses if skill.key in usage else 0
+            costs.append(
+                Cost(skill.ref, skill.description, size, uses, row.status, row.in_working_memory)
+            )
+        costs.sort(key=lambda cost: (-cost.uses, -cost.characters))
+        return Report(
+            generated_at=utc(self._now()),
+            project=project.root if project else None,
+            adaptive=placing.adaptive,
+            uses=sum(one.uses for one in usage.values()),
+            days=self._days(),
+            projects=self._groups(lambda one: one.projects),
+            agents=self._groups(lambda one: one.agents),
+            skills=costs,
+            never_used=[cost.skill_ref for cost in costs if not cost.uses],
+            listings={
+                name: _with_saving(one, adaptive=placing.adaptive)
+                for name, one in summaries.items()
+                if one.visible or one.dormant
+            },
+            suggestions={
+                "made": sum(one.suggested for one in usage.values()),
+                "taken": sum(one.taken for one in usage.values()),
+            },
+            replay=replayed,
         )
-    costs.sort(key=lambda cost: (-cost.uses, -cost.characters))
-    return Report(
-        generated_at=utc(engine.now()),
-        project=project.root if project else None,
-        adaptive=placing.adaptive,
-        uses=sum(one.uses for one in usage.values()),
-        days=_days(engine),
-        projects=_groups(engine, lambda one: one.projects),
-        agents=_groups(engine, lambda one: one.agents),
-        skills=costs,
-        never_used=[cost.skill_ref for cost in costs if not cost.uses],
-        listings={
-            name: _with_saving(one, adaptive=placing.adaptive)
-            for name, one in summaries.items()
-            if one.visible or one.dormant
-        },
-        suggestions={
-            "made": sum(one.suggested for one in usage.values()),
-            "taken": sum(one.taken for one in usage.values()),
-        },
-        replay=replayed,
-    )
+
+    def _days(self) -> list[Day]:
+        """By the local calendar. An agent's bare tally has no dates, and is left out."""
+        today = date.fromtimestamp(self._now())
+        dates = [today - timedelta(days=back) for back in reversed(range(CHARTED_DAYS))]
+        starts = [datetime.combine(day, time()).timestamp() for day in dates]
+        lanes = [lane for one in self._ledger.totals.usage.values() for lane in one.lanes.values()]
+        live = [lane.counted for lane in lanes if lane.counted.count_since(starts[0])]
+        since = [sum(counted.count_since(start) for counted in live) for start in starts] + [0]
+        return [Day(day, since[index] - since[index + 1]) for index, day in enumerate(dates)]
+
+    def _groups(self, counts_of: Callable[[Usage], dict[str, int]]) -> list[Group]:
+        groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for key, usage in self._ledger.totals.usage.items():
+            ref = self._catalog.ref_of(key)
+            for name, uses in counts_of(usage).items():
+                groups[name][ref] += uses
+        found = [
+            Group(name, uses.total(), dict(uses.most_common())) for name, uses in groups.items()
+        ]
+        return sorted(found, key=lambda group: -group.uses)
 
 
 def _with_saving(summary: Summary, *, adaptive: bool) -> dict[str, object]:
     """A library that was never injected shortens the list too, but that is not our doing."""
     saved = summary.listing_size_without - summary.listing_size
     return asdict(summary) | {"saved": saved if adaptive else 0}
-
-
-def _days(engine: Engine) -> list[Day]:
-    """By the local calendar. An agent's bare tally has no dates, and is left out."""
-    today = date.fromtimestamp(engine.now())
-    dates = [today - timedelta(days=back) for back in reversed(range(CHARTED_DAYS))]
-    starts = [datetime.combine(day, time()).timestamp() for day in dates]
-    lanes = [lane for one in engine.ledger.totals.usage.values() for lane in one.lanes.values()]
-    live = [lane.counted for lane in lanes if lane.counted.count_since(starts[0])]
-    since = [sum(counted.count_since(start) for counted in live) for start in starts] + [0]
-    return [Day(day, since[index] - since[index + 1]) for index, day in enumerate(dates)]
-
-
-def _groups(engine: Engine, counts_of: Callable[[Usage], dict[str, int]]) -> list[Group]:
-    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, usage in engine.ledger.totals.usage.items():
-        ref = engine.ref_of(key)
-        for name, uses in counts_of(usage).items():
-            groups[name][ref] += uses
-    found = [Group(name, uses.total(), dict(uses.most_common())) for name, uses in groups.items()]
-    return sorted(found, key=lambda group: -group.uses)

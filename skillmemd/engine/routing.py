@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,18 +11,23 @@ import anyio
 from anyio.from_thread import check_cancelled
 
 from skillmemd.config import Config
+from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Project, Skill
+from skillmemd.paths import Paths
 from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
 from skillmemd.routing.serving import withheld
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
-    from skillmemd.engine.state import Engine
     from skillmemd.routing.router import Match, Router
     from skillmemd.routing.segments import SegmentStore
     from skillmemd.routing.vectors import VectorStore
@@ -36,9 +42,19 @@ class _Superseded(Exception):
     """The model is no longer the configured one."""
 
 
+@dataclass
 class Routing(Part):
-    def __init__(self, engine: "Engine") -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _choices: StoredChoices
+    _catalog: Cataloguing
+    _views: AgentViews
+    _ranking: Ranking
+    _catalog_saving: CatalogSaving
+
+    def __post_init__(self) -> None:
         #: What a hook asks. It lags behind the catalog while a new one is being built.
         self.router: Router | None = None
         self._segments: SegmentStore | None = None
@@ -53,8 +69,10 @@ class Routing(Part):
         self._embedding = anyio.Lock()
 
     async def start(self) -> None:
-        engine = self.engine
-        if engine.config.routing.enabled and 0 < len(engine.catalog.skills) <= _INDEXED_AT_START:
+        if (
+            self._config.current.routing.enabled
+            and 0 < len(self._catalog.current.skills) <= _INDEXED_AT_START
+        ):
             with suppress(SkillmemError):
                 await self.current()
         self.keep_up()
@@ -63,7 +81,7 @@ class Routing(Part):
         self.keep_up()
 
     async def config_changed(self, before: Config) -> None:
-        if before.routing != self.engine.config.routing:
+        if before.routing != self._config.current.routing:
             self.keep_up()
 
     async def tick(self) -> None:
@@ -84,12 +102,12 @@ class Routing(Part):
 
     def progress(self) -> dict[str, object]:
         """The result of `index`."""
-        router, vectors, config = self.router, self._vectors, self.engine.config.routing
+        router, vectors, config = self.router, self._vectors, self._config.current.routing
         model_note = self._model_note
         if self._model_seen[0] != config.model:
             vectors, model_note = None, ""
         embedded = vectors.count(router.ids) if router and vectors else 0
-        total = len(self.engine.catalog.skills)
+        total = len(self._catalog.current.skills)
         whole = bool(router and router.meaning) or not total
         if not config.enabled:
             note = "off: routing.enabled is false, so prompts get no suggestions"
@@ -112,13 +130,15 @@ class Routing(Part):
 
     def offered(self, project: Project | None, *, to_model: bool) -> Callable[[Skill], bool]:
         """Whether a router's skill is still there, is not another project's, and may be given."""
-        engine, owners = self.engine, ("", project.id if project else "")
+        owners = ("", project.id if project else "")
 
         def test(indexed: Skill) -> bool:
-            skill = engine.catalog.skills.get(indexed.key)
+            skill = self._catalog.current.skills.get(indexed.key)
             if skill is None or skill.owner not in owners:
                 return False
-            return not (to_model and withheld(skill, engine.choices.blocks, engine.user_hidden))
+            return not (
+                to_model and withheld(skill, self._choices.current.blocks, self._views.user_hidden)
+            )
 
         return test
 
@@ -126,26 +146,24 @@ class Routing(Part):
         self, router: "Router", prompt: str, project: Project | None
     ) -> "list[Match]":
         ranked = await anyio.to_thread.run_sync(router.rank, prompt, abandon_on_cancel=True)
-        ranking = self.engine.part(Ranking)
         return ranked.suggest(
-            self.engine.config.routing.top_k,
+            self._config.current.routing.top_k,
             self.offered(project, to_model=True),
-            lambda skill: ranking.score_of(skill, project),
+            lambda skill: self._ranking.score_of(skill, project),
         )
 
-    async def settle(self) -> None:
+    async def refresh_catalog(self) -> None:
         """Take in an edit whose file event is still on its way, and save the catalog."""
-        engine = self.engine
-        if len(engine.catalog.skills) <= _LISTED_AGAIN:
-            await engine.part(Cataloguing).refresh()
+        if len(self._catalog.current.skills) <= _LISTED_AGAIN:
+            await self._catalog.refresh()
         else:
-            await engine.part(Cataloguing).settle(edits=True)
-        await engine.attempt(engine.part(CatalogSaving).save)
+            await self._catalog.refresh_if_stale(edits=True)
+        await self._catalog_saving.save()
 
     async def current(self) -> "Router":
         """A router whose words cover the catalog as it is now. May take seconds."""
         async with self._indexing:
-            skills = self.engine.catalog.skills
+            skills = self._catalog.current.skills
             if skills is not self._indexed and skills != self._indexed:
                 await self._index_words(skills.values())
             self._indexed = skills
@@ -154,9 +172,8 @@ class Routing(Part):
 
     def keep_up(self) -> None:
         """Start whatever indexing is due."""
-        engine = self.engine
-        if self.router or (engine.config.routing.enabled and engine.catalog.skills):
-            engine.spawn(self._catch_up)
+        if self.router or (self._config.current.routing.enabled and self._catalog.current.skills):
+            self._tasks.spawn("indexing", self._catch_up)
 
     async def complete(self) -> None:
         """Return once every skill has its words and, if there is a model, its vector."""
@@ -168,7 +185,7 @@ class Routing(Part):
     async def load_model(self) -> None:
         """Take up the configured model, if it or its files changed."""
         async with self._loading:
-            paths, config = self.engine.paths, self.engine.config.routing
+            paths, config = self._paths, self._config.current.routing
             name = config.model if config.enabled else ""
             folder = model_folder(paths, name)
             files = _identify(folder) if name else None
@@ -189,7 +206,7 @@ class Routing(Part):
             elif name:
                 self._model_note = "there is no model in the folder that routing.model names"
                 trouble = f"{folder} needs {TOKENIZER} and model.onnx. Add them, or fix the path."
-            self.engine.trouble("model", trouble)
+            self._troubles.report("model", trouble)
             self._model_seen = (name, files)
 
     async def _catch_up(self) -> None:
@@ -204,7 +221,7 @@ class Routing(Part):
         from skillmemd.routing.segments import SegmentStore
 
         if self._segments is None:
-            store = SegmentStore(self.engine.paths.cache)
+            store = SegmentStore(self._paths.cache)
             await anyio.to_thread.run_sync(store.open, len(skills))
             self.router = await anyio.to_thread.run_sync(stored_router, store, skills)
             self._segments = store
@@ -232,7 +249,7 @@ class Routing(Part):
     def _report_unsaved(self) -> None:
         cause = next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
         advice = "The index answers from memory until it can be saved."
-        self.engine.trouble("index", cause and f"{cause} {advice}")
+        self._troubles.report("index", cause and f"{cause} {advice}")
 
 
 def _identify(folder: Path) -> tuple[object, ...] | None:

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -19,13 +20,21 @@ from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.durations import DAY
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
 from skillmemd.engine.pausing import Pausing
-from skillmemd.engine.state import Engine
+from skillmemd.engine.projects import Projects
+from skillmemd.engine.recorder import Recorder
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest
 from skillmemd.model import Event, EventContext, Mention, new_id
 from skillmemd.observe.sessions import Session
+from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, read_document
+from skillmemd.store.ledger import Ledger
 from skillmemd.text import plain
 from skillmemd.transcripts.base import PastUse, Position, UseCount
 from skillmemd.transcripts.reading import Pass
@@ -53,29 +62,39 @@ class _Saved(msgspec.Struct):
     positions: dict[str, Position] = {}
 
 
+@dataclass
 class Transcripts(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _choices: StoredChoices
+    _ledger: Ledger
+    _recorder: Recorder
+    _catalog: Cataloguing
+    _projects: Projects
+    _pausing: Pausing
+
+    def __post_init__(self) -> None:
         self.progress = Progress()
-        self._pausing = engine.part(Pausing)
-        self._file = engine.paths.memory / "transcripts.json"
+        self._file = self._paths.memory / "transcripts.json"
         self._saved: _Saved | None = None
         self._reading = anyio.Lock()
 
     async def start(self) -> None:
-        self.engine.spawn(self.tick)
+        self._tasks.spawn("transcript reading", self.tick)
 
     async def config_changed(self, before: Config) -> None:
         if not self._wanted():
-            self.engine.trouble("transcripts", "")
+            self._troubles.clear("transcripts")
 
     async def tick(self) -> None:
-        if self.engine.config.memory.observe_on_sync and not self._reading.locked():
+        if self._config.memory.observe_on_sync and not self._reading.locked():
             await self.catch_up()
 
     async def session_ended(self, session: Session) -> None:
-        if session.source != "hook" and self.engine.config.memory.observe_on_sync:
-            self.engine.spawn(self.catch_up, session.agent)
+        if session.source != "hook" and self._config.memory.observe_on_sync:
+            self._tasks.spawn("transcript reading", self.catch_up, session.agent)
 
     async def purge(self) -> None:
         # Paths name the user's projects. The time of the purge keeps old uses out from now on.
@@ -85,7 +104,7 @@ class Transcripts(Part):
         """Begin to read all that is unread, and the agents' own counters. `progress` follows."""
         if self.progress.finished:
             self.progress = Progress(uses=self.progress.uses, finished=False)
-            self.engine.spawn(self._read_history)
+            self._tasks.spawn("history reading", self._read_history)
 
     async def catch_up(self, agent: str | None = None) -> int:
         """Record the uses that transcripts have gained, and say how many they were."""
@@ -93,16 +112,16 @@ class Transcripts(Part):
             if not self._wanted():
                 return 0
             before = self.progress.uses
-            await self._read([a for a in self.engine.agents.values() if agent in (None, a.name)])
+            await self._read([a for a in self._config.agents.values() if agent in (None, a.name)])
             return self.progress.uses - before
 
     def _wanted(self) -> bool:
-        return self.engine.config.memory.enabled and self.engine.config.observe.transcripts
+        return self._config.enabled and self._config.current.observe.transcripts
 
     async def _read_history(self) -> None:
         try:
             # Counters first: a use made in between is then missing from them, not added twice.
-            agents = list(self.engine.agents.values()) if self._wanted() else []
+            agents = list(self._config.agents.values()) if self._wanted() else []
             counters = [(agent, await run_sync(agent.use_counts)) for agent in agents]
             await self.catch_up()
             for agent, counts in counters:
@@ -111,12 +130,12 @@ class Transcripts(Part):
             self.progress.finished = True
 
     async def _read(self, agents: Sequence[Agent]) -> None:
-        engine, saved = self.engine, await self._state()
+        saved = await self._state()
         known = saved.positions
         scan = await run_sync(
             lambda: Pass([(a.name, found) for a in agents for found in a.transcripts()], known)
         )
-        others = {} if len(agents) == len(engine.agents) else known
+        others = {} if len(agents) == len(self._config.agents) else known
         by_name = {agent.name: agent for agent in agents}
         waiting: list[tuple[str, PastUse]] = []
         while not scan.finished:
@@ -139,22 +158,22 @@ class Transcripts(Part):
                     saved.positions = {path: copy.copy(at) for path, at in positions.items()}
                     await run_sync(_write, self._file, saved)
             self.progress.done_bytes, self.progress.total_bytes = scan.done_bytes, scan.total_bytes
-        engine.trouble("transcripts", _unreadable(scan.problems))
+        self._troubles.report("transcripts", _unreadable(scan.problems))
 
     async def _events(self, agent: Agent, cwd: str, uses: Sequence[PastUse]) -> list[Event]:
-        engine, project, events = self.engine, None, []
+        project, events = None, []
         cwd = plain(cwd)[:4096]
         there = os.path.isabs(cwd) and await run_sync(os.path.isdir, cwd)
         with suppress(BadRequest):
-            project = await engine.project_at(cwd if there else None)
+            project = await self._projects.at(cwd if there else None)
         mentions = {use.mention for use in uses}
-        skills = {m: engine.catalog.mentioned(m, agent, project, cwd) for m in mentions}
+        skills = {m: self._catalog.current.mentioned(m, agent, project, cwd) for m in mentions}
         for number, use in enumerate(uses):
             if number % _TURN == 0:
                 await anyio.lowlevel.checkpoint()
             if (skill := skills[use.mention]) is None:
                 continue
-            event = engine.new_event(
+            event = self._recorder.new_event(
                 skill,
                 "invoke",
                 method="transcript",
@@ -170,37 +189,36 @@ class Transcripts(Part):
         return events
 
     async def _record(self, events: Sequence[Event], *, since: float) -> None:
-        engine = self.engine
 
         def allowed(event: Event) -> bool:
             at = event.timestamp.timestamp()
-            return at > (engine.choices.purged_at or 0) and not self._pausing.covers(at)
+            return at > (self._choices.current.purged_at or 0) and not self._pausing.covers(at)
 
-        recorded = await engine.ledger.record_new(list(filter(allowed, events)), since=since)
+        recorded = await self._ledger.record_new(list(filter(allowed, events)), since=since)
         self.progress.uses += recorded
 
     async def _record_counts(self, agent: Agent, counts: Sequence[UseCount]) -> None:
         """Add what the agent has counted beyond the uses that we know, once for each skill."""
-        engine, events = self.engine, []
+        events = []
         # A counter cannot be split into the uses that we may record and those that we may not.
-        if engine.choices.purged_at or self._pausing.pauses:
+        if self._choices.current.purged_at or self._pausing.pauses:
             return
         for count in counts:
-            skill = engine.catalog.mentioned(Mention(name=count.name), agent, None)
+            skill = self._catalog.current.mentioned(Mention(name=count.name), agent, None)
             if skill is None:
                 continue
-            usage = engine.ledger.totals.usage.get(skill.key) or Usage()
+            usage = self._ledger.totals.usage.get(skill.key) or Usage()
             known = usage.agents.get(agent.name, 0)
             if count.uses > known and not any(t.agent == agent.name for t in usage.tallies):
                 # Agents drop their oldest transcripts, so the missing uses came first.
                 at = min(count.last_at, (known and usage.first_use) or math.inf)
                 missing = count.uses - known
-                event = engine.new_event(
+                event = self._recorder.new_event(
                     skill, "invoke", method=TALLY_METHOD, agent=agent.name, at=at, count=missing
                 )
                 events.append(event)
                 self.progress.uses += missing
-        await engine.record(events)
+        await self._recorder.record(events)
 
     async def _state(self) -> _Saved:
         if self._saved is None:

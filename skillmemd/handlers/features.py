@@ -1,32 +1,43 @@
 """Control tokens and project memory, which are not even imported while they are off."""
 
-import importlib
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from skillmemd.config import Config
 from skillmemd.engine.part import Part
+from skillmemd.handlers.operations import Handlers
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session
 
 
-class Feature(Protocol):
+class HookListener(Protocol):
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         """Text for the model, if any. Returns at once, and spawns what is slow."""
 
 
+class LoadedFeature(NamedTuple):
+    listener: HookListener
+    handlers: Handlers
+
+
+class OptionalFeature(NamedTuple):
+    #: How the names of its operations start. Asking for one loads it, on or off.
+    prefix: str
+    is_on: Callable[[], bool]
+    #: Imports and starts it on the first call, and gives the same from then on.
+    load: Callable[[], LoadedFeature]
+
+
 class Features(Part):
-    async def start(self) -> None:
-        self.active()
+    def __init__(self, **features: OptionalFeature) -> None:
+        self._features = features
 
     async def config_changed(self, before: Config) -> None:
         self.active()
 
-    def active(self) -> list[Feature]:
-        """The features that are on, each started on first sight."""
-        engine = self.engine
-        on = {
-            "tokens.feature": engine.config.tokens.enabled,
-            "project_memory.feature": engine.paths.notebooks.exists(),
-        }
-        modules = (f"skillmemd.{name}" for name in on if on[name])
-        return [engine.part(importlib.import_module(module).Feature) for module in modules]
+    def active(self) -> dict[str, HookListener]:
+        """The features that are on, by name."""
+        return {name: one.load().listener for name, one in self._features.items() if one.is_on()}
+
+    def handlers_for(self, op: str) -> list[Handlers]:
+        return [one.load().handlers for one in self._features.values() if op.startswith(one.prefix)]

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from dataclasses import dataclass
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -12,11 +13,13 @@ from skillmemd.config import Count
 from skillmemd.core.recommend import Recommendation
 from skillmemd.core.replay import Replay, Use, replay
 from skillmemd.core.trace import parse_trace
-from skillmemd.engine import reporting
-from skillmemd.engine.recommending import recommendations
-from skillmemd.engine.state import Engine
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.projects import Projects, absolute_path
+from skillmemd.engine.recommending import Recommending
+from skillmemd.engine.reporting import Report, Reporting
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.registry import InFolder, operation
+from skillmemd.handlers.operations import Handlers, InFolder, operation
+from skillmemd.paths import Paths
 from skillmemd.text import decode_text
 
 MAX_TRACE_BYTES = 16 * 2**20
@@ -31,31 +34,37 @@ class ReportRequest(InFolder, frozen=True):
     html: str | None = None
 
 
-@operation("recommend")
-async def recommend(engine: Engine, request: InFolder) -> list[Recommendation]:
-    return await recommendations(engine, await engine.project_at(request.dir))
+@dataclass
+class InsightHandlers(Handlers):
+    _paths: Paths
+    _config: Configuring
+    _projects: Projects
+    _recommending: Recommending
+    _reporting: Reporting
+
+    @operation("recommend")
+    async def recommend(self, request: InFolder) -> list[Recommendation]:
+        return await self._recommending.recommendations(await self._projects.at(request.dir))
+
+    @operation("replay")
+    async def replay_uses(self, request: ReplayRequest) -> Replay:
+        config = self._config.memory
+        config = replace(config, working_memory_max=request.size or config.working_memory_max)
+        if request.trace is None:
+            return await self._reporting.replay_history(config)
+        trace = absolute_path(request.trace, self._paths.home)
+        return await run_sync(lambda: replay(_read_trace(trace), config), abandon_on_cancel=True)
+
+    @operation("report")
+    async def report(self, request: ReportRequest) -> Report:
+        page = absolute_path(request.html, self._paths.home) if request.html else None
+        figures = await self._reporting.report(await self._projects.at(request.dir))
+        if page:
+            await run_sync(_write_page, page, figures)
+        return figures
 
 
-@operation("replay")
-async def replay_uses(engine: Engine, request: ReplayRequest) -> Replay:
-    config = engine.config.memory
-    config = replace(config, working_memory_max=request.size or config.working_memory_max)
-    if request.trace is None:
-        return await reporting.replay_history(engine, config)
-    trace = engine.absolute(request.trace)
-    return await run_sync(lambda: replay(_read_trace(trace), config), abandon_on_cancel=True)
-
-
-@operation("report")
-async def report(engine: Engine, request: ReportRequest) -> reporting.Report:
-    page = engine.absolute(request.html) if request.html else None
-    figures = await reporting.report(engine, await engine.project_at(request.dir))
-    if page:
-        await run_sync(_write_page, page, figures)
-    return figures
-
-
-def _write_page(path: Path, figures: reporting.Report) -> None:
+def _write_page(path: Path, figures: Report) -> None:
     # Only asked for now and then, so it stays out of the daemon's start.
     from skillmemd.report.page import write_page
 

@@ -1,18 +1,24 @@
 """Finding skills, and the operations behind the MCP server's tools."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated
 
 import anyio
 from msgspec import Meta, Struct
 
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.projects import Projects
+from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.routing import Routing
-from skillmemd.engine.state import Engine
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.registry import operation
+from skillmemd.handlers.operations import Handlers, operation
 from skillmemd.model import UNKNOWN_AGENT, Project, Signal
+from skillmemd.observe.sessions import Sessions
 from skillmemd.routing.serving import Found, Loaded, load, withheld
 
 
@@ -50,76 +56,84 @@ class RateSkill(Struct, frozen=True):
     dir: str | None = None
 
 
-@operation("search")
-async def search(engine: Engine, request: Search) -> list[Found]:
-    project = await engine.project_at(request.dir)
-    routing = engine.part(Routing)
-    await routing.settle()
-    ranked = await anyio.to_thread.run_sync((await routing.current()).rank, request.query)
-    matches = ranked.matches(routing.offered(project, to_model=request.for_model))
-    return [Found.of(match.skill, match.score) for match in islice(matches, request.limit)]
+@dataclass
+class RoutingHandlers(Handlers):
+    _choices: StoredChoices
+    _recorder: Recorder
+    _catalog: Cataloguing
+    _projects: Projects
+    _sessions: Sessions
+    _views: AgentViews
+    _feedback: Feedback
+    _routing: Routing
 
+    @operation("search")
+    async def search(self, request: Search) -> list[Found]:
+        project = await self._projects.at(request.dir)
+        await self._routing.refresh_catalog()
+        ranked = await anyio.to_thread.run_sync((await self._routing.current()).rank, request.query)
+        matches = ranked.matches(self._routing.offered(project, to_model=request.for_model))
+        return [Found.of(match.skill, match.score) for match in islice(matches, request.limit)]
 
-@operation("suggest")
-async def suggest(engine: Engine, request: Suggest) -> list[Found]:
-    project = await engine.project_at(request.dir)
-    routing = engine.part(Routing)
-    await routing.settle()
-    matches = await routing.suggest(await routing.current(), request.prompt, project)
-    return [Found.of(match.skill, match.score) for match in matches]
-
-
-@operation("index")
-async def index(engine: Engine, request: Index) -> dict[str, object]:
-    if request.download:
-        raise SkillmemError(
-            "The daemon never goes to the network. Run `skillmemctl index --download`."
+    @operation("suggest")
+    async def suggest(self, request: Suggest) -> list[Found]:
+        project = await self._projects.at(request.dir)
+        await self._routing.refresh_catalog()
+        matches = await self._routing.suggest(
+            await self._routing.current(), request.prompt, project
         )
-    routing = engine.part(Routing)
-    await routing.settle()
-    if request.wait:
-        await routing.complete()
-    else:
-        await routing.load_model()
-        routing.keep_up()
-    return routing.progress()
+        return [Found.of(match.skill, match.score) for match in matches]
 
+    @operation("index")
+    async def index(self, request: Index) -> dict[str, object]:
+        if request.download:
+            raise SkillmemError(
+                "The daemon never goes to the network. Run `skillmemctl index --download`."
+            )
+        await self._routing.refresh_catalog()
+        if request.wait:
+            await self._routing.complete()
+        else:
+            await self._routing.load_model()
+            self._routing.keep_up()
+        return self._routing.progress()
 
-@operation("load_skill")
-async def load_skill(engine: Engine, request: LoadSkill) -> Loaded:
-    project = await engine.project_at(request.dir)
-    skill = engine.catalog.resolve(request.name, project)
-    if reason := withheld(skill, engine.choices.blocks, engine.user_hidden):
-        raise SkillmemError(reason, code="withheld")
-    loaded = await anyio.to_thread.run_sync(load, skill, request.file)
-    use = engine.new_event(
-        skill,
-        "invoke",
-        method="mcp",
-        agent=request.agent,
-        session=request.session or _only_session(engine, request.agent, project),
-        project=project,
-        trigger="model",
-    )
-    # A full disk shows in `status`, and must not keep the skill from the model.
-    with suppress(SkillmemError):
-        await engine.record([use])
-    return loaded
+    @operation("load_skill")
+    async def load_skill(self, request: LoadSkill) -> Loaded:
+        project = await self._projects.at(request.dir)
+        skill = self._catalog.current.resolve(request.name, project)
+        if reason := withheld(skill, self._choices.current.blocks, self._views.user_hidden):
+            raise SkillmemError(reason, code="withheld")
+        loaded = await anyio.to_thread.run_sync(load, skill, request.file)
+        use = self._recorder.new_event(
+            skill,
+            "invoke",
+            method="mcp",
+            agent=request.agent,
+            session=request.session or self._only_session(request.agent, project),
+            project=project,
+            trigger="model",
+        )
+        # A full disk shows in `status`, and must not keep the skill from the model.
+        with suppress(SkillmemError):
+            await self._recorder.record([use])
+        return loaded
 
+    @operation("rate_skill")
+    async def rate_skill(self, request: RateSkill) -> Signal:
+        self._recorder.require_enabled()
+        skill = self._catalog.current.resolve(request.name, await self._projects.at(request.dir))
+        return await self._feedback.rate(
+            skill, request.rating, request.reason, by_agent=request.agent
+        )
 
-@operation("rate_skill")
-async def rate_skill(engine: Engine, request: RateSkill) -> Signal:
-    engine.require_enabled()
-    skill = engine.catalog.resolve(request.name, await engine.project_at(request.dir))
-    feedback = engine.part(Feedback)
-    return await feedback.rate(skill, request.rating, request.reason, by_agent=request.agent)
+    def _only_session(self, agent: str, project: Project | None) -> str:
+        """Few agents tell an MCP server their session, and it changes under them at a `/clear`."""
 
+        def root(project: Project | None) -> str | None:
+            return project.root if project else None
 
-def _only_session(engine: Engine, agent: str, project: Project | None) -> str:
-    """Few agents tell an MCP server their session, and it changes under them at a `/clear`."""
-
-    def root(project: Project | None) -> str | None:
-        return project.root if project else None
-
-    ids = [s.id for s in engine.sessions if s.agent == agent and root(s.project) == root(project)]
-    return ids[0] if len(ids) == 1 else ""
+        ids = [
+            s.id for s in self._sessions if s.agent == agent and root(s.project) == root(project)
+        ]
+        return ids[0] if len(ids) == 1 else ""

@@ -1,19 +1,24 @@
 """The project's profile, the scores, and the user's say in the working set."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from skillmemd.core.explain import Explanation, explain
+from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking, profile_of
-from skillmemd.engine.state import Engine
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.registry import InFolder, Named, operation
+from skillmemd.handlers.operations import Handlers, InFolder, Named, operation
 from skillmemd.model import Problem, Project, Skill
 from skillmemd.store.choices import Choices
 
@@ -40,113 +45,121 @@ class Chosen(Struct, frozen=True):
     problems: list[Problem]
 
 
-@operation("context")
-async def context(engine: Engine, request: InFolder) -> dict[str, Any]:
-    return profile_of(await engine.project_at(request.dir, fresh=True))
+@dataclass
+class ScoreHandlers(Handlers):
+    _troubles: Troubles
+    _config: Configuring
+    _choices: StoredChoices
+    _catalog: Cataloguing
+    _projects: Projects
+    _views: AgentViews
+    _feedback: Feedback
+    _ranking: Ranking
+    _placing: Placing
 
+    @operation("context")
+    async def context(self, request: InFolder) -> dict[str, Any]:
+        return profile_of(await self._projects.at(request.dir, fresh=True))
 
-@operation("scores")
-async def scores(engine: Engine, request: Scores) -> object:
-    project = await _settled(engine, request.dir)
-    rows = engine.part(Ranking).board(project).rows
-    if not request.context:
-        return rows
-    profile = profile_of(project)
-    return [asdict(row) | {"context": profile} for row in rows]
+    @operation("scores")
+    async def scores(self, request: Scores) -> object:
+        project = await self._up_to_date(request.dir)
+        rows = self._ranking.board(project).rows
+        if not request.context:
+            return rows
+        profile = profile_of(project)
+        return [asdict(row) | {"context": profile} for row in rows]
 
+    @operation("working_set")
+    async def working_set(self, request: InFolder) -> list[str]:
+        return self._ranking.board(await self._up_to_date(request.dir)).members
 
-@operation("working_set")
-async def working_set(engine: Engine, request: InFolder) -> list[str]:
-    return engine.part(Ranking).board(await _settled(engine, request.dir)).members
+    @operation("explain")
+    async def explain_skill(self, request: Explain) -> Explanation:
+        project = await self._up_to_date(request.dir)
+        skill, ranking = self._catalog.current.resolve(request.skill, project), self._ranking
+        return explain(skill, ranking.board(project), project, ranking.evidence())
 
+    @operation("pin")
+    async def pin(self, request: NamedInFolder) -> Chosen:
+        """A pin lifts a block: the later choice wins."""
+        project = await self._projects.at(request.dir)
+        skills = [self._catalog.current.resolve(name, project) for name in request.names()]
+        for skill in skills:
+            if reason := self._unpinnable(skill):
+                raise SkillmemError(f"Nothing was pinned, because {skill.ref} {reason}")
+        keys = [skill.key for skill in skills]
 
-@operation("explain")
-async def explain_skill(engine: Engine, request: Explain) -> Explanation:
-    project = await _settled(engine, request.dir)
-    skill, ranking = engine.catalog.resolve(request.skill, project), engine.part(Ranking)
-    return explain(skill, ranking.board(project), project, ranking.evidence())
+        def change(choices: Choices) -> Choices:
+            pins = tuple(dict.fromkeys((*choices.pins, *keys)))
+            installed = sum(key in self._catalog.current.skills for key in pins)
+            slots = self._config.memory.working_memory_max
+            if pins != choices.pins and installed > slots:
+                raise SkillmemError(
+                    f"Nothing was pinned: that would make {installed} pins, and the working set "
+                    f"holds {slots}. Unpin a skill, or raise memory.working_memory_max."
+                )
+            return replace(choices, pins=pins, blocks=choices.blocks.difference(keys))
 
+        return await self._choose(keys, change)
 
-@operation("pin")
-async def pin(engine: Engine, request: NamedInFolder) -> Chosen:
-    """A pin lifts a block: the later choice wins."""
-    project = await engine.project_at(request.dir)
-    skills = [engine.catalog.resolve(name, project) for name in request.names()]
-    for skill in skills:
-        if reason := _unpinnable(engine, skill):
-            raise SkillmemError(f"Nothing was pinned, because {skill.ref} {reason}")
-    keys = [skill.key for skill in skills]
+    @operation("unpin")
+    async def unpin(self, request: NamedInFolder) -> Chosen:
+        keys = self._keys(request, await self._projects.at(request.dir), self._choices.current.pins)
+        return await self._choose(keys, lambda choices: _unpinned(choices, keys))
 
-    def change(choices: Choices) -> Choices:
-        pins = tuple(dict.fromkeys((*choices.pins, *keys)))
-        installed = sum(key in engine.catalog.skills for key in pins)
-        slots = engine.config.memory.working_memory_max
-        if pins != choices.pins and installed > slots:
-            raise SkillmemError(
-                f"Nothing was pinned: that would make {installed} pins, and the working set holds "
-                f"{slots}. Unpin a skill, or raise memory.working_memory_max."
-            )
-        return replace(choices, pins=pins, blocks=choices.blocks.difference(keys))
+    @operation("block")
+    async def block(self, request: NamedInFolder) -> Chosen:
+        keys = self._keys(request, await self._projects.at(request.dir), ())
+        chosen = await self._choose(
+            keys, lambda old: replace(_unpinned(old, keys), blocks=old.blocks.union(keys))
+        )
+        with self._troubles.catching("removed skills"):
+            await self._feedback.record_removals(keys)
+        return chosen
 
-    return await _choose(engine, keys, change)
+    @operation("unblock")
+    async def unblock(self, request: NamedInFolder) -> Chosen:
+        keys = self._keys(
+            request, await self._projects.at(request.dir), self._choices.current.blocks
+        )
+        return await self._choose(
+            keys, lambda old: replace(old, blocks=old.blocks.difference(keys))
+        )
 
+    async def _up_to_date(self, folder: str | None) -> Project | None:
+        """The folder's project, once the catalog has any edit that was made before the request."""
+        await self._catalog.refresh_if_stale(edits=True)
+        return await self._projects.at(folder)
 
-@operation("unpin")
-async def unpin(engine: Engine, request: NamedInFolder) -> Chosen:
-    keys = _keys(engine, request, await engine.project_at(request.dir), engine.choices.pins)
-    return await _choose(engine, keys, lambda choices: _unpinned(choices, keys))
+    def _unpinnable(self, skill: Skill) -> str:
+        if not skill.competes:
+            return f"belongs to a {skill.origin}. Such skills are always shown, and need no pin."
+        if not skill.model_invocable:
+            return f"has disable-model-invocation. Remove that line from {skill.path} first."
+        if skill.key in self._views.user_hidden:
+            return "is turned off in your agent's settings. Turn it on there first."
+        return ""
 
+    def _keys(
+        self, request: NamedInFolder, project: Project | None, listed: Collection[str]
+    ) -> list[str]:
+        """A name in `listed` needs no skill: a pin or block outlives its skill's removal."""
+        resolve = self._catalog.current.resolve
+        return [name if name in listed else resolve(name, project).key for name in request.names()]
 
-@operation("block")
-async def block(engine: Engine, request: NamedInFolder) -> Chosen:
-    keys = _keys(engine, request, await engine.project_at(request.dir), ())
-    chosen = await _choose(
-        engine, keys, lambda old: replace(_unpinned(old, keys), blocks=old.blocks.union(keys))
-    )
-    await engine.attempt(engine.part(Feedback).record_removals, keys)
-    return chosen
+    async def _choose(self, keys: list[str], change: Callable[[Choices], Choices]) -> Chosen:
+        await self._choices.change(change)
+        outcome = await self._placing.refresh()
+        skills, choices = self._catalog.current.skills, self._choices.current
 
+        def refs(some: Collection[str]) -> list[str]:
+            return [skills[key].ref if key in skills else key for key in dict.fromkeys(some)]
 
-@operation("unblock")
-async def unblock(engine: Engine, request: NamedInFolder) -> Chosen:
-    keys = _keys(engine, request, await engine.project_at(request.dir), engine.choices.blocks)
-    return await _choose(engine, keys, lambda old: replace(old, blocks=old.blocks.difference(keys)))
-
-
-async def _settled(engine: Engine, folder: str | None) -> Project | None:
-    """The folder's project, once the catalog has any edit that was made before the request."""
-    await engine.part(Cataloguing).settle(edits=True)
-    return await engine.project_at(folder)
-
-
-def _unpinnable(engine: Engine, skill: Skill) -> str:
-    if not skill.competes:
-        return f"belongs to a {skill.origin}. Such skills are always shown, and need no pin."
-    if not skill.model_invocable:
-        return f"has disable-model-invocation. Remove that line from {skill.path} first."
-    if skill.key in engine.user_hidden:
-        return "is turned off in your agent's settings. Turn it on there first."
-    return ""
-
-
-def _keys(
-    engine: Engine, request: NamedInFolder, project: Project | None, listed: Collection[str]
-) -> list[str]:
-    """A name in `listed` needs no skill: a pin or block outlives its skill's removal."""
-    resolve = engine.catalog.resolve
-    return [name if name in listed else resolve(name, project).key for name in request.names()]
+        return Chosen(
+            refs(keys), refs(choices.pins), sorted(refs(choices.blocks)), outcome.problems
+        )
 
 
 def _unpinned(choices: Choices, keys: Collection[str]) -> Choices:
     return replace(choices, pins=tuple(key for key in choices.pins if key not in keys))
-
-
-async def _choose(engine: Engine, keys: list[str], change: Callable[[Choices], Choices]) -> Chosen:
-    await engine.choose(change)
-    outcome = await engine.part(Placing).refresh()
-    skills, choices = engine.catalog.skills, engine.choices
-
-    def refs(some: Collection[str]) -> list[str]:
-        return [skills[key].ref if key in skills else key for key in dict.fromkeys(some)]
-
-    return Chosen(refs(keys), refs(choices.pins), sorted(refs(choices.blocks)), outcome.problems)

@@ -1,10 +1,12 @@
 """The catalog, as users see it."""
 
+from dataclasses import dataclass
+
 from msgspec import Struct
 
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.state import Engine
-from skillmemd.handlers.registry import operation
+from skillmemd.engine.projects import Projects
+from skillmemd.handlers.operations import Handlers, operation
 from skillmemd.model import Affinity, Problem
 
 
@@ -24,22 +26,27 @@ class SkillRow(Struct, frozen=True):
     agents: list[str]
 
 
-@operation("skills")
-async def skills(engine: Engine, request: Skills) -> list[SkillRow] | list[Problem]:
-    await engine.part(Cataloguing).settle(plugins=True, edits=True)
-    project = await engine.project_at(request.dir)
-    if request.problems:
-        return engine.catalog.problems
-    return [
-        SkillRow(
-            skill.ref,
-            skill.name,
-            skill.description,
-            skill.path,
-            skill.model_invocable,
-            skill.affinity,
-            skill.origin,
-            sorted({agent for copy in skill.copies for agent in copy.agents}),
-        )
-        for skill in sorted(engine.catalog.offered(project), key=lambda skill: skill.ref)
-    ]
+@dataclass
+class SkillHandlers(Handlers):
+    _catalog: Cataloguing
+    _projects: Projects
+
+    @operation("skills")
+    async def skills(self, request: Skills) -> list[SkillRow] | list[Problem]:
+        await self._catalog.refresh_if_stale(plugins=True, edits=True)
+        project = await self._projects.at(request.dir)
+        if request.problems:
+            return self._catalog.current.problems
+        return [
+            SkillRow(
+                skill.ref,
+                skill.name,
+                skill.description,
+                skill.path,
+                skill.model_invocable,
+                skill.affinity,
+                skill.origin,
+                sorted({agent for copy in skill.copies for agent in copy.agents}),
+            )
+            for skill in sorted(self._catalog.current.offered(project), key=lambda skill: skill.ref)
+        ]

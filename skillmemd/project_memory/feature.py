@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -11,11 +12,14 @@ from typing import NamedTuple, TypeVar
 import anyio
 from anyio.to_thread import run_sync
 
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session
+from skillmemd.paths import Paths
 from skillmemd.project_memory import reading, records
 from skillmemd.project_memory.approvals import MemoryOff, Place, locate
 from skillmemd.project_memory.cycle import run_cycle
@@ -33,23 +37,30 @@ class _Stop(NamedTuple):
     task: int
 
 
+@dataclass
 class Feature(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+
+    def __post_init__(self) -> None:
         self._queues: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._pending: set[anyio.Event] = set()
         self._briefed: set[tuple[str, str]] = set()
         self._turn_began: dict[tuple[str, str], float] = {}
         self._last_stop: dict[Path, _Stop] = {}
-        self._troubled: set[Path] = set()
+        #: By project, why its memory was last refused.
+        self._troubled: dict[Path, str] = {}
 
     async def start(self) -> None:
         self._in_background(self._finish_interrupted)
 
     async def tick(self) -> None:
         # The project may get no further task, which would leave a past trouble in `status`.
-        if self._troubled and self.engine.config.memory.enabled:
-            self.engine.spawn(self._try_again, list(self._troubled))
+        if self._troubled and self._config.enabled:
+            self._tasks.spawn("project memory", self._try_again, list(self._troubled))
 
     async def session_ended(self, session: Session) -> None:
         self._briefed.discard((session.agent, session.id))
@@ -57,13 +68,13 @@ class Feature(Part):
 
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         key, folder = (session.agent, session.id), event.cwd or session.cwd
-        if not self.engine.config.memory.enabled or not _is_absolute(folder):
+        if not self._config.enabled or not _is_absolute(folder):
             return ""
         if event.kind == "stop":
             began = self._turn_began.pop(key, None)
-            self._in_background(partial(self._cycle, Path(folder), began, self.engine.now()))
+            self._in_background(partial(self._cycle, Path(folder), began, self._now()))
         elif event.kind == "prompt":
-            self._turn_began[key] = self.engine.now()
+            self._turn_began[key] = self._now()
         elif event.kind == "session_start":
             self._briefed.discard(key)
         # Some agents take no context at the start, and some have no such hook.
@@ -77,7 +88,7 @@ class Feature(Part):
         """The memory that serves a request, once it covers every stop that came before."""
         for done in list(self._pending):
             await done.wait()
-        return await run_sync(locate, self.engine.paths, checked_folder(folder))
+        return await run_sync(locate, self._paths, checked_folder(folder))
 
     async def write(self, root: Path, work: Callable[[], _Result]) -> _Result:
         async with self._queues[root]:
@@ -87,7 +98,7 @@ class Feature(Part):
 
     async def at_desk(self, root: Path, work: Callable[[Desk], _Result]) -> _Result:
         def turn() -> _Result:
-            with writing(self.engine.paths, root, self.engine.now()) as desk:
+            with writing(self._paths, root, self._now()) as desk:
                 return work(desk)
 
         return await self.write(root, turn)
@@ -103,11 +114,11 @@ class Feature(Part):
                 self._pending.discard(done)
                 done.set()
 
-        self.engine.spawn(project_memory)
+        self._tasks.spawn("project memory", project_memory)
         return done
 
     async def _cycle(self, folder: Path, began: float | None, stopped: float) -> None:
-        paths = self.engine.paths
+        paths = self._paths
         root = (await run_sync(locate, paths, folder)).root
         with self._reporting(root):
             async with self._queues[root]:
@@ -122,24 +133,24 @@ class Feature(Part):
 
     async def _opening(self, folder: Path) -> str:
         try:
-            root = (await run_sync(locate, self.engine.paths, folder)).root
+            root = (await run_sync(locate, self._paths, folder)).root
         except MemoryOff:
             return ""
         with anyio.move_on_after(_OPENING_WAIT_S):
             await self._in_background(partial(self._put_in_order, root)).wait()
-        return await run_sync(reading.opening, root, self.engine.troubles.get(_trouble(root), ""))
+        return await run_sync(reading.opening, root, self._troubled.get(root, ""))
 
     async def _put_in_order(self, root: Path) -> None:
         with self._reporting(root):
             await self.at_desk(root, Desk.bring_up_to_date)
 
     async def _finish_interrupted(self) -> None:
-        await self._try_again(await run_sync(records.unfinished, self.engine.paths))
+        await self._try_again(await run_sync(records.unfinished, self._paths))
 
     async def _try_again(self, roots: list[Path]) -> None:
         for root in roots:
             with suppress(MemoryOff):
-                if (await run_sync(locate, self.engine.paths, root)).root == root:
+                if (await run_sync(locate, self._paths, root)).root == root:
                     await self._put_in_order(root)
                     continue
             self._report(root, "")
@@ -154,11 +165,11 @@ class Feature(Part):
 
     def _report(self, root: Path, message: str) -> None:
         """Show a project's trouble in `status`; an empty message clears it."""
-        self.engine.trouble(_trouble(root), message)
+        self._troubles.report(f"project memory of {root}", message)
         if message:
-            self._troubled.add(root)
+            self._troubled[root] = message
         else:
-            self._troubled.discard(root)
+            self._troubled.pop(root, None)
 
 
 def _is_absolute(folder: str) -> bool:
@@ -171,7 +182,3 @@ def checked_folder(folder: str | None) -> Path:
             "Project memory needs `dir`: the absolute path of a folder in the project."
         )
     return Path(folder)
-
-
-def _trouble(root: Path) -> str:
-    return f"project memory of {root}"

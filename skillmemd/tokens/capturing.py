@@ -5,14 +5,18 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import anyio
 
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import MAX_SESSIONS, Session
+from skillmemd.paths import Paths
 from skillmemd.tokens.backlog import Backlog, Waiting
 from skillmemd.tokens.capture import capture, consolidate
 from skillmemd.tokens.evaluator.finding import Job, cut
@@ -31,11 +35,17 @@ _OUR_TOOLS = re.compile(
 )
 
 
+@dataclass
 class Capturing(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _vault: Vaulting
+
+    def __post_init__(self) -> None:
         self.backlog = Backlog()
-        self._evaluator = EvaluatorProcess(engine.paths.cache / "scanner")
+        self._evaluator = EvaluatorProcess(self._paths.cache / "scanner")
         self._closed = False
         self._last_work = 0.0
         self._last_input = 0
@@ -43,7 +53,7 @@ class Capturing(Part):
 
     @property
     def on(self) -> bool:
-        config = self.engine.config
+        config = self._config.current
         return (
             config.memory.enabled and config.tokens.enabled and config.tokens.auto_persist_enabled
         )
@@ -51,7 +61,7 @@ class Capturing(Part):
     def notice(self, event: HookEvent, session: Session) -> None:
         if not self.on or _OUR_TOOLS.search(event.tool):
             return
-        settings = self.engine.config.tokens
+        settings = self._config.current.tokens
         texts: dict[Source, str] = {}
         if settings.persist_on_message:
             texts["prompt"] = event.prompt
@@ -74,14 +84,14 @@ class Capturing(Part):
         await self.backlog.caught_up(PATIENCE_S)
 
     async def session_ended(self, session: Session) -> None:
-        self.engine.spawn(self._consolidate, [(session.agent, session.id)])
+        self._tasks.spawn("token sightings", self._consolidate, [(session.agent, session.id)])
 
     async def poll(self) -> None:
         idle = not self.on or time.monotonic() - self._last_work > IDLE_S
         if idle and not self.backlog.texts:
             await self._evaluator.stop()
         if len(self._sightings) > MAX_SESSIONS:
-            self.engine.spawn(self._consolidate, list(self._sightings))
+            self._tasks.spawn("token sightings", self._consolidate, list(self._sightings))
 
     async def close(self) -> None:
         with anyio.move_on_after(6):
@@ -95,15 +105,16 @@ class Capturing(Part):
         )
         if not self.backlog.add(job, provenance, folder):
             message = "Texts came faster than they could be scanned for tokens; some were skipped."
-            self.engine.trouble("capture backlog", message)
+            self._troubles.report("capture backlog", message)
         elif len(self.backlog.texts) == 1:
-            self.engine.trouble("capture backlog", "")
-            self.engine.spawn(self._work)
+            self._troubles.clear("capture backlog")
+            self._tasks.spawn("capture queue", self._work)
 
     async def _work(self) -> None:
         while self.backlog.texts and not self._closed:
             try:
-                await self.engine.attempt(self._capture, self.backlog.texts[0])
+                with self._troubles.catching("token capture"):
+                    await self._capture(self.backlog.texts[0])
             finally:
                 self._last_work = time.monotonic()
                 self.backlog.finish_first()
@@ -111,10 +122,10 @@ class Capturing(Part):
     async def _capture(self, waiting: Waiting) -> None:
         require_packages("kingfisher_sdk")
         found = await self._evaluator.evaluate(waiting.job) if self.on else []
-        threshold = self.engine.config.tokens.min_confidence_threshold
+        threshold = self._config.current.tokens.min_confidence_threshold
         if self.on and (kept := [each for each in found if each.confidence >= threshold]):
             provenance = waiting.provenance
-            seen_again = await self.engine.part(Vaulting).on_shelf(
+            seen_again = await self._vault.on_shelf(
                 waiting.folder, lambda shelf: capture(shelf, kept, provenance), capturing=True
             )
             self.count(provenance.agent, provenance.session, seen_again)
@@ -125,4 +136,4 @@ class Capturing(Part):
         if tally:
             # A vault that is off or does not open says so in `status` by itself.
             with suppress(SkillmemError):
-                await self.engine.part(Vaulting).on_shelf(None, lambda s: consolidate(s, tally))
+                await self._vault.on_shelf(None, lambda s: consolidate(s, tally))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 
@@ -9,18 +10,20 @@ from msgspec import Meta, Struct, field
 
 from skillmemd.durations import DAY, parse_duration
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.state import Engine
+from skillmemd.engine.part import Clock
 from skillmemd.errors import BadRequest
-from skillmemd.handlers.registry import InFolder, NoArguments, operation
+from skillmemd.handlers.operations import Handlers, InFolder, NoArguments, operation
 from skillmemd.model import utc
+from skillmemd.tokens.capturing import Capturing
 from skillmemd.tokens.draft import Draft, one_of
 from skillmemd.tokens.errors import InvalidToken, UnknownToken
-from skillmemd.tokens.feature import Feature
 from skillmemd.tokens.keeper import Result, require_packages
 from skillmemd.tokens.kinds import CATEGORIES, TYPES
 from skillmemd.tokens.record import GLOBAL, Provenance
 from skillmemd.tokens.search import best_matches
 from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.syncing import Syncing
+from skillmemd.tokens.vault_access import Vaulting
 from skillmemd.tokens.view import TokenView
 
 _LONGEST_LIFE_S = 36_500 * DAY
@@ -99,99 +102,187 @@ class Enable(Struct, frozen=True):
     capture: bool | None = None
 
 
-async def _on_shelf(engine: Engine, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
-    """An answer covers the hook calls that came before its question."""
-    feature = engine.part(Feature)
-    await feature.capturing.caught_up()
-    return await feature.vault.on_shelf(folder, job)
+@dataclass
+class TokenHandlers(Handlers):
+    _now: Clock
+    _config: Configuring
+    _vault: Vaulting
+    _capturing: Capturing
+    _syncing: Syncing
 
+    async def _on_shelf(self, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
+        """An answer covers the hook calls that came before its question."""
+        await self._capturing.caught_up()
+        return await self._vault.on_shelf(folder, job)
 
-async def _change(engine: Engine, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
-    result = await _on_shelf(engine, folder, job)
-    engine.part(Feature).syncing.soon()
-    return result
+    async def _change(self, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
+        result = await self._on_shelf(folder, job)
+        self._syncing.soon()
+        return result
 
+    @operation("tokens_store")
+    async def store(self, request: Store) -> TokenView:
+        life = parse_duration(request.expires) if request.expires else None
+        if life is not None and not 0 < life <= _LONGEST_LIFE_S:
+            raise BadRequest("A token's life must be above zero and at most 100 years.")
+        draft = Draft(
+            key=request.key,
+            value=request.value,
+            type=request.type,
+            origin=request.by,
+            provenance=Provenance(
+                request.source or request.by, request.method, request.agent, request.session
+            ),
+            binding=request.binding,
+            scopes=request.scopes,
+            tags=request.tags,
+            metadata=request.metadata,
+            expires_at=None if life is None else self._now() + life,
+            max_uses=request.uses,
+        )
 
-@operation("tokens_store")
-async def store(engine: Engine, request: Store) -> TokenView:
-    life = parse_duration(request.expires) if request.expires else None
-    if life is not None and not 0 < life <= _LONGEST_LIFE_S:
-        raise BadRequest("A token's life must be above zero and at most 100 years.")
-    draft = Draft(
-        key=request.key,
-        value=request.value,
-        type=request.type,
-        origin=request.by,
-        provenance=Provenance(
-            request.source or request.by, request.method, request.agent, request.session
-        ),
-        binding=request.binding,
-        scopes=request.scopes,
-        tags=request.tags,
-        metadata=request.metadata,
-        expires_at=None if life is None else engine.now() + life,
-        max_uses=request.uses,
-    )
+        def job(shelf: Shelf) -> TokenView:
+            return shelf.view(shelf.store(draft, GLOBAL if request.everywhere else shelf.project))
 
-    def job(shelf: Shelf) -> TokenView:
-        return shelf.view(shelf.store(draft, GLOBAL if request.everywhere else shelf.project))
+        return await self._change(request.dir, job)
 
-    return await _change(engine, request.dir, job)
+    @operation("tokens_get")
+    async def get(self, request: Get) -> TokenView:
+        reveal = (
+            self._config.current.tokens.reveal_credentials
+            if request.by == "agent"
+            else request.reveal
+        )
+        wanted = request.type and one_of("token type", request.type, TYPES)
+        return await self._on_shelf(
+            request.dir, lambda shelf: shelf.get(request.key, reveal=reveal, token_type=wanted)
+        )
 
+    @operation("tokens_verify")
+    async def verify(self, request: Verify) -> dict[str, bool]:
+        def job(shelf: Shelf) -> dict[str, bool]:
+            return {"valid": shelf.verify(request.key, request.value)}
 
-@operation("tokens_get")
-async def get(engine: Engine, request: Get) -> TokenView:
-    reveal = engine.config.tokens.reveal_credentials if request.by == "agent" else request.reveal
-    wanted = request.type and one_of("token type", request.type, TYPES)
-    return await _on_shelf(
-        engine, request.dir, lambda shelf: shelf.get(request.key, reveal=reveal, token_type=wanted)
-    )
+        return await self._on_shelf(request.dir, job)
 
+    @operation("tokens_revoke")
+    async def revoke(self, request: Revoke) -> TokenView:
+        def job(shelf: Shelf) -> TokenView:
+            return shelf.view(shelf.revoke(request.key, by=request.by, reason=request.reason))
 
-@operation("tokens_verify")
-async def verify(engine: Engine, request: Verify) -> dict[str, bool]:
-    def job(shelf: Shelf) -> dict[str, bool]:
-        return {"valid": shelf.verify(request.key, request.value)}
+        return await self._change(request.dir, job)
 
-    return await _on_shelf(engine, request.dir, job)
+    @operation("tokens_lineage")
+    async def lineage(self, request: Named) -> list[TokenView]:
+        return await self._on_shelf(
+            request.dir, lambda shelf: list(map(shelf.view, shelf.lineage(request.key)))
+        )
 
+    @operation("tokens_erase")
+    async def erase(self, request: Named) -> dict[str, int]:
+        return await self._change(request.dir, lambda shelf: {"erased": shelf.erase(request.key)})
 
-@operation("tokens_revoke")
-async def revoke(engine: Engine, request: Revoke) -> TokenView:
-    def job(shelf: Shelf) -> TokenView:
-        return shelf.view(shelf.revoke(request.key, by=request.by, reason=request.reason))
+    @operation("tokens_list")
+    async def select(self, request: Select) -> list[TokenView]:
+        def job(shelf: Shelf) -> list[TokenView]:
+            found = shelf.select(_facets(request), include_revoked=request.include_revoked)
+            return list(map(shelf.view, found))
 
-    return await _change(engine, request.dir, job)
+        return await self._on_shelf(request.dir, job)
 
+    @operation("tokens_search")
+    async def search(self, request: Search) -> list[TokenView]:
+        def job(shelf: Shelf) -> list[TokenView]:
+            among = shelf.select(_facets(request), include_revoked=request.include_revoked)
+            return list(map(shelf.view, best_matches(request.query, among)))
 
-@operation("tokens_lineage")
-async def lineage(engine: Engine, request: Named) -> list[TokenView]:
-    return await _on_shelf(
-        engine, request.dir, lambda shelf: list(map(shelf.view, shelf.lineage(request.key)))
-    )
+        return await self._on_shelf(request.dir, job)
 
+    @operation("tokens_stats")
+    async def stats(self, request: InFolder) -> dict[str, object]:
 
-@operation("tokens_erase")
-async def erase(engine: Engine, request: Named) -> dict[str, int]:
-    return await _change(engine, request.dir, lambda shelf: {"erased": shelf.erase(request.key)})
+        def job(shelf: Shelf) -> dict[str, object]:
+            tokens = shelf.select({}, include_revoked=True)
+            return {
+                "total": len(tokens),
+                "by_status": Counter(map(shelf.status, tokens)),
+                "by_category": Counter(token.category for token in tokens),
+                "by_type": Counter(token.type for token in tokens),
+                "by_origin": Counter(token.origin for token in tokens),
+                "uses": sum(token.use_count for token in tokens),
+                "vault": str(shelf.vault.file.path),
+                "key_in": shelf.vault.keys.place_of(shelf.vault.key),
+                "unsent": len(shelf.vault.unsent),
+            }
 
+        counts = await self._on_shelf(request.dir, job)
+        synced = self._syncing.last_success
+        return counts | {
+            "capture": self._capturing.on,
+            "sync": bool(self._syncing.url()),
+            "last_sync": utc(synced) if synced else None,
+        }
 
-@operation("tokens_list")
-async def select(engine: Engine, request: Select) -> list[TokenView]:
-    def job(shelf: Shelf) -> list[TokenView]:
-        found = shelf.select(_facets(request), include_revoked=request.include_revoked)
-        return list(map(shelf.view, found))
+    @operation("tokens_run")
+    async def run(self, request: Run) -> dict[str, str]:
+        """The values for a command's environment. If one is not valid, no use is counted."""
 
-    return await _on_shelf(engine, request.dir, job)
+        def job(shelf: Shelf) -> dict[str, str]:
+            tokens = {}
+            for name, key in request.variables.items():
+                try:
+                    tokens[name] = shelf.valid(key)
+                except UnknownToken:
+                    raise UnknownToken(f" for {name}") from None
+                if "\0" in tokens[name].value:
+                    raise InvalidToken(
+                        f"The value for {name} has a NUL, which no variable can hold."
+                    )
+            shelf.spend(list({token.id: token for token in tokens.values()}.values()))
+            return {name: token.value for name, token in tokens.items()}
 
+        return await self._on_shelf(request.dir, job)
 
-@operation("tokens_search")
-async def search(engine: Engine, request: Search) -> list[TokenView]:
-    def job(shelf: Shelf) -> list[TokenView]:
-        among = shelf.select(_facets(request), include_revoked=request.include_revoked)
-        return list(map(shelf.view, best_matches(request.query, among)))
+    @operation("tokens_sync")
+    async def sync(self, request: Sync) -> dict[str, int]:
+        await self._on_shelf(None, lambda shelf: None)
+        done = await self._syncing.sync(url=request.url, key=request.key)
+        if request.save_key and request.key:
+            await self._vault.use(lambda vault: vault.keys.keep_server_key(request.key.strip()))
+        return {"pulled": done.pulled, "pushed": done.pushed}
 
-    return await _on_shelf(engine, request.dir, job)
+    @operation("tokens_sql")
+    async def sql(self, request: NoArguments) -> str:
+        return files("skillmemd.tokens").joinpath("schema.sql").read_text(encoding="utf-8")
+
+    @operation("tokens_key_export")
+    async def key_export(self, request: NoArguments) -> dict[str, str]:
+        return {"key": await self._vault.keeper.export_key()}
+
+    @operation("tokens_key_import")
+    async def key_import(self, request: ImportKey) -> dict[str, str]:
+        await self._vault.keeper.import_key(request.key, reseal=request.reseal)
+        key_id = await self._vault.use(lambda vault: vault.key.id)
+        self._syncing.try_again()
+        return {"key_id": key_id}
+
+    @operation("tokens_enable")
+    async def enable(self, request: Enable) -> dict[str, bool]:
+        require_packages("cryptography", "keyring", *["kingfisher_sdk"] * bool(request.capture))
+        capture = {} if request.capture is None else {"auto_persist_enabled": request.capture}
+        switches = await self._switch({"enabled": True, **capture})
+        await self._vault.use(lambda vault: None)
+        return switches
+
+    @operation("tokens_disable")
+    async def disable(self, request: NoArguments) -> dict[str, bool]:
+        return await self._switch({"enabled": False})
+
+    async def _switch(self, keys: dict[str, bool]) -> dict[str, bool]:
+        await self._config.edit({("tokens", key): on for key, on in keys.items()})
+        settings = self._config.current.tokens
+        capture = settings.enabled and settings.auto_persist_enabled
+        return {"enabled": settings.enabled, "capture": capture}
 
 
 def _facets(request: Select) -> dict[str, str]:
@@ -201,99 +292,3 @@ def _facets(request: Select) -> dict[str, str]:
         "tag": request.tag.lower(),
     }
     return {facet: value for facet, value in facets.items() if value}
-
-
-@operation("tokens_stats")
-async def stats(engine: Engine, request: InFolder) -> dict[str, object]:
-    feature = engine.part(Feature)
-
-    def job(shelf: Shelf) -> dict[str, object]:
-        tokens = shelf.select({}, include_revoked=True)
-        return {
-            "total": len(tokens),
-            "by_status": Counter(map(shelf.status, tokens)),
-            "by_category": Counter(token.category for token in tokens),
-            "by_type": Counter(token.type for token in tokens),
-            "by_origin": Counter(token.origin for token in tokens),
-            "uses": sum(token.use_count for token in tokens),
-            "vault": str(shelf.vault.file.path),
-            "key_in": shelf.vault.keys.place_of(shelf.vault.key),
-            "unsent": len(shelf.vault.unsent),
-        }
-
-    counts = await _on_shelf(engine, request.dir, job)
-    synced = feature.syncing.last_success
-    return counts | {
-        "capture": feature.capturing.on,
-        "sync": bool(feature.syncing.url()),
-        "last_sync": utc(synced) if synced else None,
-    }
-
-
-@operation("tokens_run")
-async def run(engine: Engine, request: Run) -> dict[str, str]:
-    """The values for a command's environment. If one is not valid, no use is counted."""
-
-    def job(shelf: Shelf) -> dict[str, str]:
-        tokens = {}
-        for name, key in request.variables.items():
-            try:
-                tokens[name] = shelf.valid(key)
-            except UnknownToken:
-                raise UnknownToken(f" for {name}") from None
-            if "\0" in tokens[name].value:
-                raise InvalidToken(f"The value for {name} has a NUL, which no variable can hold.")
-        shelf.spend(list({token.id: token for token in tokens.values()}.values()))
-        return {name: token.value for name, token in tokens.items()}
-
-    return await _on_shelf(engine, request.dir, job)
-
-
-@operation("tokens_sync")
-async def sync(engine: Engine, request: Sync) -> dict[str, int]:
-    feature = engine.part(Feature)
-    await _on_shelf(engine, None, lambda shelf: None)
-    done = await feature.syncing.sync(url=request.url, key=request.key)
-    if request.save_key and request.key:
-        await feature.vault.use(lambda vault: vault.keys.keep_server_key(request.key.strip()))
-    return {"pulled": done.pulled, "pushed": done.pushed}
-
-
-@operation("tokens_sql")
-async def sql(engine: Engine, request: NoArguments) -> str:
-    return files("skillmemd.tokens").joinpath("schema.sql").read_text(encoding="utf-8")
-
-
-@operation("tokens_key_export")
-async def key_export(engine: Engine, request: NoArguments) -> dict[str, str]:
-    return {"key": await engine.part(Feature).vault.keeper.export_key()}
-
-
-@operation("tokens_key_import")
-async def key_import(engine: Engine, request: ImportKey) -> dict[str, str]:
-    feature = engine.part(Feature)
-    await feature.vault.keeper.import_key(request.key, reseal=request.reseal)
-    key_id = await feature.vault.use(lambda vault: vault.key.id)
-    feature.syncing.try_again()
-    return {"key_id": key_id}
-
-
-@operation("tokens_enable")
-async def enable(engine: Engine, request: Enable) -> dict[str, bool]:
-    require_packages("cryptography", "keyring", *["kingfisher_sdk"] * bool(request.capture))
-    capture = {} if request.capture is None else {"auto_persist_enabled": request.capture}
-    switches = await _switch(engine, {"enabled": True, **capture})
-    await engine.part(Feature).vault.use(lambda vault: None)
-    return switches
-
-
-@operation("tokens_disable")
-async def disable(engine: Engine, request: NoArguments) -> dict[str, bool]:
-    return await _switch(engine, {"enabled": False})
-
-
-async def _switch(engine: Engine, keys: dict[str, bool]) -> dict[str, bool]:
-    await engine.part(Configuring).edit({("tokens", key): on for key, on in keys.items()})
-    settings = engine.config.tokens
-    capture = settings.enabled and settings.auto_persist_enabled
-    return {"enabled": settings.enabled, "capture": capture}

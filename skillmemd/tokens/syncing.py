@@ -4,15 +4,19 @@ import importlib
 import os
 import time
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import anyio
 
 from skillmemd.config import Config
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import MissingExtra, SkillmemError
 from skillmemd.observe.sessions import Session
+from skillmemd.paths import Paths
 from skillmemd.tokens.errors import SyncFailed
 from skillmemd.tokens.vault_access import Vaulting
 
@@ -27,9 +31,16 @@ def retry_wait(failures: int) -> float:
     return min(FIRST_RETRY_S * 2.0 ** min(failures - 1, 20), LONGEST_WAIT_S)
 
 
+@dataclass
 class Syncing(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _tasks: Tasks
+    _config: Configuring
+    _vault: Vaulting
+
+    def __post_init__(self) -> None:
         self.last_success: float | None = None
         self._lock = anyio.Lock()
         self._failures = 0
@@ -40,7 +51,7 @@ class Syncing(Part):
 
     def url(self, given: str = "") -> str:
         # The spec's own config says ${SUPABASE_URL}.
-        written = self.engine.config.tokens.supabase_url.strip()
+        written = self._config.current.tokens.supabase_url.strip()
         written = "" if written.startswith("$") else written
         return written or given or os.environ.get("SUPABASE_URL", "")
 
@@ -58,31 +69,31 @@ class Syncing(Part):
         self.soon()
 
     async def config_changed(self, before: Config) -> None:
-        if before.tokens != self.engine.config.tokens:
+        if before.tokens != self._config.current.tokens:
             self.try_again()
 
     def try_again(self) -> None:
         """Stop backing off, since the user has changed something."""
         self._failures, self._not_before = 0, 0.0
-        self.engine.trouble("sync", "")
+        self._troubles.clear("sync")
         self.soon()
 
     def soon(self) -> None:
         """Sync in the background, if there is a server and we are not backing off from it."""
-        wanted = self.engine.config.tokens.enabled and self.url()
+        wanted = self._config.current.tokens.enabled and self.url()
         if (
             wanted
             and time.monotonic() >= self._not_before
             and not self._lock.statistics().tasks_waiting
         ):
-            self.engine.spawn(self._in_background)
+            self._tasks.spawn("timed sync", self._in_background)
 
     async def sync(self, *, url: str, key: str) -> "Synced":
         url = self.url(url)
         if not url:
             raise SyncFailed(
                 "No Supabase project is set. Put its address in supabase_url under [tokens] in "
-                f"{self.engine.paths.config}, or in SUPABASE_URL."
+                f"{self._paths.config}, or in SUPABASE_URL."
             )
         async with self._lock:
             return await self._noting_outcome(url, key, whole=True)
@@ -97,19 +108,18 @@ class Syncing(Part):
         try:
             done = await self._exchange(url, key, whole)
         except SkillmemError as error:
-            if self.url() and self.engine.config.tokens.enabled:
+            if self.url() and self._config.current.tokens.enabled:
                 self._failures += 1
                 self._not_before = time.monotonic() + retry_wait(self._failures)
-                self.engine.trouble("sync", str(error))
+                self._troubles.report("sync", str(error))
             raise
-        self._failures, self._not_before, self.last_success = 0, 0.0, self.engine.now()
-        self.engine.trouble("sync", "")
+        self._failures, self._not_before, self.last_success = 0, 0.0, self._now()
+        self._troubles.clear("sync")
         return done
 
     async def _exchange(self, url: str, key: str, whole: bool) -> "Synced":
-        vaulting = self.engine.part(Vaulting)
         key = key or os.environ.get("SUPABASE_KEY", "")
-        key = await vaulting.use(lambda vault: key or vault.keys.server_key())
+        key = await self._vault.use(lambda vault: key or vault.keys.server_key())
         if not key:
             raise SyncFailed(
                 "There is no key for Supabase. Set SUPABASE_KEY to the project's secret key, or "
@@ -123,9 +133,9 @@ class Syncing(Part):
         from skillmemd.tokens.supabase import Supabase
         from skillmemd.tokens.sync import sync
 
-        reading_for = (url, vaulting.keeper.openings)
+        reading_for = (url, self._vault.keeper.openings)
         after = self._revision if reading_for == self._read_for and not whole else 0
         async with aclosing(await anyio.to_thread.run_sync(Supabase, url, key.strip())) as server:
-            done = await sync(vaulting.keeper, server, after=after)
+            done = await sync(self._vault.keeper, server, after=after)
         self._revision, self._read_for = done.revision, reading_for
         return done

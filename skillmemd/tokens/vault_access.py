@@ -1,12 +1,16 @@
 """The engine's hold on the token vault."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skillmemd.config import Config
-from skillmemd.engine.part import Part
-from skillmemd.engine.state import Engine
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.projects import Projects
+from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import NewerFormat
+from skillmemd.paths import Paths
 from skillmemd.tokens.errors import KeyLost, TokensOff, VaultDamaged, VaultUnusable, WrongKey
 from skillmemd.tokens.keeper import Keeper, Result, require_packages
 from skillmemd.tokens.shelf import Shelf
@@ -15,31 +19,43 @@ if TYPE_CHECKING:
     from skillmemd.tokens.vault import Vault
 
 
+@dataclass
 class Vaulting(Part):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self._keeper = Keeper(engine.paths.data / "tokens")
+    _paths: Paths
+    _now: Clock
+    _troubles: Troubles
+    _config: Configuring
+    _projects: Projects
+
+    def __post_init__(self) -> None:
+        self._keeper = Keeper(self._paths.data / "tokens")
+        #: Why the vault did not open when last tried.
+        self.fault = ""
 
     @property
     def keeper(self) -> Keeper:
         require_packages("cryptography", "keyring")
-        if not self.engine.config.tokens.enabled:
-            raise TokensOff(self.engine.paths.config)
+        if not self._config.current.tokens.enabled:
+            raise TokensOff(self._paths.config)
         return self._keeper
 
     async def config_changed(self, before: Config) -> None:
-        if before.tokens.enabled and not self.engine.config.tokens.enabled:
-            self.engine.trouble("vault", "")
+        if before.tokens.enabled and not self._config.current.tokens.enabled:
+            self.report("")
             await self._keeper.close()
+
+    def report(self, fault: str) -> None:
+        self.fault = fault
+        self._troubles.report("vault", fault)
 
     async def use(self, job: "Callable[[Vault], Result]") -> Result:
         """Run `job` on the vault. One that does not open stays in `status` until it does."""
         try:
             result = await self.keeper.use(job)
         except (KeyLost, WrongKey, VaultDamaged, VaultUnusable, NewerFormat) as error:
-            self.engine.trouble("vault", str(error))
+            self.report(str(error))
             raise
-        self.engine.trouble("vault", "")
+        self.report("")
         return result
 
     async def on_shelf(
@@ -50,9 +66,9 @@ class Vaulting(Part):
         Outside any project, a stored token is global. A captured one stays with its folder,
         since nobody chose to share it.
         """
-        project = await self.engine.project_at(folder)
+        project = await self._projects.at(folder)
         if project:
             names = [project.id, project.main_root, project.root]
         else:
             names = [*([] if capturing else [""]), *filter(None, [folder])]
-        return await self.use(lambda vault: job(Shelf(vault, names, self.engine.now())))
+        return await self.use(lambda vault: job(Shelf(vault, names, self._now())))

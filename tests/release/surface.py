@@ -11,7 +11,7 @@ from skillmemctl.cli import cli
 from skillmemctl.mcp import memory, skills, tokens
 from skillmemctl.mcp.tool import Caller
 from skillmemd.config import AgentConfig, Config
-from skillmemd.handlers import registry
+from skillmemd.handlers.operations import Handlers
 from tests.support import claude
 from tests.support.waiting import wait_for
 
@@ -48,10 +48,10 @@ def flags(command):
 
 
 def operations():
-    registry.load_families()
-    for family in registry.OPTIONAL_FAMILIES.values():
-        importlib.import_module(f"skillmemd.handlers.{family}")
-    return {name: decoder.type for name, (_, decoder) in registry.OPERATIONS.items()}
+    for module in ("wiring", "tokens.handlers", "project_memory.handlers"):
+        importlib.import_module(f"skillmemd.{module}")
+    families = Handlers.__subclasses__()
+    return {name: request for one in families for name, (_, request) in one.operations.items()}
 
 
 def config_keys(value=None, prefix=""):

@@ -8,10 +8,7 @@ import anyio
 import pytest
 
 from skillmemd.durations import DAY, HOUR
-from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.lifetime import running_engine, tick
-from skillmemd.engine.ranking import Ranking
-from skillmemd.handlers import exchange, scores
+from skillmemd.wiring import running_daemon
 from tests.support.evidence import NOW
 from tests.support.waiting import wait_for
 
@@ -36,24 +33,27 @@ class World:
 
     @asynccontextmanager
     async def running(self):
-        async with running_engine(self.home.paths, lambda: self.now) as self.engine:
+        async with running_daemon(self.home.paths, lambda: self.now) as self.daemon:
             yield
 
     async def after(self, seconds):
         self.now += seconds
-        await tick(self.engine)
+        await self.daemon.timers.tick()
 
     async def use(self, ref, times=1):
-        skill = self.engine.catalog.skills[ref]
-        await self.engine.record(
-            [self.engine.new_event(skill, "invoke", method="emit") for _ in range(times)]
+        skill = self.daemon.catalog.current.skills[ref]
+        await self.daemon.recorder.record(
+            [self.daemon.recorder.new_event(skill, "invoke", method="emit") for _ in range(times)]
         )
 
+    async def call(self, op, **arguments):
+        return await self.daemon.dispatcher.answer(op, json.dumps(arguments).encode())
+
     def member(self):
-        return self.engine.part(Ranking).board(None).members[0]
+        return self.daemon.ranking.board(None).members[0]
 
     def logged(self):
-        signals = self.engine.ledger.signals
+        signals = self.daemon.ledger.signals
         return sorted((key, s.fields["rule"]) for key, some in signals.items() for s in some)
 
 
@@ -76,7 +76,7 @@ async def test_a_rule_is_logged_once_while_it_holds_and_again_when_it_returns(wo
     async with world.running():
         await world.after(HOUR)
         assert world.logged() == once
-        explained = await scores.explain_skill(world.engine, scores.Explain("one"))
+        explained = await world.call("explain", skill="one")
         assert "frequent-use-positive" in explained.evidence["feedback"]
         await world.after(8 * DAY)
         await world.use("one", 5)
@@ -107,20 +107,20 @@ def test_a_skill_that_setup_hides_at_once_was_never_visible(home):
 
 
 async def test_neglect_on_one_machine_gives_the_same_score_on_another(world, make_home, tmp_path):
-    other, path = World(make_home()), exchange.AtPath(str(tmp_path / "export.jsonl"))
+    other, path = World(make_home()), str(tmp_path / "export.jsonl")
     async with world.running():
         shown = world.member()
         world.now += 31 * DAY
-        await exchange.export(world.engine, path)
-        rows = world.engine.part(Ranking).board(None).rows
+        await world.call("export", path=path)
+        rows = world.daemon.ranking.board(None).rows
     other.now = world.now
     async with other.running():
-        await exchange.import_(other.engine, path)
-        assert other.engine.part(Ranking).board(None).rows == rows
+        await other.call("import", path=path)
+        assert other.daemon.ranking.board(None).rows == rows
         await other.after(31 * DAY)
         assert other.logged().count((shown, "never-accessed-negative")) == 1
         await other.use(shown)
-        assert other.engine.part(Ranking).evidence().inferences(shown) == []
+        assert other.daemon.ranking.evidence().inferences(shown) == []
 
 
 async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
@@ -132,11 +132,11 @@ async def test_rapid_removal_is_the_users_doing_and_never_our_rotation(world):
         assert not (world.home.path / ".claude/skills" / rotated).exists()
         await world.after(60)
         assert world.logged() == []
-        await scores.block(world.engine, scores.NamedInFolder(skills=(second, third)))
+        await world.call("block", skills=(second, third))
         await world.after(60)
         assert world.logged() == [(second, "rapid-removal-negative")]
         await world.after(2 * HOUR)
-        await scores.block(world.engine, scores.NamedInFolder(skill=rotated))
+        await world.call("block", skill=rotated)
         assert world.logged() == [(second, "rapid-removal-negative")]
 
 
@@ -145,12 +145,12 @@ async def test_deleting_our_link_or_the_skill_within_the_hour_is_a_rapid_removal
         unlinked = world.member()
         (world.home.path / ".claude/skills" / unlinked).unlink()
         await world.after(60)
-        await anyio.to_thread.run_sync(wait_for, lambda: world.engine.ledger.signals.get(unlinked))
+        await anyio.to_thread.run_sync(wait_for, lambda: world.daemon.ledger.signals.get(unlinked))
         deleted = min({"one", "two", "three"} - {unlinked})
         await world.use(deleted)
         await world.after(60)
         shutil.rmtree(world.home.paths.library / deleted)
-        await world.engine.part(Cataloguing).refresh()
+        await world.daemon.catalog.refresh()
         await world.after(60)
         assert world.logged() == [
             (ref, "rapid-removal-negative") for ref in sorted((unlinked, deleted))

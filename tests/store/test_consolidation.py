@@ -7,12 +7,9 @@ import pytest
 
 from skillmemd.core.movement import movement
 from skillmemd.durations import DAY, HOUR
-from skillmemd.engine.consolidation import Consolidation
-from skillmemd.engine.lifetime import running_engine, tick
-from skillmemd.engine.placing import Placing
-from skillmemd.engine.ranking import Ranking
 from skillmemd.model import utc
 from skillmemd.store.runs import read_history
+from skillmemd.wiring import running_daemon
 from tests.store.histories import START, event, files_below, ids, opened, summary, write_log
 from tests.support.waiting import wait_for
 
@@ -116,33 +113,37 @@ async def test_a_year_of_use(home):
     now, chance, recorded, linked, live = START, random.Random(0), [], {}, {}
     asleep = range(200, 210)
 
-    async with running_engine(home.paths, lambda: now) as engine:
-        consolidation = engine.part(Consolidation)
-        await engine.part(Placing).apply("command", asked=True)
+    async with running_daemon(home.paths, lambda: now) as daemon:
+        consolidation = daemon.consolidation
+        await daemon.placing.apply("command", asked=True)
         for day in (day for day in range(365) if day not in asleep):
             now = START + day * DAY
             used = [name for name, wanted in habits_on(day).items() if wanted]
             events = [
-                engine.new_event(
-                    engine.catalog.resolve(name), "invoke", method=method, session=str(day), at=at
+                daemon.recorder.new_event(
+                    daemon.catalog.current.resolve(name),
+                    "invoke",
+                    method=method,
+                    session=str(day),
+                    at=at,
                 )
                 for name in used
                 for at in (now - chance.uniform(0, HOUR),)
                 for method in ("hook", "transcript")
             ]
-            await engine.record(events)
+            await daemon.recorder.record(events)
             recorded += events
             if day % 5 == 0:
-                await tick(engine)
+                await daemon.timers.tick()
             await consolidation.poll()
             # One turn of the loop lets the run that `poll` spawned take its lock.
             await anyio.lowlevel.checkpoint()
             async with consolidation.running:
                 linked[day] = {link.name for link in home.path.glob(".claude/skills/*")}
                 live[day] = (home.paths.memory / "events.jsonl").read_text().count("\n")
-        assert engine.troubles == {}
-        assert engine.part(Ranking).board(None).rows[-1].skill_ref == "never"
-        totals = summary(engine.ledger.totals)
+        assert daemon.troubles.messages() == []
+        assert daemon.ranking.board(None).rows[-1].skill_ref == "never"
+        totals = summary(daemon.ledger.totals)
 
     assert linked[50] == {"constant", "seasonal", "abandoned"}
     assert linked[175] == {"constant", "abandoned"}
