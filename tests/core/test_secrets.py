@@ -20,6 +20,10 @@ SAMPLES = {
     "huggingface": f"hf_{BODY}",
     "npm": f"npm_{BODY}",
     "pypi": f"pypi-AgE{BODY}",
+    "digitalocean": f"dop_v1_{'9f3c' * 16}",
+    "shopify": f"shpat_{'9f3c' * 8}",
+    "linear": f"lin_api_{BODY}Kq7w",
+    "groq": f"gsk_{BODY}{BODY[:16]}",
     "sendgrid": f"SG.{BODY}.{BODY}",
     "facebook": f"EAAG{BODY * 3}",
     "telegram": f"123456789:AA{BODY[:33]}",
@@ -57,6 +61,15 @@ def test_each_rule_finds_its_sample(kind):
         "<name>db.password</name>\n<value>{}</value>",
         "**Password:**\r\n\r\n`{}`\r\nNext.",
         "secret: |\n  {}",
+        "DEPLOY_KEY={}",
+        "Set `DB_PW={}` first",
+        "db_pw: {}",
+        "mysql -u root -p{} shop",
+        "Run `/usr/bin/mysqldump -p{}`.",
+        "curl -u admin:{} https://ci.example",
+        "sshpass -p {} ssh db",
+        "the password for the staging database is {}",
+        "<password>{}</password>",
     ],
 )
 def test_a_secret_is_known_by_its_field(template):
@@ -73,6 +86,9 @@ def test_a_secret_is_known_by_its_field(template):
         "max_tokens=4096, API_KEY=$API_KEY, password: <yours>",
         "Use task-management-for-the-whole-team and sk-learn-compatible-estimators.",
         "Commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39 at https://example.org:8080/a@b",
+        "docker run -u 1000:1000 -p 8080:80 db; mysql -p shop; curl -u admin:$PASSWORD; ls",
+        "date -u 12:30:00",
+        "SSH_KEY=~/.ssh/deploy, CACHE_KEY=users, key: value, sorted(key=len), auth=basic",
         "Bearer authentication-is-required; the token is refreshed hourly",
         "- name: DB_PASSWORD\n  valueFrom:\n- name: MAX_TOKENS\n  value: 4096",
         "name: API_KEY\nvalue: ${API_KEY}\npassword:\n  sha256:\nToken:\nRotated every 30 days",
@@ -80,6 +96,14 @@ def test_a_secret_is_known_by_its_field(template):
 )
 def test_prose_is_left_alone(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "template", ["DEPLOY_KEY={}", "DB_PW={}", "mysql -p{}", "curl -u admin:{}", "password={}"]
+)
+@pytest.mark.parametrize("value", ["otter", "1<b", "Zq" * 90])
+def test_a_value_too_plain_for_the_vault_is_redacted_all_the_same(template, value):
+    assert redact(template.format(value)) == template.format(REDACTED)
 
 
 def test_a_private_key_without_its_end_is_redacted():

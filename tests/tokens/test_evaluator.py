@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from skillmemd.core.secrets import redact
 from skillmemd.tokens.evaluator.confidence import confidence
 from skillmemd.tokens.evaluator.finding import MAX_TEXT, cut
 from skillmemd.tokens.kinds import CATEGORIES
@@ -26,6 +27,14 @@ def test_recall_and_precision(evaluate, name):
     for category in result.labelled:
         least = 0.95 if category == "credential" else 0.8
         assert result.recall(category) >= least, result.mistakes
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_what_the_vault_finds_is_redacted_in_notes(evaluate, name):
+    for sample in read_samples(name):
+        for found in evaluate(sample.text, sample.source):
+            if found.category == "credential":
+                assert found.value not in redact(sample.text), sample.line
 
 
 def test_the_samples_cover_every_category():

@@ -7,10 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from skillmemd.core.secret_rules import Candidate
 from skillmemd.core.secrets import redact
 from skillmemd.text import one_line
 from skillmemd.tokens.evaluator.confidence import confidence, nearby, topics
-from skillmemd.tokens.evaluator.credentials import Credential, CredentialFinder
+from skillmemd.tokens.evaluator.credentials import CredentialFinder
 from skillmemd.tokens.evaluator.finding import Finding, cut
 from skillmemd.tokens.evaluator.mentions import RULES, SKILL_RULES, Rule
 from skillmemd.tokens.kinds import Source
@@ -73,7 +74,7 @@ def _lines(data: Any, name: str = "") -> Iterator[str]:
         yield data if re.search(r'[\s"]', data) else f'{name}: "{data}"'
 
 
-def _without(text: str, credentials: Sequence[Credential]) -> str:
+def _without(text: str, credentials: Sequence[Candidate]) -> str:
     parts, position = [], 0
     for start, end, *_ in credentials:
         parts += [text[position:start], _HOLE * (end - start)]
@@ -81,7 +82,7 @@ def _without(text: str, credentials: Sequence[Credential]) -> str:
     return "".join([*parts, text[position:]])
 
 
-def _credential(value: str, found: Credential, context: str, source: Source) -> Finding:
+def _credential(value: str, found: Candidate, context: str, source: Source) -> Finding:
     is_variable = re.fullmatch(r"[A-Z][A-Z0-9_]{2,60}", found.name) is not None
     if is_variable:
         key = f"env:{found.name}"
