@@ -35,6 +35,26 @@ def parse_manifest(name: str, text: str) -> Manifest:
         return Manifest()
 
 
+def workflow_commands(text: str) -> list[str]:
+    """The lines that a GitHub workflow runs at the top of the repository."""
+    try:
+        workflow = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return []
+    lines: list[str] = []
+    for job in _names(workflow, "jobs")[:50]:
+        steps = _dig(workflow, "jobs", job, "steps")
+        for step in steps[:100] if isinstance(steps, list) else ():
+            places = (
+                step,
+                *(_dig(at, "defaults", "run") for at in (workflow, workflow["jobs"][job])),
+            )
+            script = _dig(step, "run")
+            if isinstance(script, str) and not any(_dig(at, "working-directory") for at in places):
+                lines += map(str.strip, script[:2000].splitlines())
+    return lines
+
+
 def _package_json(text: str) -> Manifest:
     table = json.loads(text)
     name, programs = _text(table, "name"), _dig(table, "bin")
@@ -104,7 +124,11 @@ def _pom(text: str) -> Manifest:
 def _setup_py(text: str) -> Manifest:
     lists = re.findall(r"(?ms)_requires?\s*=\s*[\[{](.{0,2000}?)[\]}][,)]*$", text[:65536])
     quoted = re.findall(r"""["']([^"']+)["']""", "\n".join(lists))
-    return Manifest(dependencies=_required("\n".join(quoted)))
+    name, description = (
+        "".join(_every(rf"""^\s+{key} ?= ?["'](.+)["'],$""", text.partition("setup(")[2])[:1])
+        for key in ("name", "description")
+    )
+    return Manifest(name, description, dependencies=_required("\n".join(quoted)))
 
 
 def _gradle_settings(text: str) -> Manifest:

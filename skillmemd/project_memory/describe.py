@@ -1,27 +1,38 @@
-"""A map line for a file or folder, in its own words wherever it has any."""
+"""A map line for a file or folder, in its own words. One that has none gets none from us."""
 
 import os
 import re
 import shlex
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from skillmemd.context.manifests import Manifest
 from skillmemd.project_memory import headers
-from skillmemd.project_memory.build_files import MARKERS, commands_of, is_manifest
+from skillmemd.project_memory.build_files import MARKERS, is_manifest
+from skillmemd.project_memory.commands import commands_in
+from skillmemd.project_memory.folder import NAME
 from skillmemd.project_memory.layout import parent_of
 from skillmemd.project_memory.phrases import counted, listed
-from skillmemd.project_memory.prose import ended, introduction, passages, sentences, title_of
-from skillmemd.project_memory.sources import DOCUMENT_BYTES, HEAD_BYTES, read_manifest, read_source
+from skillmemd.project_memory.prose import (
+    definition,
+    ended,
+    passages,
+    sentences,
+    title_of,
+)
+from skillmemd.project_memory.sources import (
+    HEAD_BYTES,
+    Sources,
+)
 
 README_NAMES = ("README.md", "README.rst", "README.txt", "README", "readme.md", "Readme.md")
-DOCUMENTS = ("md", "mdx", "markdown", "rst", "txt", "adoc")
+DOCUMENTS = ("md", "mdx", "markdown", "rst")
 _LENGTH = 160
 _SHOWN = 5
-_FRONTS = ("__init__.py", "doc.go", "mod.rs", "lib.rs", "src/lib.rs", "index.md", "index.rst")
+_REST_SHOWN = 20
+_FRONTS = ("__init__.py", "doc.go", "mod.rs", "lib.rs", "src/lib.rs", "package-info.java")
 _INTERPRETERS = {
     "py": "python",
     "sh": "sh",
@@ -30,57 +41,24 @@ _INTERPRETERS = {
     "rb": "ruby",
     "pl": "perl",
 }
-#: Files whose name says more than their first lines.
-_BY_NAME = {
-    r"(un)?licen[sc]e([.-].*)?|copying.*|notice(\..*)?": "Licence terms.",
-    r"(change(s|log)|history|news|release.?notes)(\.(md|rst|txt))?": "Release history.",
-    r".*[.-]lock(\.json|\.yaml)?|go\.sum": "Locked dependency versions.",
-    r"\..*ignore": "Paths that a tool skips.",
-    r"\.gitattributes|\.editorconfig": "Settings for line endings and editors.",
-    r"(.*\.)?(docker|container)file(\..*)?": "Builds a container image.",
-    r"(docker-)?compose\.ya?ml": "Containers that run together. Usage: `docker compose up`",
-    r"requirements.*\.txt": "Python dependencies.",
-    r"pkg-info|manifest\.in|py\.typed": "Packaging metadata.",
-    r"[jt]sconfig(\..*)?\.json": "Settings for the TypeScript compiler.",
-    r"conftest\.py": "Fixtures shared by the tests.",
-    r"\.env(\..*)?": "Environment variables.",
-}
-_KINDS = {
-    "png jpg jpeg gif svg ico webp": "Image",
-    "json yml yaml toml ini cfg conf xml": "Settings or data",
-    "csv tsv jsonl": "Data",
-    "html htm": "Web page",
-    "css scss": "Style sheet",
-    "pdf docx txt md rst": "Document",
-    "1 5 8": "Manual page",
-    "sh bash zsh fish bat ps1": "Shell script",
-}
+#: Whatever these begin with, it does not say what they are for.
+_MUTE = re.compile(
+    r"((un)?licen[sc]e|copying|notice|change(s|log)|history|news|authors|contributing"
+    r"|security|code.of.conduct|releas\w+)([.-]\w+)*"
+    r"|(mvnw|gradlew)(\.\w+)?|.*\.min\.\w+|.*\.txt|\..*"
+)
+_TEST = re.compile(r"(^|/)(_*tests?_*/|test_)|[._](test|spec)\.\w+$")
+#: A shell script of such a name is read by others, and not run.
+_LIBRARY = re.compile(r"(^|/)(utils?|common|lib|functions|helpers?|env)\.(ba)?sh$")
 
 
-class Describer:
+class Describer(Sources):
     def __init__(self, root: Path, files: Collection[str]) -> None:
-        self.root = root
-        self.files = files
-        self._manifests: dict[str, Manifest] = {}
-
-    def manifest(self, path: str) -> Manifest:
-        if path not in self._manifests:
-            self._manifests[path] = read_manifest(self.root, path)
-        return self._manifests[path]
-
-    def commands(self, path: str) -> list[str]:
-        return commands_of(path.rpartition("/")[2], self.manifest(path), self.files)
+        super().__init__(root, files)
+        self._said: dict[str, str] = {}
 
     def manifests_in(self, folder: str) -> list[Manifest]:
         return [self.manifest(folder + leaf) for leaf in MARKERS if folder + leaf in self.files]
-
-    def readme_in(self, folder: str) -> str:
-        return next((folder + leaf for leaf in README_NAMES if folder + leaf in self.files), "")
-
-    def under(self, folder: str) -> list[str]:
-        """Every file in a folder, at any depth."""
-        paths = self._sorted
-        return paths[bisect_left(paths, folder) : bisect_left(paths, folder + "\U0010ffff")]
 
     def entry(self, path: str, entries: Collection[str] = ()) -> str:
         """A `*` does not stand for what is among the map's `entries`."""
@@ -91,73 +69,71 @@ class Describer:
             own = tuple(e for e in entries if e.endswith("/") and len(e) > len(folder))
             own += tuple(p for e in entries if len(p := parent_of(e)) > len(folder))
             rest = [f for f in self.under(folder) if f not in entries and not f.startswith(own)]
-            return f"The rest: {_census(folder, rest)}"
-        text, usage = self._file(path)
-        return f"{text} Usage: {usage}" if usage else text
+            return _census(folder, rest, _REST_SHOWN) if rest else ""
+        if path not in self._said:
+            text, usage = self._file(path)
+            if not text and path.startswith(f"{NAME}/"):
+                text = "A filed download."
+            self._said[path] = f"{text} Usage: {usage}".strip() if usage else text
+        return self._said[path]
 
-    def purpose(self, folder: str) -> str:
+    def purpose(self, folder: str, count: int = 1) -> str:
         """What a folder is for, by its manifest, its README or the file that fronts it."""
-        for manifest in self.manifests_in(folder):
-            if manifest.description:
-                return ended(sentences(manifest.description, 1, _LENGTH))
-        for path in (self.readme_in(folder), *(folder + leaf for leaf in _FRONTS)):
-            if path in self.files:
-                text, suffix = read_source(self.root, path), _suffix(path)
-                is_code = suffix not in (*DOCUMENTS, "")
-                said = (
-                    headers.summary(text, suffix) if is_code else introduction(passages(path, text))
-                )
-                if said:
-                    return ended(sentences(said, 1, _LENGTH))
-        return ""
+        stated = (manifest.description for manifest in self.manifests_in(folder))
+        readmes = (self._readme(folder + leaf) for leaf in README_NAMES)
+        fronts = (headers.summary(self.text(folder + n, HEAD_BYTES), _suffix(n)) for n in _FRONTS)
+        # A description that is filled in by the build says nothing yet.
+        said = next((t for t in chain(stated, readmes, fronts) if t and "${" not in t), "")
+        return ended(sentences(said, count, count * _LENGTH))
 
-    @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted(self.files)
+    def _readme(self, path: str) -> str:
+        if path not in self.files:
+            return ""
+        folder = parent_of(path)
+        names = [manifest.name.rpartition("/")[2] for manifest in self.manifests_in(folder)]
+        document = passages(path, self.text(path, HEAD_BYTES))
+        return definition(document, [*names, (self.root / folder).name])
 
     def _file(self, path: str) -> tuple[str, str]:
         leaf, suffix = path.rpartition("/")[2], _suffix(path)
-        for pattern, meaning in _BY_NAME.items():
-            if re.fullmatch(pattern, leaf.lower()):
-                return meaning, ""
+        if re.match(r"\.(git\w*|circleci|vscode|idea|cargo|mvn|yarn|husky|changeset)/", path):
+            return "", ""
         if is_manifest(leaf):
             return self._manifest_line(path, leaf)
-        text = read_source(self.root, path, DOCUMENT_BYTES)
-        head = text[:HEAD_BYTES]
-        if leaf in README_NAMES and (said := introduction(passages(path, head))):
-            return ended(sentences(said, 1, _LENGTH)), ""
-        if suffix in DOCUMENTS or leaf in README_NAMES:
-            return _document_line(path, text[: 4 * HEAD_BYTES]) or _kind(leaf, suffix), ""
-        if "/workflows/" in path and (name := re.search(r"^name: *['\"]?([^'\"\n]+)", head, re.M)):
-            return ended(f"CI workflow: {name[1]}"), ""
-        if title := re.search(r"<title>([^<{]+)</title>", head if suffix == "html" else ""):
-            return ended(f"Web page: {title[1].strip()}"), ""
-        said = ""
-        if headers.is_source(suffix) and not (leaf.startswith(".") and not suffix):
-            said = headers.summary(head, suffix) or _tested(leaf)
-            said = said or headers.definitions(text, leaf.partition(".")[0], suffix)
-        usage = self._usage(path, suffix, text)
-        fallback = "Entry point." if usage and suffix not in ("sh", "") else _kind(leaf, suffix)
-        if leaf == "__init__.py" and not said:
-            said = "The package's public names." if "import " in head else "Marks a package."
-        return said or ("Script." if usage and not suffix else fallback), usage and f"`{usage}`"
+        if leaf in README_NAMES:
+            return ended(sentences(self._readme(path), 1, _LENGTH)), ""
+        is_source = headers.is_source(suffix)
+        if _MUTE.fullmatch(leaf.lower()) and not (is_source and suffix and leaf[0] != "."):
+            return "", ""
+        if suffix in DOCUMENTS:
+            return _document_line(path, self.text(path, HEAD_BYTES), self.root.name), ""
+        text = self.text(path) if is_source else ""
+        if not suffix and not text.startswith("#!"):
+            return "", ""
+        said = headers.summary(text[:HEAD_BYTES], suffix)
+        if not said and not _TEST.search(path):
+            said = headers.definitions(text, leaf.partition(".")[0], suffix)
+        usage = self.usage(path)
+        if not said and usage.endswith(path) and not re.search(r"(^|/)(scripts|bin)/", path):
+            return "", ""
+        return said, usage and f"`{usage}`"
 
     def _manifest_line(self, path: str, leaf: str) -> tuple[str, str]:
-        manifest = self.manifest(path)
-        what = "Workspace members" if manifest.members else "Build and maintenance tasks"
-        if leaf in MARKERS:
-            what = f"{MARKERS[leaf]} {'workspace' if manifest.members else 'package'} manifest"
-        named = f"{what} of `{manifest.name}`." if manifest.name else f"{what}."
-        return named, ", ".join(f"`{command}`" for command in self.commands(path)[:_SHOWN])
+        name, commands = self.manifest(path).name, commands_in(self, parent_of(path))
+        said = f"Defines the {MARKERS[leaf]} package `{name}`." if name and leaf in MARKERS else ""
+        return said, ", ".join(f"`{each.line}`" for each in commands if each.source == path)
 
-    def _usage(self, path: str, suffix: str, text: str) -> str:
-        folder = path
+    def usage(self, path: str) -> str:
+        """The command that runs a file; empty if it is no program."""
+        folder, suffix, text = path, _suffix(path), self.text(path)
         while folder:
             folder = parent_of(folder)
             for manifest in self.manifests_in(folder):
                 if command := manifest.programs.get(path[len(folder) :]):
                     return f"cargo run --bin {command}" if suffix == "rs" else command
         quoted = shlex.quote(path)
+        if _LIBRARY.search(path):
+            return ""
         if suffix == "go" and re.search(r"^func main\(", text, re.MULTILINE):
             return f"go run {shlex.quote(f'./{parent_of(path)}'.rstrip('/'))}"
         if path.endswith("/__main__.py"):
@@ -167,7 +143,7 @@ class Describer:
             return f"python -m {parent_of(path)[len(top) : -1].replace('/', '.')}"
         shebang = re.match(r"#! ?/(?:\S*/)?(?:env +(?:-\S+ +)?)?(\S+)", text)
         is_script = suffix == "sh" or re.search(r"^if __name__ == .__main__.", text, re.MULTILINE)
-        if not shebang and not (suffix in _INTERPRETERS and (is_script or "scripts/" in path)):
+        if not shebang and not (suffix in _INTERPRETERS and is_script):
             return ""
         if shebang and os.access(self.root / path, os.X_OK):
             command = f"./{quoted}"
@@ -178,22 +154,19 @@ class Describer:
         return command + (stated[1][:100] if stated else "")
 
 
-def _document_line(path: str, text: str) -> str:
+def _document_line(path: str, text: str, project: str) -> str:
+    """Its opening if that is about its title, else a title that says more than its name."""
     document = passages(path, text)
-    title = ended(sentences(title_of(document), 1, 80))
-    opening = next((text for part in document[:2] for text in part.paragraphs), "")
-    first = ended(sentences(opening, 1, _LENGTH))
-    parts = [part.title for part in document[2:] if part.level == 2][:_SHOWN]
-    about_title = title.casefold()[:-1] in first.casefold()
-    # An opening that does not name the subject is mostly a greeting; the headings say more.
-    if len(parts) > 1 and (first.endswith("…") or not first or not about_title):
-        first = ended(sentences(f"Covers: {', '.join(parts)}", 9, _LENGTH))
-    return (
-        first if first.casefold().startswith(title.casefold()[:-1]) else f"{title} {first}".strip()
-    )
+    title, said = title_of(document), sentences(definition(document, []), 1, _LENGTH)
+    words = set(re.findall(r"\w+", title.casefold()))
+    if said.casefold().startswith(f"{title.casefold()} "):
+        return ended(said)
+    known = f"{project} {path}".casefold().replace("_", "")
+    telling = sum(len(word) > 3 and word not in known for word in words) > 1
+    return ended(sentences(title, 1, _LENGTH)) if telling or not title.isascii() else ""
 
 
-def _census(folder: str, paths: list[str]) -> str:
+def _census(folder: str, paths: list[str], shown: int = _SHOWN) -> str:
     suffixes = Counter(_suffix(path) for path in paths)
     text = counted(len(paths), "file")
     for suffix, count in suffixes.most_common(1):
@@ -201,19 +174,7 @@ def _census(folder: str, paths: list[str]) -> str:
             text += f", {'all' if count == len(paths) else 'mostly'} .{suffix}" * (len(paths) > 1)
     inside = Counter("".join(path[len(folder) :].partition("/")[:2]) for path in paths)
     names = [name for name, _ in inside.most_common()]
-    return f"{text}: {listed(names, _SHOWN)}." if names else f"{text}."
-
-
-def _tested(leaf: str) -> str:
-    match = re.fullmatch(r"test[_-](.+)\.\w+|(.+?)(?:[_.-](?:test|spec)|Tests?)\.\w+", leaf)
-    return f"Tests of {match[1] or match[2]}." if match else ""
-
-
-def _kind(leaf: str, suffix: str) -> str:
-    if tool := re.match(r"([\w-]+)\.config\.|\.([\w-]+?)(?:rc)?(?:\.|$)", leaf):
-        return f"Settings for {tool[1] or tool[2]}."
-    kind = next((kind for suffixes, kind in _KINDS.items() if suffix in suffixes.split()), "")
-    return f"{kind or ('Source code' if suffix and headers.is_source(suffix) else 'File')}."
+    return f"{text}: {listed(names, shown)}." if names else f"{text}."
 
 
 def _suffix(path: str) -> str:

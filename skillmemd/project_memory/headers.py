@@ -5,7 +5,7 @@ import re
 from skillmemd.project_memory.phrases import listed_as_code
 from skillmemd.project_memory.prose import ended, plain_text, sentences
 
-_HASH = "py pyi sh bash zsh fish rb pl pm r ex exs ps1 awk nix tf yml yaml toml cmake mk jl"
+_HASH = "py pyi sh bash zsh fish rb pl pm r ex exs ps1 awk nix tf cmake mk jl"
 _SLASH = (
     "js mjs cjs jsx ts mts cts tsx go rs java kt kts scala swift c h cc cpp hpp cs php dart css "
     "scss proto zig groovy m"
@@ -24,23 +24,26 @@ _LEGAL = re.compile(
 _PRAGMA = re.compile(
     r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?)[ :-]"
     r"|(go|type):|noqa|\+build|coding[:=]|frozen_string|globals? |@(?!file|desc)|<reference"
-    r"|(todo|fixme)\b|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
+    r"|(todo|fixme|noinspection|nolint)\b|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
     re.IGNORECASE,
 )
 #: A list, or a block of fields such as `Author: ...`.
-_NO_SENTENCE = re.compile(r"[-*$] |(usage|authors?|project|maintainers?|source|see|note)s?:", re.I)
+_NO_SENTENCE = re.compile(
+    r"[-*$] |see |(usage|authors?|project|maintainers?|source|see|note|warning)s?:", re.I
+)
 _PREAMBLE = re.compile(r"""(['"]use \w+['"];?|<\?php|set -\w+.*|#!.*)?\s*$""")
 _DEFINITION = re.compile(
     r"^(?:export (?:default )?(?:declare |abstract |async )*"
     r"(?:function\*?|class|const|interface|type|enum|namespace) "
     r"|(?:async )?def |(?:async )?function |class |module |func |type |defmodule "
-    r"|pub(?:\(crate\))? (?:async )?(?:fn|struct|enum|trait|type|mod) "
-    r"|public (?:\w+ )*?(?:class|interface|enum|record) |(?:module\.)?exports\."
+    r"|pub(?:\(crate\))? (?:async )?(?:fn|struct|enum|trait|mod) "
+    r"|(?:@\w+ )*(?:(?:public|final|abstract|sealed) )*(?:class|@?interface|enum|record) "
+    r"|(?:module\.)?exports\."
     r"|module\.exports = (?:async )?(?:function|class) )"
     r" ?(?!(?:main|init|extends|default)\b)([A-Za-z]\w+)",
     re.MULTILINE,
 )
-_CONSTANT = re.compile(r"^(?:const |var )?([A-Za-z]\w+)(?:: [^=\n]+)? = (?!require)", re.MULTILINE)
+_JAVADOC_TAG = re.compile(r"\{@\w+ +([^\s{}]+) ?([^{}]*)\}")
 _TYPE = re.compile(r"\b(class|struct|trait|interface|enum|type|default)\b")
 _SUMMARY_LENGTH = 160
 _NAMES_SHOWN = 4
@@ -70,21 +73,33 @@ def definitions(text: str, stem: str, suffix: str) -> str:
             not akin,
         )
 
-    matches = sorted(_DEFINITION.finditer(text), key=rank)
-    names = list(dict.fromkeys(m[1] for m in matches or _CONSTANT.finditer(text)))
+    found = _DEFINITION.finditer(text)
+    matches = sorted((m for m in found if suffix != "rs" or m[0].startswith("pub")), key=rank)
+    names = list(dict.fromkeys(match[1] for match in matches))
     if not names:
         return ""
-    main = matches and (
-        len(names) <= _NAMES_SHOWN or wanted.removesuffix("s") in names[0].casefold()
+    is_namesake = not rank(matches[0])[0]
+    # What is said of one definition among several is not said of the file.
+    is_type = _TYPE.search(matches[0][0]) is not None
+    speaks = (
+        (is_namesake or is_type) if not names[1:] else is_namesake and (is_type or suffix != "rs")
     )
-    if main and (said := _first_sentence(_comment_of(text, matches[0], _MARKS[suffix]))):
-        lead = said if said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
+    if speaks and (said := _first_sentence(_comment_of(text, matches[0], suffix))):
+        if only_repeats(said, f"{names[0]} {stem}"):
+            return ""
+        lead = said if is_namesake or said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
         return f"{lead} Also {listed_as_code(names[1:], _NAMES_SHOWN)}." if names[1:] else lead
-    return f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
+    # A file that defines only what it is named after has said that already.
+    return (
+        ""
+        if wanted in names[0].casefold().replace("_", "") and not names[1:]
+        else f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
+    )
 
 
 def _first_sentence(paragraphs: list[str]) -> str:
     for paragraph in paragraphs:
+        paragraph = _JAVADOC_TAG.sub(_untagged, paragraph)
         words = plain_text(re.split(r"(?i) usage:", re.sub(r"^@\w+ ", "", paragraph))[0])
         is_prose = len(words.split()) > 1 and sum(map(str.isalpha, words)) > len(words) * 0.6
         if is_prose and not _LEGAL.search(words) and not _NO_SENTENCE.match(words):
@@ -92,19 +107,41 @@ def _first_sentence(paragraphs: list[str]) -> str:
     return ""
 
 
-def _comment_of(text: str, definition: re.Match[str], mark: str) -> list[str]:
-    """The docstring below a definition, else the comment above it."""
-    if docstring := re.match(
-        r"""[^"']{0,600}?:(?: +#.*)?\n\s+(?=r?\"{3})""", text[definition.end() :][:700]
-    ):
-        return _opening(text[definition.end() + docstring.end() :].split("\n", 20)[:20], mark)[:1]
+def _untagged(tag: re.Match[str]) -> str:
+    if tag[0].startswith("{@link"):
+        return (
+            tag[2] if tag[2] and "(" not in tag[1] else f"`{tag[1].rpartition('.')[2].lstrip('#')}`"
+        )
+    return f"`{tag[1]} {tag[2]}".strip() + "`"
+
+
+def _comment_of(text: str, definition: re.Match[str], suffix: str) -> list[str]:
+    """The docstring below a definition, or the comment above it."""
+    mark = _MARKS[suffix]
+    if suffix in ("py", "pyi"):
+        below = text[definition.end() :][:3000]
+        signature = re.search(r":(?: +#.*)?\n\s*(?=\S)", below)
+        rest = below[signature.end() :] if signature else ""
+        return _opening(rest.split("\n"), mark)[:1] if re.match(r'r?"{3}', rest) else []
+    before = text[: definition.start()]
+    # Annotations stand between a comment and what it is about.
+    block = re.search(r"\*/\n(?:(?:@|#\[|[ \t)}]).*\n){0,20}\Z", before[-3000:])
+    if block and (start := before.rfind("/**")) >= 0:
+        return _opening(before[start:].split("\n"), mark)[:1]
     above: list[str] = []
-    for line in reversed(text[: definition.start()].split("\n")[-41:-1]):
-        if line.lstrip().startswith((mark, "/*", "*")):
+    for line in reversed(before.split("\n")[-81:-1]):
+        if line.startswith(mark):
             above.insert(0, line.replace("///", "//", 1))
         elif not line.startswith(("@", "#[")):
             break
     return _opening(above, mark)[:1]
+
+
+def only_repeats(said: str, name: str) -> bool:
+    """Whether a comment is just the name in words, as "Menu helpers." is for `MenuHelper`."""
+    squashed = re.sub(r"[_-]", "", name.casefold())
+    words = set(re.findall(r"\w+", said.casefold())) - {"a", "an", "the", "class", "module", "for"}
+    return all(word.removesuffix("s") in squashed for word in words)
 
 
 def stated_usage(text: str) -> str:
@@ -136,6 +173,10 @@ def _opening(lines: list[str], mark: str) -> list[str]:
             collected.append(line.lstrip(f"{mark}! "))
         else:
             break
+    collected = re.sub(r"(?i)</?p ?/?>|<[uo]l>|<pre", "\n\n", "\n".join(collected)).split("\n")
+    # What follows a tag such as `@param` belongs to it.
+    tags = (at for at, line in enumerate(collected) if re.match(r"@(deprecated|param|see)\b", line))
+    collected = collected[: next(tags, None)]
     kept = [
         line if re.search(r"\w", line) and not _PRAGMA.match(line) else "" for line in collected
     ]

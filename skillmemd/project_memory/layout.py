@@ -5,21 +5,22 @@
 
 import heapq
 import re
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
 
 from skillmemd.project_memory.build_files import is_manifest
+from skillmemd.project_memory.headers import is_source
 
 MAP_LINES = 150
 #: With no more files than this, each has its line.
 _ALL_LISTED = 60
 #: Past this, a folder's listing is a wall of names.
-_FOLDER_LINES = 40
+FOLDER_LINES = 40
 #: Tests, examples and the like are listed only where they have no more files than this.
 _SIDE_FILES = 8
 _SIDE = re.compile(
     r"_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots?|examples?|samples?|demos?|vendor"
-    r"|third.?party|node_modules|bench(es|marks?)?|migrations|dist|generated|templates?)_*"
+    r"|third.?party|node_modules|bench(es|marks?|suite)?|migrations|dist|generated|templates?)_*"
     r"|\.(?!memory$|github$).*",
     re.IGNORECASE,
 )
@@ -35,13 +36,43 @@ def is_side_folder(name: str) -> bool:
 def importance(folder: str) -> int:
     """0 for code, 1 for documentation, 2 for tests and examples, 3 for assets."""
     kinds = ((3, _ASSETS), (2, _SIDE), (1, _MANUAL))
-    names = folder.split("/")
+    # Below this stand the names of a Java package, and `com/example/samples` is real code.
+    names = re.sub(r"(src/main/(java|kotlin|scala|groovy))/.*", r"\1", folder).split("/")
     return next((rank for rank, kind in kinds if any(map(kind.fullmatch, names))), 0)
 
 
 def parent_of(path: str) -> str:
     """The folder that holds a file or folder: `src/` for `src/a.py` and `src/b/`."""
     return path[: path.rfind("/", 0, -1) + 1]
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, the nearest first."""
+    while path:
+        path = parent_of(path)
+        yield path
+
+
+def without_filler(entries: list[str], top: str, is_mute: Callable[[str], bool]) -> list[str]:
+    """Files that say nothing of themselves share their folder's line; alone, only code is named."""
+    mute = set(filter(is_mute, entries))
+    kept = {entry for entry in entries if entry not in mute}
+    opened = {top, *(folder for entry in kept for folder in ancestors(entry))}
+    shared: dict[str, str] = {}
+    for path in mute:
+        above = (f for f in ancestors(path) if f not in opened and len(f) > len(top))
+        closed = [] if path[0] == "." and not top else list(above)
+        shared[path] = (
+            closed[-1] if closed else f"{next(f for f in ancestors(path) if f in opened)}*"
+        )
+    counts = Counter(shared.values())
+    for path, line in shared.items():
+        leaf = path[len(parent_of(path)) :]
+        if counts[line] > 1 or line in kept:
+            kept.add(line)
+        elif "." in leaf and is_source(leaf.rpartition(".")[2]) and leaf[0] not in "._":
+            kept.add(path)
+    return sorted(kept)
 
 
 def plan_entries(paths: Collection[str], top: str, budget: int) -> list[str]:
@@ -66,15 +97,15 @@ def plan_entries(paths: Collection[str], top: str, budget: int) -> list[str]:
         rank, depth, folder = heapq.heappop(pending)
         inside = children[folder]
         # A few arbitrary names out of hundreds say less than their count.
-        telling = len(inside) <= 3 * _FOLDER_LINES
+        telling = len(inside) <= 3 * FOLDER_LINES
         if rank > 1 or (rank and not _MANUAL.fullmatch(folder[len(parent_of(folder)) : -1])):
             telling = rank < 3 and is_small(folder)
-        fits = len(inside) == 1 or len(entries) + min(len(inside), _FOLDER_LINES) <= budget
+        fits = len(inside) == 1 or len(entries) + min(len(inside), FOLDER_LINES) <= budget
         if folder != top and not (fits and telling):
             continue
         entries.discard(folder)
-        if len(inside) > _FOLDER_LINES + 1:
-            inside = sorted(inside, key=_prominence)[:_FOLDER_LINES]
+        if len(inside) > FOLDER_LINES + 1:
+            inside = sorted(inside, key=_prominence)[:FOLDER_LINES]
             entries.add(f"{folder}*")
         entries.update(inside)
         for child in inside:

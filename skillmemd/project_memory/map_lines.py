@@ -38,7 +38,7 @@ def can_be_listed(path: str) -> bool:
 
 
 def entry_line(path: str, description: str) -> str:
-    return f"- `{path}` — {safe_line(description, _DESCRIPTION_LENGTH)}"
+    return f"- `{path}` — {safe_line(description, _DESCRIPTION_LENGTH)}".removesuffix(" — ")
 
 
 def read_entries(document: Document, scope: Scope, *known: Collection[str]) -> dict[str, Entry]:

@@ -7,7 +7,15 @@ from functools import partial
 from skillmemd.project_memory.describe import Describer
 from skillmemd.project_memory.folder import NAME, Folder
 from skillmemd.project_memory.inventory import Changes
-from skillmemd.project_memory.layout import MAP_LINES, parent_of, plan_entries
+from skillmemd.project_memory.layout import (
+    FOLDER_LINES,
+    MAP_LINES,
+    ancestors,
+    importance,
+    parent_of,
+    plan_entries,
+    without_filler,
+)
 from skillmemd.project_memory.map_lines import (
     Entry,
     can_be_listed,
@@ -30,7 +38,7 @@ _REMOVED_HEADER = [
 ]
 #: However full a map is, a task's few new files are each worth a line.
 _ALWAYS_ROOM = 20
-_GENERATED_LENGTH = 400
+_GENERATED_LENGTH = 600
 
 
 class Maps:
@@ -178,9 +186,16 @@ class Maps:
         filed = [path for path in paths if path.startswith(f"{NAME}/")]
         project = [path for path in paths if not path.startswith(f"{NAME}/")]
         return [
-            *plan_entries(project, scope.folder, budget),
+            *without_filler(
+                plan_entries(project, scope.folder, budget), scope.folder, self._is_mute
+            ),
             *plan_entries(filed, f"{NAME}/{scope.file('')}", MAP_LINES),
         ]
+
+    def _is_mute(self, path: str) -> bool:
+        if path.endswith("/"):
+            return path.startswith(".") and path.count("/") == 1
+        return path in self._files and not self._describer.entry(path)
 
     def _add(
         self,
@@ -206,7 +221,7 @@ class Maps:
     ) -> None:
         entries = self._entries(document, scope)
         described = {path: carried[path][0] for path in paths if path in carried}
-        opened = {folder for path in entries for folder in _ancestors(path)}
+        opened = {folder for path in entries for folder in ancestors(path)}
         uncovered = [
             path
             for path in paths
@@ -234,9 +249,15 @@ class Maps:
 
     def _covered(self, path: str, entries: dict[str, Entry], opened: set[str]) -> bool:
         """Whether a line for a whole folder already stands for this file."""
-        for folder in _ancestors(path):
-            if f"{folder}*" in entries or (folder in entries and self._is_ours(entries[folder])):
-                return True
+        for folder in ancestors(path):
+            if folder in entries and self._is_ours(entries[folder]):
+                is_code = (
+                    not importance(folder) and len(self._describer.under(folder)) <= FOLDER_LINES
+                )
+                return not is_code or self._is_mute(path)
+            if f"{folder}*" in entries:
+                crowded = sum(parent_of(entry) == folder for entry in entries) > FOLDER_LINES
+                return crowded or (folder == parent_of(path) and self._is_mute(path))
             if folder in opened:
                 return False
             if folder in entries:
@@ -244,7 +265,7 @@ class Maps:
         return False
 
     def _leaving(self, scope: Scope) -> list[Entry]:
-        shrunk = {folder for path in self._gone for folder in _ancestors(path)}
+        shrunk = {folder for path in self._gone for folder in ancestors(path)}
         return [
             entry
             for entry in self._every_entry(self._folder.document(scope.map), scope)
@@ -275,27 +296,24 @@ class Maps:
 
     def _returning(self, changes: Changes) -> list[Entry]:
         arrived = {*changes.added, *changes.moved.values()}
-        arrived |= {folder for path in arrived for folder in _ancestors(path)}
+        arrived |= {folder for path in arrived for folder in ancestors(path)}
         entries = self._every_entry(self._folder.document(REMOVED_FILE), ROOT)
         return [entry for entry in entries if entry.path in arrived]
 
     def _refresh(self, scope: Scope, changes: Changes, document: Document) -> int:
         """Describe again what changed, where the words are ours. Returns how many are."""
         came_or_went = (*changes.added, *changes.moved.values(), *self._gone)
-        folders = {folder for path in came_or_went for folder in _ancestors(path)}
+        folders = {folder for path in came_or_went for folder in ancestors(path)}
         stale = {*changes.changed, *folders, *(f"{folder}*" for folder in folders)}
         entries = self._entries(document, scope)
         ours = [entry for entry in entries.values() if self._is_ours(entry)]
         for entry in ours:
             if entry.path in stale:
                 document.rewrite(entry.start, self._line(entry.path, entries))
+        rests = (entry for entry in ours if entry.path in stale and entry.path.endswith("*"))
+        empty = [entry for entry in rests if not self._describer.entry(entry.path, entries)]
+        remove_entries(document, scope, empty)
         return len(ours) - (len(self._scopes) if scope == ROOT else 0)
-
-
-def _ancestors(path: str) -> Iterable[str]:
-    while path:
-        path = parent_of(path)
-        yield path
 
 
 def _destination(path: str, changes: Changes) -> str:

@@ -1,6 +1,7 @@
 """The plain sentences in a README or a document, without its badges and markup."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -23,9 +24,6 @@ class Passage(NamedTuple):
     title: str
     level: int
     paragraphs: list[str]
-    bullets: list[str]
-    #: Its first block of code.
-    code: list[str]
 
 
 def passages(name: str, text: str) -> list[Passage]:
@@ -34,25 +32,28 @@ def passages(name: str, text: str) -> list[Passage]:
     text = re.sub(r"<h([1-3])[^>\n]*>(.+?)</h\1>", lambda m: f"\n{'#' * int(m[1])} {m[2]}\n", text)
     if not name.lower().endswith((".md", ".mdx", ".markdown")):
         text = _headings_from_rules(_without_roles(text))
-    found = [Passage("", 0, [], [], [])]
+    found = [Passage("", 0, [])]
     tokens = _MARKDOWN.parse(text)
     for index, token in enumerate(tokens):
         passage, opener = found[-1], tokens[index - 1]
-        if token.type == "fence" and not passage.code:
-            passage.code.extend(token.content.splitlines())
-        elif token.type != "inline" or _NOT_PROSE.match(token.content):
+        if token.type != "inline" or _NOT_PROSE.match(token.content):
             continue
-        elif opener.type == "heading_open":
-            found.append(Passage(_words(token), int(opener.tag[1]), [], [], []))
-        elif tokens[index - 2].type == "list_item_open" and opener.level == 2:
-            passage.bullets.append(_words(token))
-        elif opener.level == 0 and _reads_as_prose(token) and not passage.bullets:
+        if opener.type == "heading_open":
+            found.append(Passage(_words(token), int(opener.tag[1]), []))
+        elif opener.level == 0 and _reads_as_prose(token):
             passage.paragraphs.append(_words(token))
     return found
 
 
-def introduction(document: list[Passage]) -> str:
-    return next((text for passage in document[:4] for text in passage.paragraphs), "")
+def definition(document: list[Passage], names: Sequence[str]) -> str:
+    """The first paragraph, if it says what its subject is: "Shop sells…", or "A shop for…".
+
+    A README may as well open with a greeting, a notice or a link.
+    """
+    opening = next((text for passage in document[:2] for text in passage.paragraphs), "")
+    subjects = "|".join(re.escape(name) for name in (*names, title_of(document)) if name)
+    start = rf"(an? |(the )?`?({subjects or '$'})`?(?![\w-]))"
+    return opening if re.match(start, opening, re.IGNORECASE) else ""
 
 
 def title_of(document: list[Passage]) -> str:
@@ -75,7 +76,8 @@ def sentences(text: str, count: int, limit: int) -> str:
 
 
 def ended(text: str) -> str:
-    text = text.rstrip(":,; ")
+    # What a colon leads up to is not quoted.
+    text = re.sub(r":$", "…", text.rstrip(",; "))
     return text if not text or text.endswith((".", "!", "?", "…", "。")) else f"{text}."
 
 

@@ -3,6 +3,9 @@
 import os
 import re
 import stat
+from bisect import bisect_left
+from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from skillmemd.context.manifests import Manifest, parse_manifest
@@ -35,3 +38,32 @@ def read_source(root: Path, name: str, limit: int = HEAD_BYTES) -> str:
 
 def read_manifest(root: Path, path: str) -> Manifest:
     return parse_manifest(path.rpartition("/")[2], read_source(root, path, DOCUMENT_BYTES))
+
+
+class Sources:
+    """A project's files, by their paths from its root. A folder's path ends in `/`."""
+
+    def __init__(self, root: Path, files: Collection[str]) -> None:
+        self.root = root
+        self.files = files
+        self._manifests: dict[str, Manifest] = {}
+
+    def text(self, path: str, limit: int = DOCUMENT_BYTES) -> str:
+        return read_source(self.root, path, limit) if path in self.files else ""
+
+    def holds(self, path: str, pattern: str) -> bool:
+        return path in self.files and re.search(pattern, self.text(path), re.MULTILINE) is not None
+
+    def manifest(self, path: str) -> Manifest:
+        if path not in self._manifests:
+            self._manifests[path] = parse_manifest(path.rpartition("/")[2], self.text(path))
+        return self._manifests[path]
+
+    def under(self, folder: str) -> list[str]:
+        """Every file in a folder, at any depth."""
+        paths = self._sorted
+        return paths[bisect_left(paths, folder) : bisect_left(paths, folder + "\U0010ffff")]
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -40,11 +41,11 @@ def test_a_cold_start_uses_the_projects_own_words(home, git):
     assert "build/" not in shop.read("project-map.md")
     state = shop.read()
     assert "\nTask: 1\n" in state
-    assert "\nShop sells bicycle parts online. It runs on one server. " in state
-    assert "- Accept gift cards at checkout" in state and "receipts" not in state
+    assert "\nShop sells bicycle parts online. It runs on one server.\n" in state
+    assert "gift cards" not in state and "Add the shop" not in state
     knowledge = shop.read("knowledge-base.md")
-    assert "## Architecture\n\n**Current approach:** Orders pass through a queue" in knowledge
-    assert "Licence" not in knowledge
+    assert "Code: `shop/`." in knowledge and "`shop/cli.py` (`shop`)" in knowledge
+    assert "Architecture" not in knowledge and "Licence" not in knowledge
     assert shop.logged_tasks() == [1]
     assert shop.problems() == ""
     assert not shop.cycle().counted
@@ -119,7 +120,7 @@ def test_a_second_init_changes_nothing(shop):
 
 def test_nothing_secret_or_linked_is_copied(home, tmp_path):
     (tmp_path / "private.py").write_text('"""Words from outside."""\n')
-    files = {"README.md": f"Log in with {SECRET} today.\n", "a.py": f'"""Uses {SECRET} here."""'}
+    files = {"README.md": f"Shop takes {SECRET} today.\n", "a.py": f'"""Uses {SECRET} here."""'}
     shop = Project(home, files | {".env": "# The hidden recipe\n", f"{SECRET}.txt": "x"})
     (shop.root / "link.py").symlink_to(tmp_path / "private.py")
     written = b"".join(shop.init().files().values()).decode()
@@ -138,7 +139,19 @@ def test_nothing_secret_or_linked_is_copied(home, tmp_path):
             "Cache keeps results.",
         ),
         ("a.py", 'import os\n\nclass Cart:\n    """Holds items."""\n', "`Cart`: Holds items."),
-        ("a.ts", "/* eslint-disable */\nexport function pay() {}\n", "Defines `pay`."),
+        (
+            "b.py",
+            'class Cart:\n    def add(self):\n        """Adds one item."""\n',
+            "Defines `Cart`.",
+        ),
+        (
+            "Cart.java",
+            "/* Copyright 2020 */\npackage a;\n/**\n Holds each {@link a.Item}\n <p>More.\n */\n"
+            '@Table(\n  name = "cart")\nfinal class Cart {}\n',
+            "Holds each `Item`.",
+        ),
+        ("Cart.java", "package a;\npublic class Cart {}\n", ""),
+        ("cart.ts", "/* eslint-disable */\nexport function pay() {}\n", "Defines `pay`."),
         (
             "a.rst",
             "Caching\n=======\n\nCaching keeps ``pages`` warm.\n",
@@ -147,15 +160,15 @@ def test_nothing_secret_or_linked_is_copied(home, tmp_path):
         (
             "Makefile",
             "lint:\n\tx\ntest: a\n",
-            "Build and maintenance tasks. Usage: `make test`, `make lint`",
+            "Usage: `make test`",
         ),
         ("b.py", '"""Remembers 2**10 results."""', "Remembers 2**10 results."),
         (
             "README.md",
-            "> ```\n> make all the things now\n> ```\n\nIt counts **whole** words.\n",
-            "It counts whole words.",
+            "> ```\n> make all the things now\n> ```\n\nA counter of **whole** words.\n",
+            "A counter of whole words.",
         ),
-        ("package.json", "[1, 2", "npm package manifest."),
+        ("package.json", "[1, 2", ""),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -186,3 +199,61 @@ def test_the_root_does_not_count_among_the_hundred_sub_projects(tmp_path):
     found = find_sub_projects(tmp_path, marked, [ROOT])
     assert len(found) == 100
     assert find_sub_projects(tmp_path, marked, [ROOT, *found]) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pom.xml": "<project/>", "mvnw": ""}, "./mvnw test"),
+        ({"settings.gradle.kts": "", "gradlew": ""}, "./gradlew test"),
+        ({"Cargo.toml": '[workspace]\nmembers = ["a"]'}, "cargo test --workspace"),
+        ({"package.json": '{"scripts": {"test": "x"}}', "pnpm-lock.yaml": ""}, "pnpm run test"),
+        ({"package.json": '{"scripts": {"test": "echo \\"No test\\" && exit 1"}}'}, ""),
+        ({"manage.py": "import django"}, "python manage.py test"),
+        ({"tests/test_a.py": "def test_a(): ..."}, "pytest"),
+        (
+            {"tests/test_a.py": "class A(unittest.TestCase): ..."},
+            "python -m unittest discover -s tests",
+        ),
+        (
+            {".github/workflows/ci.yml": "jobs: {a: {steps: [run: ls, run: zig test]}}"},
+            "zig test",
+        ),
+        ({"a.py": ""}, ""),
+    ],
+)
+def test_the_test_command_comes_from_the_build_files(home, files, expected):
+    project = Project(home, files, git=False).init()
+    found = re.findall(r"Test: (.*?)\.(?: Run|$)", project.read("knowledge-base.md"), re.MULTILINE)
+    assert found == [f"`{expected}`"] * bool(expected)
+
+
+def test_a_readme_that_does_not_say_what_the_project_is_gives_no_overview(home):
+    readme = "# Clinic\n\nSee the presentation here.\n\n## Origin of the name\n\nA short story.\n"
+    written = b"".join(Project(home, {"README.md": readme}, git=False).init().files().values())
+    assert b"presentation" not in written and b"story" not in written
+
+
+def test_a_java_package_named_samples_is_code(home):
+    package = "src/main/java/org/acme/samples/clinic"
+    files = {
+        f"{package}/Pet{n}.java": f"/** Pet number {n}. */\nclass Pet{n} {{}}\n" for n in range(30)
+    }
+    files |= {f"src/test/java/Pet{n}Test.java": "" for n in range(40)}
+    project = Project(home, files, git=False).init()
+    assert project.line_of(f"{package}/Pet29.java") == "Pet number 29."
+
+
+def test_files_that_say_nothing_share_a_line_and_hide_no_newcomer(home):
+    files = dict.fromkeys(("LICENSE", "logo.png", "lib/a.py", "lib/b.py"), "\n")
+    project = Project(home, files, git=False).init()
+    assert project.line_of("*") == "2 files: LICENSE, logo.png."
+    assert project.line_of("lib/") == "2 files, all .py: a.py, b.py."
+    for path in ("lib/tax.py", "tax.py", "new/tax.py"):
+        project.write(path, f'"""Sales tax, in {path}."""')
+        project.cycle()
+        assert project.line_of(path) == f"Sales tax, in {path}."
+    for name in ("LICENSE", "logo.png"):
+        (project.root / name).unlink()
+    project.cycle()
+    assert project.line_of("*") is None

@@ -76,10 +76,10 @@ def test_knowledge_of_one_sub_project_is_filed_there(mono):
     [
         {"topic": "Archived", "approach": "x"},
         {"topic": "New"},
-        {"topic": "Architectur", "action": "archive"},
-        {"topic": "All", "action": "merge", "sources": ["Architecture", "Nothing"]},
-        {"topic": "Architecture", "action": "merge", "sources": ["architecture"]},
-        {"topic": "Half", "action": "split", "sources": ["Architecture"], "parts": ["absent"]},
+        {"topic": "Layou", "action": "archive"},
+        {"topic": "All", "action": "merge", "sources": ["Layout", "Nothing"]},
+        {"topic": "Layout", "action": "merge", "sources": ["layout"]},
+        {"topic": "Half", "action": "split", "sources": ["Layout"], "parts": ["absent"]},
         {"topic": "New", "approach": "x", "sub_project": "../.."},
     ],
 )

@@ -57,6 +57,8 @@ def test_missing_files_are_made_again_and_flagged_for_a_while(mono):
 
 
 def test_other_corrupt_files_are_kept_aside_too(shop):
+    shop.know("Orders", approach="They pass through a queue.")
+    shop.know("Money", approach="Whole cents.")
     shop.run_to(20)
     knowledge = shop.files()["knowledge-base.md"]
     shop.write(".memory/knowledge-base.md", knowledge[: knowledge.index(b"a queue")])
@@ -64,7 +66,7 @@ def test_other_corrupt_files_are_kept_aside_too(shop):
         shop.write(f".memory/{name}", b"\0\0\0\0\0\1")
     assert shop.cycle("Carried on.").task == 21
     assert len([name for name in shop.files() if name.startswith("corrupt/")]) == 4
-    assert "## Commands" in shop.read("knowledge-base.md") and shop.line_of("shop/cart.py")
+    assert "## Layout" in shop.read("knowledge-base.md") and shop.line_of("shop/cart.py")
 
 
 @pytest.mark.parametrize(
