@@ -23,7 +23,7 @@ from skillmemd.paths import Paths
 from skillmemd.project_memory import reading, records
 from skillmemd.project_memory.approvals import MemoryOff, Place, locate
 from skillmemd.project_memory.cycle import run_cycle
-from skillmemd.project_memory.desk import Desk, writing
+from skillmemd.project_memory.open_memory import OpenMemory, writing
 
 #: Two agents that stop within this many seconds of each other finished together.
 _TOGETHER_S = 2.0
@@ -96,10 +96,10 @@ class Feature(Part):
         self._report(root, "")
         return result
 
-    async def at_desk(self, root: Path, work: Callable[[Desk], _Result]) -> _Result:
+    async def with_memory(self, root: Path, work: Callable[[OpenMemory], _Result]) -> _Result:
         def turn() -> _Result:
-            with writing(self._paths, root, self._now()) as desk:
-                return work(desk)
+            with writing(self._paths, root, self._now()) as memory:
+                return work(memory)
 
         return await self.write(root, turn)
 
@@ -142,7 +142,7 @@ class Feature(Part):
 
     async def _put_in_order(self, root: Path) -> None:
         with self._reporting(root):
-            await self.at_desk(root, Desk.bring_up_to_date)
+            await self.with_memory(root, OpenMemory.bring_up_to_date)
 
     async def _finish_interrupted(self) -> None:
         await self._try_again(await run_sync(records.unfinished, self._paths))

@@ -18,8 +18,8 @@ from skillmemd.project_memory import reading, state, updates
 from skillmemd.project_memory.approvals import MemoryOff, locate, root_for_init
 from skillmemd.project_memory.cold_start import Started, initialise
 from skillmemd.project_memory.cycle import Cycled, run_cycle
-from skillmemd.project_memory.desk import Desk
 from skillmemd.project_memory.feature import Feature, checked_folder
+from skillmemd.project_memory.open_memory import OpenMemory
 
 Text = Annotated[str, Meta(max_length=100_000)]
 
@@ -104,30 +104,32 @@ class MemoryHandlers(Handlers):
 
     @operation("memory_update_state")
     async def update_state(self, request: UpdateState) -> Written:
-        return await self._change(request.dir, lambda desk, _: updates.update_state(desk, request))
+        return await self._change(
+            request.dir, lambda memory, _: updates.update_state(memory, request)
+        )
 
     @operation("memory_knowledge")
     async def knowledge(self, request: UpdateKnowledge) -> Written:
         return await self._change(
-            request.dir, lambda desk, within: updates.update_knowledge(desk, request, within)
+            request.dir, lambda memory, within: updates.update_knowledge(memory, request, within)
         )
 
     @operation("memory_describe")
     async def describe(self, request: Describe) -> Written:
-        def work(desk: Desk, within: str) -> str:
+        def work(memory: OpenMemory, within: str) -> str:
             return updates.describe_file(
-                desk, request.path, request.description, request.usage, within
+                memory, request.path, request.description, request.usage, within
             )
 
         return await self._change(request.dir, work)
 
-    async def _change(self, folder: str | None, work: Callable[[Desk, str], str]) -> Written:
+    async def _change(self, folder: str | None, work: Callable[[OpenMemory, str], str]) -> Written:
         place = await self._feature.place(folder)
 
-        def change(desk: Desk) -> Written:
+        def change(memory: OpenMemory) -> Written:
             within = os.path.relpath(os.path.realpath(checked_folder(folder)), place.checkout)
-            file = work(desk, "" if within == "." else f"{within}/")
-            request = state.compression_request(desk.folder.document(state.STATE))
-            return Written(file, [*desk.notes, *filter(None, [request])])
+            file = work(memory, "" if within == "." else f"{within}/")
+            request = state.compression_request(memory.folder.document(state.STATE))
+            return Written(file, [*memory.notes, *filter(None, [request])])
 
-        return await self._feature.at_desk(place.root, change)
+        return await self._feature.with_memory(place.root, change)
