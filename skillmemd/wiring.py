@@ -138,9 +138,9 @@ class Daemon:
             from skillmemd.tokens.feature import Feature
             from skillmemd.tokens.handlers import TokenHandlers
             from skillmemd.tokens.syncing import Syncing
-            from skillmemd.tokens.vault_access import Vaulting
+            from skillmemd.tokens.vault_access import VaultAccess
 
-            vault = Vaulting(paths, now, troubles, config, projects)
+            vault = VaultAccess(paths, now, troubles, config, projects)
             capturing = Capturing(paths, troubles, tasks, config, vault)
             syncing = Syncing(paths, now, troubles, tasks, config, vault)
             feature = Feature(tasks, config, catalog, sessions, ranking, vault, capturing)

@@ -21,10 +21,10 @@ from skillmemd.tokens.backlog import Backlog, Waiting
 from skillmemd.tokens.capture import capture, consolidate
 from skillmemd.tokens.evaluator.finding import Job, cut
 from skillmemd.tokens.evaluator.process import EvaluatorProcess
-from skillmemd.tokens.keeper import require_packages
 from skillmemd.tokens.kinds import Source
 from skillmemd.tokens.record import Provenance
-from skillmemd.tokens.vault_access import Vaulting
+from skillmemd.tokens.vault_access import VaultAccess
+from skillmemd.tokens.vault_worker import require_packages
 
 #: The evaluator's process ends after this long without a text.
 IDLE_S = 60.0
@@ -41,7 +41,7 @@ class Capturing(Part):
     _troubles: Troubles
     _tasks: Tasks
     _config: Configuring
-    _vault: Vaulting
+    _vault: VaultAccess
 
     def __post_init__(self) -> None:
         self.backlog = Backlog()
@@ -125,8 +125,8 @@ class Capturing(Part):
         threshold = self._config.current.tokens.min_confidence_threshold
         if self.on and (kept := [each for each in found if each.confidence >= threshold]):
             provenance = waiting.provenance
-            seen_again = await self._vault.on_shelf(
-                waiting.folder, lambda shelf: capture(shelf, kept, provenance), capturing=True
+            seen_again = await self._vault.in_project(
+                waiting.folder, lambda tokens: capture(tokens, kept, provenance), capturing=True
             )
             self.count(provenance.agent, provenance.session, seen_again)
 
@@ -136,4 +136,4 @@ class Capturing(Part):
         if tally:
             # A vault that is off or does not open says so in `status` by itself.
             with suppress(SkillmemError):
-                await self._vault.on_shelf(None, lambda s: consolidate(s, tally))
+                await self._vault.in_project(None, lambda s: consolidate(s, tally))

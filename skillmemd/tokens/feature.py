@@ -12,14 +12,14 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.tasks import Tasks
-from skillmemd.errors import MissingExtra, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.model import Event, HookEvent, Skill
 from skillmemd.observe.sessions import Session, Sessions
 from skillmemd.tokens.capturing import Capturing
 from skillmemd.tokens.record import Provenance
-from skillmemd.tokens.recovery import bearings, note
+from skillmemd.tokens.recovery import note, recall
 from skillmemd.tokens.tracking import track
-from skillmemd.tokens.vault_access import Vaulting
+from skillmemd.tokens.vault_access import VaultAccess
 
 # A note that is not ready within the hook's own deadline goes with the next prompt.
 _START_WAIT_S = 1.0
@@ -33,7 +33,7 @@ class Feature(Part):
     _catalog: Cataloguing
     _sessions: Sessions
     _ranking: Ranking
-    _vault: Vaulting
+    _vault: VaultAccess
     _capturing: Capturing
 
     def __post_init__(self) -> None:
@@ -70,26 +70,22 @@ class Feature(Part):
 
     async def _open_early(self) -> None:
         """So that the first session need not wait for it, and `status` tells of a lost key."""
-        try:
+        with suppress(SkillmemError):
             await self._vault.use(lambda vault: None)
-        except MissingExtra as error:
-            self._vault.report(f"Control tokens are on. {error}")
-        except SkillmemError:
-            return
 
     async def _track(self, skill: Skill, event: Event) -> None:
         session_id = event.fields.get("session", "")
         session = self._sessions.get(event.agent, session_id)
         provenance = Provenance("skill_use", "discovered", event.agent, session_id)
-        seen_again = await self._vault.on_shelf(
+        seen_again = await self._vault.in_project(
             event.context.project_root or (session.cwd if session else None),
-            lambda shelf: track(shelf, skill.ref, os.path.dirname(skill.path), provenance),
+            lambda tokens: track(tokens, skill.ref, os.path.dirname(skill.path), provenance),
             capturing=True,
         )
         self._capturing.count(event.agent, session_id, seen_again)
 
     async def _note(self, session: Session) -> str:
-        found = await self._vault.on_shelf(session.cwd, lambda shelf: bearings(shelf, session.id))
+        found = await self._vault.in_project(session.cwd, lambda tokens: recall(tokens, session.id))
         offered = self._catalog.current.offered(session.project) if found.skills else []
         loadable = {skill.ref for skill in offered if self._ranking.available(skill)}
         return note([name for name in found.skills if name in loadable], found)

@@ -1,7 +1,6 @@
 """The operations on control tokens."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Annotated, Any, Literal
@@ -17,13 +16,13 @@ from skillmemd.model import utc
 from skillmemd.tokens.capturing import Capturing
 from skillmemd.tokens.draft import Draft, one_of
 from skillmemd.tokens.errors import InvalidToken, UnknownToken
-from skillmemd.tokens.keeper import Result, require_packages
 from skillmemd.tokens.kinds import CATEGORIES, TYPES
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.record import GLOBAL, Provenance
 from skillmemd.tokens.search import best_matches
-from skillmemd.tokens.shelf import Shelf
 from skillmemd.tokens.syncing import Syncing
-from skillmemd.tokens.vault_access import Vaulting
+from skillmemd.tokens.vault_access import ProjectJob, VaultAccess
+from skillmemd.tokens.vault_worker import Result, require_packages
 from skillmemd.tokens.view import TokenView
 
 _LONGEST_LIFE_S = 36_500 * DAY
@@ -106,17 +105,17 @@ class Enable(Struct, frozen=True):
 class TokenHandlers(Handlers):
     _now: Clock
     _config: Configuring
-    _vault: Vaulting
+    _vault: VaultAccess
     _capturing: Capturing
     _syncing: Syncing
 
-    async def _on_shelf(self, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
+    async def _in_project(self, folder: str | None, job: ProjectJob[Result]) -> Result:
         """An answer covers the hook calls that came before its question."""
         await self._capturing.caught_up()
-        return await self._vault.on_shelf(folder, job)
+        return await self._vault.in_project(folder, job)
 
-    async def _change(self, folder: str | None, job: Callable[[Shelf], Result]) -> Result:
-        result = await self._on_shelf(folder, job)
+    async def _change(self, folder: str | None, job: ProjectJob[Result]) -> Result:
+        result = await self._in_project(folder, job)
         self._syncing.soon()
         return result
 
@@ -141,8 +140,9 @@ class TokenHandlers(Handlers):
             max_uses=request.uses,
         )
 
-        def job(shelf: Shelf) -> TokenView:
-            return shelf.view(shelf.store(draft, GLOBAL if request.everywhere else shelf.project))
+        def job(tokens: ProjectTokens) -> TokenView:
+            project = GLOBAL if request.everywhere else tokens.project
+            return tokens.view(tokens.store(draft, project))
 
         return await self._change(request.dir, job)
 
@@ -154,68 +154,67 @@ class TokenHandlers(Handlers):
             else request.reveal
         )
         wanted = request.type and one_of("token type", request.type, TYPES)
-        return await self._on_shelf(
-            request.dir, lambda shelf: shelf.get(request.key, reveal=reveal, token_type=wanted)
+        return await self._in_project(
+            request.dir, lambda tokens: tokens.get(request.key, reveal=reveal, token_type=wanted)
         )
 
     @operation("tokens_verify")
     async def verify(self, request: Verify) -> dict[str, bool]:
-        def job(shelf: Shelf) -> dict[str, bool]:
-            return {"valid": shelf.verify(request.key, request.value)}
+        def job(tokens: ProjectTokens) -> dict[str, bool]:
+            return {"valid": tokens.verify(request.key, request.value)}
 
-        return await self._on_shelf(request.dir, job)
+        return await self._in_project(request.dir, job)
 
     @operation("tokens_revoke")
     async def revoke(self, request: Revoke) -> TokenView:
-        def job(shelf: Shelf) -> TokenView:
-            return shelf.view(shelf.revoke(request.key, by=request.by, reason=request.reason))
+        def job(tokens: ProjectTokens) -> TokenView:
+            return tokens.view(tokens.revoke(request.key, by=request.by, reason=request.reason))
 
         return await self._change(request.dir, job)
 
     @operation("tokens_lineage")
     async def lineage(self, request: Named) -> list[TokenView]:
-        return await self._on_shelf(
-            request.dir, lambda shelf: list(map(shelf.view, shelf.lineage(request.key)))
+        return await self._in_project(
+            request.dir, lambda tokens: list(map(tokens.view, tokens.lineage(request.key)))
         )
 
     @operation("tokens_erase")
     async def erase(self, request: Named) -> dict[str, int]:
-        return await self._change(request.dir, lambda shelf: {"erased": shelf.erase(request.key)})
+        return await self._change(request.dir, lambda tokens: {"erased": tokens.erase(request.key)})
 
     @operation("tokens_list")
     async def select(self, request: Select) -> list[TokenView]:
-        def job(shelf: Shelf) -> list[TokenView]:
-            found = shelf.select(_facets(request), include_revoked=request.include_revoked)
-            return list(map(shelf.view, found))
+        def job(tokens: ProjectTokens) -> list[TokenView]:
+            found = tokens.select(_facets(request), include_revoked=request.include_revoked)
+            return list(map(tokens.view, found))
 
-        return await self._on_shelf(request.dir, job)
+        return await self._in_project(request.dir, job)
 
     @operation("tokens_search")
     async def search(self, request: Search) -> list[TokenView]:
-        def job(shelf: Shelf) -> list[TokenView]:
-            among = shelf.select(_facets(request), include_revoked=request.include_revoked)
-            return list(map(shelf.view, best_matches(request.query, among)))
+        def job(tokens: ProjectTokens) -> list[TokenView]:
+            among = tokens.select(_facets(request), include_revoked=request.include_revoked)
+            return list(map(tokens.view, best_matches(request.query, among)))
 
-        return await self._on_shelf(request.dir, job)
+        return await self._in_project(request.dir, job)
 
     @operation("tokens_stats")
     async def stats(self, request: InFolder) -> dict[str, object]:
-
-        def job(shelf: Shelf) -> dict[str, object]:
-            tokens = shelf.select({}, include_revoked=True)
+        def job(tokens: ProjectTokens) -> dict[str, object]:
+            found = tokens.select({}, include_revoked=True)
             return {
-                "total": len(tokens),
-                "by_status": Counter(map(shelf.status, tokens)),
-                "by_category": Counter(token.category for token in tokens),
-                "by_type": Counter(token.type for token in tokens),
-                "by_origin": Counter(token.origin for token in tokens),
-                "uses": sum(token.use_count for token in tokens),
-                "vault": str(shelf.vault.file.path),
-                "key_in": shelf.vault.keys.place_of(shelf.vault.key),
-                "unsent": len(shelf.vault.unsent),
+                "total": len(found),
+                "by_status": Counter(map(tokens.status, found)),
+                "by_category": Counter(token.category for token in found),
+                "by_type": Counter(token.type for token in found),
+                "by_origin": Counter(token.origin for token in found),
+                "uses": sum(token.use_count for token in found),
+                "vault": str(tokens.vault.file.path),
+                "key_in": tokens.vault.keys.place_of(tokens.vault.key),
+                "unsent": len(tokens.vault.unsent),
             }
 
-        counts = await self._on_shelf(request.dir, job)
+        counts = await self._in_project(request.dir, job)
         synced = self._syncing.last_success
         return counts | {
             "capture": self._capturing.on,
@@ -227,25 +226,25 @@ class TokenHandlers(Handlers):
     async def run(self, request: Run) -> dict[str, str]:
         """The values for a command's environment. If one is not valid, no use is counted."""
 
-        def job(shelf: Shelf) -> dict[str, str]:
-            tokens = {}
+        def job(tokens: ProjectTokens) -> dict[str, str]:
+            found = {}
             for name, key in request.variables.items():
                 try:
-                    tokens[name] = shelf.valid(key)
+                    found[name] = tokens.valid(key)
                 except UnknownToken:
                     raise UnknownToken(f" for {name}") from None
-                if "\0" in tokens[name].value:
+                if "\0" in found[name].value:
                     raise InvalidToken(
                         f"The value for {name} has a NUL, which no variable can hold."
                     )
-            shelf.spend(list({token.id: token for token in tokens.values()}.values()))
-            return {name: token.value for name, token in tokens.items()}
+            tokens.spend(list({token.id: token for token in found.values()}.values()))
+            return {name: token.value for name, token in found.items()}
 
-        return await self._on_shelf(request.dir, job)
+        return await self._in_project(request.dir, job)
 
     @operation("tokens_sync")
     async def sync(self, request: Sync) -> dict[str, int]:
-        await self._on_shelf(None, lambda shelf: None)
+        await self._in_project(None, lambda tokens: None)
         done = await self._syncing.sync(url=request.url, key=request.key)
         if request.save_key and request.key:
             await self._vault.use(lambda vault: vault.keys.keep_server_key(request.key.strip()))
@@ -257,11 +256,11 @@ class TokenHandlers(Handlers):
 
     @operation("tokens_key_export")
     async def key_export(self, request: NoArguments) -> dict[str, str]:
-        return {"key": await self._vault.keeper.export_key()}
+        return {"key": await self._vault.worker.export_key()}
 
     @operation("tokens_key_import")
     async def key_import(self, request: ImportKey) -> dict[str, str]:
-        await self._vault.keeper.import_key(request.key, reseal=request.reseal)
+        await self._vault.worker.import_key(request.key, reseal=request.reseal)
         key_id = await self._vault.use(lambda vault: vault.key.id)
         self._syncing.try_again()
         return {"key_id": key_id}

@@ -16,7 +16,7 @@ class Index:
         self.captured_in: Counter[str] = Counter()
         self._by_key: dict[tuple[str, str], dict[str, Token]] = {}
         self._by_label: dict[Label, dict[str, Token]] = {}
-        self._remains: dict[str, dict[str, Token]] = {}
+        self._tombstones: dict[str, dict[str, Token]] = {}
 
     def put(self, token: Token) -> None:
         if (old := self.by_id.get(token.id)) and not old.erased:
@@ -27,7 +27,7 @@ class Index:
                     del table[entry]
         self.by_id[token.id] = token
         if token.erased:
-            self._remains.setdefault(token.erased, {})[token.id] = token
+            self._tombstones.setdefault(token.erased, {})[token.id] = token
             return
         self.captured_in[token.project] += token.origin == "captured"
         for table, entry in self._entries(token):
@@ -61,7 +61,7 @@ class Index:
         """Its own, or that of a copy, which may have been made or erased on another machine."""
         if found := token.revocation or self.revocation(token.value, token.project, token.key):
             return found
-        for erased in self._remains_of(token.value):
+        for erased in self._tombstones_of(token.value):
             # Erasing a token and storing its value again is how a user undoes a mistake.
             revocation = erased.revocation if erased.secret else None
             if revocation and (token.origin != "user" or token.created_at < revocation.at):
@@ -72,7 +72,7 @@ class Index:
         """A secret under any key; another value under `key` alone, if one is given."""
         return any(
             key is None or erased.key in ("", digest(stem(key)))
-            for erased in self._remains_of(value)
+            for erased in self._tombstones_of(value)
         )
 
     def status(self, token: Token, now: float) -> Status:
@@ -86,8 +86,8 @@ class Index:
             return "used_up"
         return "active"
 
-    def _remains_of(self, value: str) -> Iterable[Token]:
-        return self._remains.get(digest(value), {}).values() if self._remains else ()
+    def _tombstones_of(self, value: str) -> Iterable[Token]:
+        return self._tombstones.get(digest(value), {}).values() if self._tombstones else ()
 
     def _entries(self, token: Token) -> Iterator[tuple[dict[Label, dict[str, Token]], Label]]:
         yield self._by_key, (token.project, token.key)

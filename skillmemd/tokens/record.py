@@ -75,7 +75,7 @@ class Token(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Of the tokens under one key, the highest is in force. A captured one always yields."""
         return self.origin != "captured", self.generation, self.created_at, self.id
 
-    def remains(self) -> "Token":
+    def tombstone(self) -> "Token":
         """What erasing leaves, to tell the other machines, which may not know it was revoked."""
         return Token(
             id=self.id,
@@ -103,8 +103,8 @@ def merge(ours: Token, theirs: Token) -> Token:
     revocations = [token.revocation for token in (ours, theirs) if token.revocation]
     first = min(revocations, key=msgspec.structs.astuple, default=None)
     if ours.erased or theirs.erased:
-        remains = max(ours, theirs, key=lambda token: (token.erased, token.key))
-        return replace(remains, revocation=first and replace(first, reason=""))
+        tombstone = max(ours, theirs, key=lambda token: (token.erased, token.key))
+        return replace(tombstone, revocation=first and replace(first, reason=""))
     return replace(
         max(ours, theirs, key=_edit_order),
         revocation=first,

@@ -1,19 +1,19 @@
-"""The note that gives an agent its bearings back after a restart or a compaction."""
+"""The note that reminds an agent of its skills and keys after a restart or a compaction."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from skillmemd.text import one_line
 from skillmemd.tokens.evaluator.finding import SKILL_FOLDER
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.record import Token
-from skillmemd.tokens.shelf import Shelf
 from skillmemd.tokens.tracking import SKILL_ACTIVATED
 
 NOTE_SKILLS = 10
 NOTE_KEYS = 20
 
 
-class Bearings(NamedTuple):
+class Recalled(NamedTuple):
     #: The latest first.
     skills: list[str]
     #: Each key as the note words it, stored ones first, and how many there are in all.
@@ -21,25 +21,25 @@ class Bearings(NamedTuple):
     key_count: int
 
 
-def bearings(shelf: Shelf, session: str) -> Bearings:
+def recall(tokens: ProjectTokens, session: str) -> Recalled:
     """The skills of this session if it has used any, else those of the latest sessions here."""
-    tokens = [token for token in shelf.select({}) if shelf.status(token) == "active"]
-    activated = [token for token in tokens if token.key.startswith(SKILL_ACTIVATED)]
+    active = [token for token in tokens.select({}) if tokens.status(token) == "active"]
+    activated = [token for token in active if token.key.startswith(SKILL_ACTIVATED)]
     activated.sort(key=lambda token: str(token.metadata.get("activated_at", "")), reverse=True)
     own = [token for token in activated if session and session in _sessions(token)]
     # One key may be both the project's and global, and only one of the two can be read here.
     names = dict.fromkeys(token.key.removeprefix(SKILL_ACTIVATED) for token in own or activated)
-    readable = (token for token in tokens if shelf.resolve(token.key) is token)
+    readable = (token for token in active if tokens.resolve(token.key) is token)
     others = [t for t in readable if not t.key.startswith((SKILL_ACTIVATED, SKILL_FOLDER))]
     others.sort(key=lambda token: (token.origin == "captured", not token.secret, -token.created_at))
-    return Bearings(
+    return Recalled(
         skills=list(names),
         keys=[_worded(token) for token in others[:NOTE_KEYS]],
         key_count=len(others),
     )
 
 
-def note(skills: Sequence[str], found: Bearings) -> str:
+def note(skills: Sequence[str], found: Recalled) -> str:
     """Never holds a value."""
     lines = []
     if skills:

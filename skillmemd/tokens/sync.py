@@ -8,10 +8,10 @@ from msgspec import Struct
 from skillmemd.errors import NewerFormat
 from skillmemd.tokens.cipher import BrokenSeal, VaultKey
 from skillmemd.tokens.errors import CARRY_KEY, KeyLost, SyncFailed, WrongKey
-from skillmemd.tokens.keeper import Keeper
 from skillmemd.tokens.record import Token, merge
 from skillmemd.tokens.supabase import PAGE_ROWS, TABLE, ServerRow, Supabase
 from skillmemd.tokens.vault import Vault
+from skillmemd.tokens.vault_worker import VaultWorker
 
 FORMAT_VERSION = 1
 
@@ -23,12 +23,12 @@ class Synced(Struct):
     revision: int = 0
 
 
-async def sync(keeper: Keeper, server: Supabase, *, after: int = 0) -> Synced:
+async def sync(worker: VaultWorker, server: Supabase, *, after: int = 0) -> Synced:
     """Pull, then push. From revision 0 it also sends whatever the server lacks."""
     done = Synced(revision=after)
     on_server: set[str] = set()
     while rows := await server.page_after(done.revision):
-        done.pulled += await keeper.use(partial(_absorb, rows=rows))
+        done.pulled += await worker.use(partial(_absorb, rows=rows))
         done.revision = max(row.revision for row in rows)
         on_server.update(row.token_id for row in rows)
 
@@ -36,11 +36,11 @@ async def sync(keeper: Keeper, server: Supabase, *, after: int = 0) -> Synced:
         missing = vault.index.by_id.keys() - on_server if after == 0 else set()
         return sorted(vault.unsent | missing)
 
-    ids = await keeper.use(due)
+    ids = await worker.use(due)
     for start in range(0, len(ids), PAGE_ROWS):
-        tokens, rows = await keeper.use(partial(_outgoing, ids=ids[start : start + PAGE_ROWS]))
+        tokens, rows = await worker.use(partial(_outgoing, ids=ids[start : start + PAGE_ROWS]))
         await server.upsert(rows)
-        await keeper.use(partial(_mark_sent, tokens=tokens))
+        await worker.use(partial(_mark_sent, tokens=tokens))
         done.pushed += len(tokens)
     return done
 

@@ -18,7 +18,7 @@ from skillmemd.errors import MissingExtra, SkillmemError
 from skillmemd.observe.sessions import Session
 from skillmemd.paths import Paths
 from skillmemd.tokens.errors import SyncFailed
-from skillmemd.tokens.vault_access import Vaulting
+from skillmemd.tokens.vault_access import VaultAccess
 
 if TYPE_CHECKING:
     from skillmemd.tokens.sync import Synced
@@ -38,7 +38,7 @@ class Syncing(Part):
     _troubles: Troubles
     _tasks: Tasks
     _config: Configuring
-    _vault: Vaulting
+    _vault: VaultAccess
 
     def __post_init__(self) -> None:
         self.last_success: float | None = None
@@ -133,9 +133,9 @@ class Syncing(Part):
         from skillmemd.tokens.supabase import Supabase
         from skillmemd.tokens.sync import sync
 
-        reading_for = (url, self._vault.keeper.openings)
+        reading_for = (url, self._vault.worker.openings)
         after = self._revision if reading_for == self._read_for and not whole else 0
         async with aclosing(await anyio.to_thread.run_sync(Supabase, url, key.strip())) as server:
-            done = await sync(self._vault.keeper, server, after=after)
+            done = await sync(self._vault.worker, server, after=after)
         self._revision, self._read_for = done.revision, reading_for
         return done

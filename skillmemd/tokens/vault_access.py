@@ -9,18 +9,20 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock, Part
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.troubles import Troubles
-from skillmemd.errors import NewerFormat
+from skillmemd.errors import MissingExtra, NewerFormat
 from skillmemd.paths import Paths
 from skillmemd.tokens.errors import KeyLost, TokensOff, VaultDamaged, VaultUnusable, WrongKey
-from skillmemd.tokens.keeper import Keeper, Result, require_packages
-from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.project_tokens import ProjectTokens
+from skillmemd.tokens.vault_worker import Result, VaultWorker, require_packages
 
 if TYPE_CHECKING:
     from skillmemd.tokens.vault import Vault
 
+ProjectJob = Callable[[ProjectTokens], Result]
+
 
 @dataclass
-class Vaulting(Part):
+class VaultAccess(Part):
     _paths: Paths
     _now: Clock
     _troubles: Troubles
@@ -28,21 +30,21 @@ class Vaulting(Part):
     _projects: Projects
 
     def __post_init__(self) -> None:
-        self._keeper = Keeper(self._paths.data / "tokens")
+        self._worker = VaultWorker(self._paths.data / "tokens")
         #: Why the vault did not open when last tried.
         self.fault = ""
 
     @property
-    def keeper(self) -> Keeper:
+    def worker(self) -> VaultWorker:
         require_packages("cryptography", "keyring")
         if not self._config.current.tokens.enabled:
             raise TokensOff(self._paths.config)
-        return self._keeper
+        return self._worker
 
     async def config_changed(self, before: Config) -> None:
         if before.tokens.enabled and not self._config.current.tokens.enabled:
             self.report("")
-            await self._keeper.close()
+            await self._worker.close()
 
     def report(self, fault: str) -> None:
         self.fault = fault
@@ -51,15 +53,19 @@ class Vaulting(Part):
     async def use(self, job: "Callable[[Vault], Result]") -> Result:
         """Run `job` on the vault. One that does not open stays in `status` until it does."""
         try:
-            result = await self.keeper.use(job)
+            result = await self.worker.use(job)
         except (KeyLost, WrongKey, VaultDamaged, VaultUnusable, NewerFormat) as error:
             self.report(str(error))
+            raise
+        except MissingExtra as error:
+            if self._config.current.tokens.enabled:
+                self.report(f"Control tokens are on. {error}")
             raise
         self.report("")
         return result
 
-    async def on_shelf(
-        self, folder: str | None, job: Callable[[Shelf], Result], *, capturing: bool = False
+    async def in_project(
+        self, folder: str | None, job: ProjectJob[Result], *, capturing: bool = False
     ) -> Result:
         """Run `job` on what the project at `folder` sees.
 
@@ -71,4 +77,4 @@ class Vaulting(Part):
             names = [project.id, project.main_root, project.root]
         else:
             names = [*([] if capturing else [""]), *filter(None, [folder])]
-        return await self.use(lambda vault: job(Shelf(vault, names, self._now())))
+        return await self.use(lambda vault: job(ProjectTokens(vault, names, self._now())))

@@ -9,7 +9,7 @@ from keyring.backends import fail
 
 from skillmemd.tokens.draft import Draft
 from skillmemd.tokens.evaluator.evaluate import Evaluator
-from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.vault import Vault
 from tests.benchmarks.measure import Row, megabytes, ratio, scratch_home
 from tests.support.reference import SHARED, skill_pool
@@ -36,9 +36,9 @@ def _lookups():
     with scratch_home() as small, scratch_home() as large:
         homes = ((large, 100_000), (small, 100))
         for home, count in homes:
-            shelf = Shelf(Vault(with_tokens(home).paths.data / "tokens"), [], time.time())
+            tokens = ProjectTokens(Vault(with_tokens(home).paths.data / "tokens"), [], time.time())
             drafts = (Draft(key=f"key{n}", value=f"v-{n:09}", type="api_key") for n in range(count))
-            shelf.vault.save([shelf.prepare(draft, "") for draft in drafts])
+            tokens.vault.save([tokens.prepare(draft, "") for draft in drafts])
             home.start().call("tokens_get", key="key0")
         for reveal, work in ((False, "Token lookup"), (True, "Token lookup that counts a use")):
             sides = (_getter(home, count, reveal) for home, count in homes)

@@ -3,7 +3,7 @@ import pytest
 from keyring.backends import fail
 
 from skillmemd.tokens.evaluator.evaluate import Evaluator
-from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.vault import Vault
 from tests.tokens.postgres import running_postgres
 from tests.tokens.stand_in import running_stand_in
@@ -20,8 +20,8 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def shelf(folder):
-    return Shelf(Vault(folder), ["shop"], 1000.0)
+def tokens(folder):
+    return ProjectTokens(Vault(folder), ["shop"], 1000.0)
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ import pytest
 
 from skillmemd.errors import SkillmemError
 from skillmemd.tokens import capture as capturing
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.record import Provenance
-from skillmemd.tokens.recovery import bearings
-from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.recovery import recall
 from skillmemd.tokens.tracking import track
 from tests.support import claude
 from tests.support.waiting import wait_for
@@ -33,10 +33,10 @@ def on(home, scanner_cache):
 
 
 @pytest.fixture
-def see(shelf, evaluate):
+def see(tokens, evaluate):
     def see(text, source="tool_output"):
-        capturing.capture(shelf, evaluate(text, source), Provenance(source, "discovered"))
-        return {token.key: token.value for token in shelf.select({})}
+        capturing.capture(tokens, evaluate(text, source), Provenance(source, "discovered"))
+        return {token.key: token.value for token in tokens.select({})}
 
     return see
 
@@ -60,37 +60,37 @@ def test_two_keys_of_one_vendor_are_both_kept_once(see):
 
 @pytest.mark.parametrize("source", ["prompt", "tool_output"])
 @pytest.mark.parametrize("everywhere", [False, True])
-def test_a_captured_token_never_replaces_or_hides_a_stored_one(shelf, see, source, everywhere):
-    put(shelf, "env:API_KEY", SECRET, everywhere=everywhere)
+def test_a_captured_token_never_replaces_or_hides_a_stored_one(tokens, see, source, everywhere):
+    put(tokens, "env:API_KEY", SECRET, everywhere=everywhere)
     assert OTHER in see(f"API_KEY={OTHER}", source).values()
-    assert shelf.find("env:API_KEY").value == SECRET
+    assert tokens.find("env:API_KEY").value == SECRET
 
 
-def test_a_token_stored_later_as_global_beats_a_captured_one(shelf, see):
+def test_a_token_stored_later_as_global_beats_a_captured_one(tokens, see):
     see(f"API_KEY={OTHER}")
-    put(shelf, "env:API_KEY", SECRET, everywhere=True)
-    assert shelf.find("env:API_KEY").value == SECRET
+    put(tokens, "env:API_KEY", SECRET, everywhere=True)
+    assert tokens.find("env:API_KEY").value == SECRET
 
 
-def test_only_the_users_own_words_update_a_captured_token(shelf, see):
+def test_only_the_users_own_words_update_a_captured_token(tokens, see):
     see(f"API_KEY={SECRET}")
     assert see(f"API_KEY={OTHER}")["env:API_KEY"] == SECRET
     for value in ("30s", "45s", "30s", "30s"):
         assert see(f"set the timeout to {value}", "prompt")["config:timeout"] == value
-    assert [token.value for token in shelf.lineage("config:timeout")] == ["30s", "45s", "30s"]
+    assert [token.value for token in tokens.lineage("config:timeout")] == ["30s", "45s", "30s"]
 
 
 @pytest.mark.parametrize("text", [SECRET, "my address is ops@acme.test"], ids=["key", "email"])
-def test_what_was_revoked_or_erased_is_not_captured_again(shelf, see, text):
+def test_what_was_revoked_or_erased_is_not_captured_again(tokens, see, text):
     (key,) = see(text, "prompt")
-    shelf.revoke(key, by="user")
+    tokens.revoke(key, by="user")
     assert see(text, "prompt") == {}
-    shelf.erase(key)
+    tokens.erase(key)
     assert see(text, "prompt") == {}
 
 
-def test_a_stored_password_is_not_kept_again_unmasked(shelf, see):
-    put(shelf, "door", "sesame", "password")
+def test_a_stored_password_is_not_kept_again_unmasked(tokens, see):
+    put(tokens, "door", "sesame", "password")
     assert see("set the greeting to sesame", "prompt") == {"door": "sesame"}
 
 
@@ -216,13 +216,13 @@ def test_skills_are_tracked_and_recalled_without_values(home, shop):
     assert "docs" in other and "stripe" not in other and "alpha" not in other
 
 
-def test_the_note_names_each_skill_once_and_no_key_that_is_hidden(shelf):
-    for where in (Shelf(shelf.vault, [], shelf.now), shelf):
+def test_the_note_names_each_skill_once_and_no_key_that_is_hidden(tokens):
+    for where in (ProjectTokens(tokens.vault, [], tokens.now), tokens):
         track(where, "deploy", f"/skills/{where.project}/deploy", Provenance())
         put(where, "stripe", f"made-up-for-{where.project}")
         put(where, "docs", f"/srv/{where.project}", "file_path")
-    shelf.revoke("docs", by="user")
-    assert bearings(shelf, "s1") == (["deploy"], ["stripe (api_key)"], 1)
+    tokens.revoke("docs", by="user")
+    assert recall(tokens, "s1") == (["deploy"], ["stripe (api_key)"], 1)
 
 
 def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
@@ -239,31 +239,31 @@ def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
     wait_for(lambda: not hooked())
 
 
-def test_the_vaults_own_ids_and_keys_are_no_credentials(shelf, see):
+def test_the_vaults_own_ids_and_keys_are_no_credentials(tokens, see):
     see(f"mail ops@acme.test {SECRET} {OTHER} DB_PASSWORD={fake('weak')}", "prompt")
     see(f"DB_PASSWORD={fake('password')} S3_V2_API_KEY={fake('hex32')} token={fake('alnum32')}")
     before = see(f"token={fake('alnum32', 1)}")
-    listing = msgspec.json.encode([shelf.view(token) for token in shelf.select({})]).decode()
+    listing = msgspec.json.encode([tokens.view(token) for token in tokens.select({})]).decode()
     for text in (listing, json.dumps({"stdout": listing}), "\n".join(before)):
         assert see(text) == before
-    for key in (*before, "prod-db-2", shelf.find("env:DB_PASSWORD").id):
+    for key in (*before, "prod-db-2", tokens.find("env:DB_PASSWORD").id):
         for source in ("prompt", "tool_input"):
             assert see(f"skillmemctl tokens run A=b DB_PASSWORD={key} -- make", source) == before
     assert fake("github") in see(f"skillmemctl tokens run A=b -- x {fake('github')}").values()
 
 
-def test_a_setting_beside_a_stored_one_is_kept_once_and_stays_revoked(shelf, see):
-    put(shelf, "config:timeout", "30s", "manifest")
+def test_a_setting_beside_a_stored_one_is_kept_once_and_stays_revoked(tokens, see):
+    put(tokens, "config:timeout", "30s", "manifest")
     for _ in range(2):
         (beside,) = see("set the timeout to 45s", "prompt").keys() - {"config:timeout"}
-    for end in (lambda: shelf.revoke(beside, by="user"), lambda: shelf.erase(beside)):
+    for end in (lambda: tokens.revoke(beside, by="user"), lambda: tokens.erase(beside)):
         end()
         assert see("set the timeout to 45s", "prompt") == {"config:timeout": "30s"}
 
 
-def test_erasing_a_setting_spares_others_with_its_value(shelf, see):
+def test_erasing_a_setting_spares_others_with_its_value(tokens, see):
     see("set debug to true", "prompt")
-    shelf.erase("config:debug")
+    tokens.erase("config:debug")
     assert see("set debug to true", "prompt") == {}
     assert see("set colour to true", "prompt") == {"config:colour": "true"}
-    assert put(shelf, "verbose", "true", "manifest", origin="agent").value == "true"
+    assert put(tokens, "verbose", "true", "manifest", origin="agent").value == "true"

@@ -11,12 +11,12 @@ import pytest
 
 from skillmemd.errors import NewerFormat
 from skillmemd.tokens.errors import InvalidToken, ServerUnreachable, SyncFailed, WrongKey
-from skillmemd.tokens.keeper import Keeper
-from skillmemd.tokens.shelf import Shelf
+from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.supabase import Supabase
 from skillmemd.tokens.sync import sync
 from skillmemd.tokens.syncing import retry_wait
 from skillmemd.tokens.vault import Vault, import_key
+from skillmemd.tokens.vault_worker import VaultWorker
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 from tests.tokens.fakes import fake
@@ -30,16 +30,18 @@ class Machine:
     def __init__(self, folder, server, *, key_of=None):
         self.folder, self.server, self.revision = folder, server, 0
         if key_of:
-            import_key(folder, key_of.shelf.vault.key.export(), reseal=False)
+            import_key(folder, key_of.tokens.vault.key.export(), reseal=False)
 
     @property
-    def shelf(self):
-        return Shelf(Vault(self.folder), ["git.acme.test/shop"], 1000.0)
+    def tokens(self):
+        return ProjectTokens(Vault(self.folder), ["git.acme.test/shop"], 1000.0)
 
     def sync(self, key=SECRET_KEY, *, whole=False):
         async def run():
             async with aclosing(Supabase(self.server.url, key)) as client:
-                return await sync(Keeper(self.folder), client, after=0 if whole else self.revision)
+                return await sync(
+                    VaultWorker(self.folder), client, after=0 if whole else self.revision
+                )
 
         done = anyio.run(run)
         self.revision = done.revision
@@ -57,7 +59,7 @@ def laptop(tmp_path, server, desk):
 
 
 def test_the_sql_runs_twice_and_makes_the_four_indexes(server, desk):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     desk.sync()
     server.sql(SCHEMA)
     assert server.sql("select count(*) from skillmem_tokens") == [(1,)]
@@ -68,7 +70,7 @@ def test_the_sql_runs_twice_and_makes_the_four_indexes(server, desk):
 
 @pytest.mark.parametrize("role", ["anon", "authenticated"])
 def test_only_the_secret_keys_role_reaches_a_row(server, desk, role):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     desk.sync()
     with server.connect() as connection:
         connection.execute(f"set role {role}")
@@ -82,15 +84,15 @@ def test_only_the_secret_keys_role_reaches_a_row(server, desk, role):
 def test_a_project_without_default_grants_and_both_kinds_of_key(postgres, tmp_path, key):
     with running_stand_in(postgres.new_database(default_grants=False)) as server:
         desk = Machine(tmp_path, server)
-        put(desk.shelf, "key", SECRET)
+        put(desk.tokens, "key", SECRET)
         assert (desk.sync(key), desk.sync(key)) == ((0, 1), (0, 0))
 
 
 def test_the_server_learns_no_value_key_or_guessable_hash(server, desk):
     personal = ("+12025550100", "phone:pat", "pat's mobile", "family", "git.acme.test/shop")
-    put(desk.shelf, personal[1], personal[0], "phone", binding=personal[2], tags=(personal[3],))
-    put(desk.shelf, "erased", SECRET)
-    desk.shelf.erase("erased")
+    put(desk.tokens, personal[1], personal[0], "phone", binding=personal[2], tags=(personal[3],))
+    put(desk.tokens, "erased", SECRET)
+    desk.tokens.erase("erased")
     desk.sync()
     sealed = server.sql("select sealed from skillmem_tokens")
     known = "\n".join(
@@ -99,101 +101,106 @@ def test_the_server_learns_no_value_key_or_guessable_hash(server, desk):
     for text in (*personal, SECRET):
         digests = (hashlib.new(name, text.encode()).hexdigest() for name in ("sha256", "md5"))
         assert text not in known and not any(digest[:12] in known for digest in digests)
-    assert desk.shelf.vault.key.export().split(":")[1] not in known
+    assert desk.tokens.vault.key.export().split(":")[1] not in known
 
 
 def test_pages_shorter_than_asked_for_are_not_the_last(server, desk, laptop):
-    shelf = desk.shelf
+    tokens = desk.tokens
     for number in range(25):
-        put(shelf, f"key{number}", str(number), "manifest")
+        put(tokens, f"key{number}", str(number), "manifest")
     server.max_rows = 7
     assert (desk.sync(), laptop.sync()) == ((0, 25), (25, 0))
-    assert laptop.shelf.index.by_id == shelf.index.by_id
+    assert laptop.tokens.index.by_id == tokens.index.by_id
 
 
 def test_revocation_wins_over_a_later_write_that_never_saw_it(server, desk, laptop):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     desk.sync(), laptop.sync()
-    desk.shelf.revoke("key", by="user")
-    put(laptop.shelf, "key", SECRET, binding="edited")
-    put(laptop.shelf, "copy", SECRET)
+    desk.tokens.revoke("key", by="user")
+    put(laptop.tokens, "key", SECRET, binding="edited")
+    put(laptop.tokens, "copy", SECRET)
     server.before_write = desk.sync
     laptop.sync()
     assert server.sql("select max(standing) from skillmem_tokens") == [(1,)]
     laptop.sync(), desk.sync()
     for machine in (desk, laptop):
-        assert not any(machine.shelf.verify(key, SECRET) for key in ("key", "copy"))
+        assert not any(machine.tokens.verify(key, SECRET) for key in ("key", "copy"))
 
 
 def test_uses_add_up_and_erasure_reaches_every_copy(server, desk, laptop):
-    put(desk.shelf, "key", SECRET, max_uses=2)
+    put(desk.tokens, "key", SECRET, max_uses=2)
     desk.sync(), laptop.sync()
     for machine in (desk, laptop):
-        machine.shelf.get("key", reveal=True)
+        machine.tokens.get("key", reveal=True)
         machine.sync()
     with pytest.raises(InvalidToken, match="no uses"):
-        laptop.shelf.get("key", reveal=True)
-    desk.shelf.erase("key")
+        laptop.tokens.get("key", reveal=True)
+    desk.tokens.erase("key")
     desk.sync(), laptop.sync()
-    assert [token.value for token in laptop.shelf.index.by_id.values()] == [""]
+    assert [token.value for token in laptop.tokens.index.by_id.values()] == [""]
     ((token_id, sealed),) = server.sql("select token_id, sealed from skillmem_tokens")
-    assert desk.shelf.vault.key.unseal(token_id, base64.b64decode(sealed)).value == ""
+    assert desk.tokens.vault.key.unseal(token_id, base64.b64decode(sealed)).value == ""
 
 
 def test_machines_that_work_apart_converge(server, desk, laptop):
     chance, revoked = Random(1), set()
     for step in range(80):
         machine, key = chance.choice((desk, laptop)), chance.choice("abc")
-        shelf, roll = machine.shelf, chance.random()
+        tokens, roll = machine.tokens, chance.random()
         if roll < 0.15:
             machine.sync()
-        elif roll < 0.5 or not shelf.resolve(key) or shelf.status(shelf.find(key)) != "active":
-            put(shelf, key, fake("github", step))
+        elif roll < 0.5 or not tokens.resolve(key) or tokens.status(tokens.find(key)) != "active":
+            put(tokens, key, fake("github", step))
         elif roll < 0.8:
-            shelf.get(key, reveal=True)
+            tokens.get(key, reveal=True)
         else:
-            revoked.add(shelf.revoke(key, by="user").id)
+            revoked.add(tokens.revoke(key, by="user").id)
     desk.sync(), laptop.sync(), desk.sync()
-    tokens = desk.shelf.index.by_id
-    assert tokens == laptop.shelf.index.by_id
-    assert desk.shelf.select({}) == laptop.shelf.select({})
-    assert revoked == {token.id for token in tokens.values() if token.revocation} != set()
+    by_id = desk.tokens.index.by_id
+    assert by_id == laptop.tokens.index.by_id
+    assert desk.tokens.select({}) == laptop.tokens.select({})
+    assert revoked == {token.id for token in by_id.values() if token.revocation} != set()
 
 
 def test_a_machine_with_another_key_changes_nothing(server, desk, tmp_path):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     desk.sync()
     stranger = Machine(tmp_path / "stranger", server)
-    put(stranger.shelf, "key", OTHER)
+    put(stranger.tokens, "key", OTHER)
     before = server.sql("select * from skillmem_tokens")
     with pytest.raises(WrongKey, match="key import"):
         stranger.sync()
     assert server.sql("select * from skillmem_tokens") == before
-    assert stranger.shelf.verify("key", OTHER)
+    assert stranger.tokens.verify("key", OTHER)
 
 
 def test_a_machine_that_sent_rows_before_it_took_the_others_key(server, desk, tmp_path):
     hasty = Machine(tmp_path / "hasty", server)
-    put(hasty.shelf, "one", SECRET)
-    put(desk.shelf, "two", OTHER)
+    put(hasty.tokens, "one", SECRET)
+    put(desk.tokens, "two", OTHER)
     hasty.sync()
-    import_key(hasty.folder, desk.shelf.vault.key.export(), reseal=True)
+    import_key(hasty.folder, desk.tokens.vault.key.export(), reseal=True)
     hasty.sync(whole=True), desk.sync(), hasty.sync()
     for machine in (desk, hasty):
-        assert machine.shelf.verify("one", SECRET) and machine.shelf.verify("two", OTHER)
+        assert machine.tokens.verify("one", SECRET) and machine.tokens.verify("two", OTHER)
 
 
 @pytest.mark.parametrize("origin", ["user", "captured"])
 def test_revoking_and_then_erasing_still_stops_another_machines_copy(desk, laptop, origin):
-    put(desk.shelf, "key", SECRET)
-    put(Shelf(laptop.shelf.vault, laptop.shelf.projects, 5.0), "copy", SECRET, origin=origin)
-    desk.shelf.revoke("key", by="user")
-    desk.shelf.erase("key")
+    put(desk.tokens, "key", SECRET)
+    put(
+        ProjectTokens(laptop.tokens.vault, laptop.tokens.projects, 5.0),
+        "copy",
+        SECRET,
+        origin=origin,
+    )
+    desk.tokens.revoke("key", by="user")
+    desk.tokens.erase("key")
     desk.sync(), laptop.sync(), desk.sync()
-    assert not desk.shelf.verify("copy", SECRET) and not laptop.shelf.verify("copy", SECRET)
-    put(desk.shelf, "copy", SECRET)
+    assert not desk.tokens.verify("copy", SECRET) and not laptop.tokens.verify("copy", SECRET)
+    put(desk.tokens, "copy", SECRET)
     desk.sync(), laptop.sync()
-    assert laptop.shelf.verify("copy", SECRET)
+    assert laptop.tokens.verify("copy", SECRET)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +214,7 @@ def test_unusable_proxy_or_certificate_settings(monkeypatch, name, value):
 
 
 def test_a_damaged_or_newer_row_is_refused_and_a_lost_one_sent_again(server, desk):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     desk.sync()
     server.sql("update skillmem_tokens set sealed = 'AAAA' || sealed")
     with pytest.raises(SyncFailed, match="damaged"):
@@ -220,7 +227,7 @@ def test_a_damaged_or_newer_row_is_refused_and_a_lost_one_sent_again(server, des
 
 
 def test_each_refusal_names_its_cause_and_keeps_the_queue(server, desk):
-    put(desk.shelf, "key", SECRET)
+    put(desk.tokens, "key", SECRET)
     for outage in ("hang up", 503, 429):
         server.outage = outage
         with pytest.raises(ServerUnreachable):
@@ -235,7 +242,7 @@ def test_each_refusal_names_its_cause_and_keeps_the_queue(server, desk):
     server.sql("drop table skillmem_tokens")
     with pytest.raises(SyncFailed, match="tokens sql"):
         desk.sync()
-    assert len(desk.shelf.vault.unsent) == 1
+    assert len(desk.tokens.vault.unsent) == 1
 
 
 @pytest.mark.parametrize("url", ["http://db.acme.test", "acme.test", "https://", "https://[", ""])

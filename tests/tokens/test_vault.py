@@ -50,8 +50,8 @@ def refused_untouched(folder, error):
     assert contents(folder) == before
 
 
-def test_nothing_rests_in_the_clear_or_open_to_others(shelf, folder):
-    put(shelf, "payroll-key", SECRET, binding="payroll.internal", tags=("payroll",))
+def test_nothing_rests_in_the_clear_or_open_to_others(tokens, folder):
+    put(tokens, "payroll-key", SECRET, binding="payroll.internal", tags=("payroll",))
     assert files_holding(SECRET, folder) == files_holding("payroll", folder) == []
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
     assert modes == {"tokens": 0o700, "vault.db": 0o600, "vault.key": 0o600}
@@ -82,34 +82,34 @@ def test_a_keyring_that_keeps_nothing_is_not_trusted(folder):
     assert "vault.key" in contents(folder)
 
 
-def test_a_lost_key_is_not_replaced_and_can_be_brought_back(shelf, folder):
-    put(shelf, "key", SECRET)
+def test_a_lost_key_is_not_replaced_and_can_be_brought_back(tokens, folder):
+    put(tokens, "key", SECRET)
     (folder / "vault.key").unlink()
     refused_untouched(folder, KeyLost)
     with pytest.raises(WrongKey):
         import_key(folder, VaultKey.generate().export(), reseal=True)
     with pytest.raises(BadRequest):
-        import_key(folder, shelf.vault.key.export()[:-1], reseal=True)
+        import_key(folder, tokens.vault.key.export()[:-1], reseal=True)
     assert set(contents(folder)) == {"vault.db"}
-    import_key(folder, shelf.vault.key.export(), reseal=False)
+    import_key(folder, tokens.vault.key.export(), reseal=False)
     assert values(folder) == [SECRET]
 
 
 @pytest.mark.parametrize("text", ["", "junk é", VaultKey(bytes(32)).export()], ids=len)
-def test_a_wrong_key(shelf, folder, text):
+def test_a_wrong_key(tokens, folder, text):
     (folder / "vault.key").write_text(text)
     refused_untouched(folder, WrongKey)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_key_file_restored_by_a_windows_editor(shelf, folder, encoding):
-    put(shelf, "key", SECRET)
-    (folder / "vault.key").write_text(f"{shelf.vault.key.export()} \r\n", encoding=encoding)
+def test_a_key_file_restored_by_a_windows_editor(tokens, folder, encoding):
+    put(tokens, "key", SECRET)
+    (folder / "vault.key").write_text(f"{tokens.vault.key.export()} \r\n", encoding=encoding)
     assert values(folder) == [SECRET]
 
 
-def test_another_machines_key_reseals_only_when_asked(shelf, folder):
-    put(shelf, "key", SECRET)
+def test_another_machines_key_reseals_only_when_asked(tokens, folder):
+    put(tokens, "key", SECRET)
     backup, other = (folder / "vault.db").read_bytes(), VaultKey.generate()
     with pytest.raises(SkillmemError, match="--reseal"):
         import_key(folder, other.export(), reseal=False)
@@ -120,17 +120,17 @@ def test_another_machines_key_reseals_only_when_asked(shelf, folder):
 
 
 @pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.5, 0.99])
-def test_a_vault_cut_short(shelf, folder, kept):
+def test_a_vault_cut_short(tokens, folder, kept):
     for number in range(20):
-        put(shelf, f"key{number}", fake("github", number))
+        put(tokens, f"key{number}", fake("github", number))
     data = (folder / "vault.db").read_bytes()
     (folder / "vault.db").write_bytes(data[: int(len(data) * kept)])
     refused_untouched(folder, VaultDamaged)
 
 
-def test_no_flipped_bit_loses_or_changes_a_token_unnoticed(shelf, folder):
+def test_no_flipped_bit_loses_or_changes_a_token_unnoticed(tokens, folder):
     for number in range(12):
-        put(shelf, f"key{number}", fake("github", number))
+        put(tokens, f"key{number}", fake("github", number))
     file, whole, chance = folder / "vault.db", values(folder), random.Random(1)
     data, refusals = file.read_bytes(), 0
     used = [place for place, byte in enumerate(data) if byte]
@@ -147,15 +147,15 @@ def test_no_flipped_bit_loses_or_changes_a_token_unnoticed(shelf, folder):
     assert refusals > 300
 
 
-def test_records_cannot_be_swapped(shelf, folder):
-    put(shelf, "one", "1", "manifest")
-    put(shelf, "two", "2", "manifest")
+def test_records_cannot_be_swapped(tokens, folder):
+    put(tokens, "one", "1", "manifest")
+    put(tokens, "two", "2", "manifest")
     with closing(sqlite3.connect(folder / "vault.db")) as database, database:
         database.execute("update tokens set sealed = (select max(sealed) from tokens)")
     refused_untouched(folder, VaultDamaged)
 
 
-def test_a_newer_vault(shelf, folder):
+def test_a_newer_vault(tokens, folder):
     with closing(sqlite3.connect(folder / "vault.db")) as database:
         database.execute("pragma user_version = 2")
     refused_untouched(folder, NewerFormat)

@@ -5,9 +5,9 @@ from skillmemd.tokens.record import GLOBAL
 from tests.tokens.stand_in import SECRET_KEY
 
 
-def put(shelf, key, value, type="api_key", *, everywhere=False, **fields):
+def put(tokens, key, value, type="api_key", *, everywhere=False, **fields):
     draft = Draft(key=key, value=value, type=type, **fields)
-    return shelf.store(draft, GLOBAL if everywhere else shelf.project)
+    return tokens.store(draft, GLOBAL if everywhere else tokens.project)
 
 
 def with_tokens(home, *, capture=False, server=None):

@@ -35,8 +35,8 @@ def nearby(text: str, start: int, end: int) -> str:
     return f"{before}{text[start:end]}{after}".lower()
 
 
-def confidence(category: Category, context: str, source: Source, lean: float = 0.0) -> float:
-    total = PRIORITY[category] + lean
+def confidence(category: Category, context: str, source: Source, bonus: float = 0.0) -> float:
+    total = PRIORITY[category] + bonus
     total += sum(weight for weight, pattern in _PATTERNS if pattern.search(context))
     # Nearly every tool call names a path or a setting, which says nothing of its worth.
     if source == "tool_input" and category in ("path", "configuration"):

@@ -21,7 +21,7 @@ MAX_PER_RULE = 20
 #: The rules for prose read this much of a prompt or a tool's input; more is pasted material.
 MAX_PROSE = 50_000
 #: Stands where a credential was, so that no other token can hold one.
-_HOLE = "\ufffc"
+_BLANKED = "\ufffc"
 #: The vault's own ids and keys, which look random and stand beside words such as "token".
 _OUR_NAMES = re.compile(
     r"(?<![\w/:])(?:urn:token:\w{1,20}:[0-9a-f]{16}"
@@ -37,7 +37,7 @@ class Evaluator:
 
     def evaluate(self, text: str, source: Source) -> list[Finding]:
         """Every find with its confidence. The caller applies the threshold."""
-        text = _OUR_NAMES.sub(_HOLE, _readable(cut(text), source))
+        text = _OUR_NAMES.sub(_BLANKED, _readable(cut(text), source))
         credentials = self._credentials.find(text, typed=source == "prompt")
         rest = _without(text, credentials)
         found = {text[each.start : each.end]: each for each in reversed(credentials)}
@@ -46,7 +46,7 @@ class Evaluator:
             for value, credential in islice(reversed(found.items()), MAX_CREDENTIALS)
         ]
         for finding in findings:
-            rest = rest.replace(finding.value, _HOLE * len(finding.value))
+            rest = rest.replace(finding.value, _BLANKED * len(finding.value))
         if source == "tool_output":
             return [*findings, *_mentions(rest, SKILL_RULES, source)]
         return [*findings, *_mentions(rest[:MAX_PROSE], RULES, source)]
@@ -77,7 +77,7 @@ def _lines(data: Any, name: str = "") -> Iterator[str]:
 def _without(text: str, credentials: Sequence[Candidate]) -> str:
     parts, position = [], 0
     for start, end, *_ in credentials:
-        parts += [text[position:start], _HOLE * (end - start)]
+        parts += [text[position:start], _BLANKED * (end - start)]
         position = end
     return "".join([*parts, text[position:]])
 
@@ -110,7 +110,7 @@ def _mentions(text: str, rules: Sequence[Rule], source: Source) -> Iterator[Find
                 continue
             claimed.append((rule.category, start, end))
             # Such a token is shown to models, so even a doubtful secret rules it out.
-            if _HOLE in match[0] or redact(match[0]) != match[0]:
+            if _BLANKED in match[0] or redact(match[0]) != match[0]:
                 continue
             parts, context = match.groupdict(), nearby(text, *match.span())
             name = _slug(parts.get("name") or "")
@@ -119,7 +119,7 @@ def _mentions(text: str, rules: Sequence[Rule], source: Source) -> Iterator[Find
                 type=rule.type,
                 key=rule.key + name,
                 value=one_line(match["value"], 2000),
-                confidence=confidence(rule.category, context, source, rule.lean),
+                confidence=confidence(rule.category, context, source, rule.bonus),
                 named=bool(name),
                 binding=one_line(parts.get("target") or "", 200),
                 tags=("skill", "dynamic_import", name)

@@ -15,11 +15,11 @@ class Rule(NamedTuple):
     #: Its group `value` is what is kept, and `target` what that is bound to.
     pattern: re.Pattern[str]
     #: Added to the category's priority, for a form that says more or less than most.
-    lean: float = 0.0
+    bonus: float = 0.0
 
 
-def _rule(category: Category, kind: str, key: str, pattern: str, lean: float = 0.0) -> Rule:
-    return Rule(category, kind, key, re.compile(pattern, re.IGNORECASE), lean)
+def _rule(category: Category, kind: str, key: str, pattern: str, bonus: float = 0.0) -> Rule:
+    return Rule(category, kind, key, re.compile(pattern, re.IGNORECASE), bonus)
 
 
 #: The rest of a clause. A dot inside a word, as in a host name, does not end it.

@@ -25,7 +25,7 @@ _WHY_NOT: dict[Status, str] = {
 }
 
 
-class Shelf:
+class ProjectTokens:
     def __init__(self, vault: "Vault", projects: Sequence[str], now: float) -> None:
         """`projects` are the names under which this project's tokens may be filed, best first."""
         self.vault = vault
@@ -134,9 +134,9 @@ class Shelf:
         if token.secret:
             reason = scrub(reason, token.value)
         revocation = Revocation(self.now, by, one_line(reason, 500))
-        twins = self.index.labelled("value", token.value) if token.secret else [token]
+        copies = self.index.labelled("value", token.value) if token.secret else [token]
         self.vault.save(
-            replace(twin, revocation=revocation) for twin in twins if not twin.revocation
+            replace(copy, revocation=revocation) for copy in copies if not copy.revocation
         )
         return self.index.by_id[token.id]
 
@@ -150,7 +150,7 @@ class Shelf:
         """Destroy a key's whole lineage; erasing the newest alone would revive the one before."""
         token = self.find(name)
         versions = self.index.versions(token.project, token.key)
-        self.vault.save(version.remains() for version in versions)
+        self.vault.save(version.tombstone() for version in versions)
         return len(versions)
 
     def select(self, facets: Mapping[str, str], *, include_revoked: bool = False) -> list[Token]:

@@ -24,7 +24,7 @@ def require_packages(*packages: str) -> None:
         raise MissingExtra("tokens")
 
 
-class Keeper:
+class VaultWorker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         #: How often the vault was read anew, after which what a sync has seen no longer holds.
