@@ -22,11 +22,13 @@ def call_or_do(op: str, work: Callable[[Paths], object]) -> Any:
     from msgspec import to_builtins
 
     from skillmemd.atomic import AlreadyRunning, daemon_lock
+    from skillmemd.store.migrations import migrate
 
     deadline = time.monotonic() + _LOCK_WAIT_S
     # A daemon that is starting or stopping holds the lock, and has no socket.
     while time.monotonic() < deadline:
         with suppress(AlreadyRunning), daemon_lock(paths.lock):
+            migrate(paths)
             return to_builtins(work(paths))
         with suppress(DaemonDown):
             return call(op)

@@ -22,6 +22,7 @@ from skillmemd.logs import log, start_logging
 from skillmemd.notify import notify, watchdog_interval
 from skillmemd.paths import Paths
 from skillmemd.server import listening
+from skillmemd.store.migrations import migrate
 from skillmemd.wiring import running_daemon
 
 
@@ -52,6 +53,8 @@ def main(log_file: Path | None) -> None:
             start_logging(log_file.absolute() if log_file else None)
             # The folder that we were started in may be unmounted or deleted later.
             os.chdir("/")
+            for failure in migrate(paths):
+                log.warning("upgrade", message=failure)
             with listening(paths) as listener:
                 anyio.run(_run, paths, listener)
     except* (SkillmemError, OSError) as errors:

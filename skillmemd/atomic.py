@@ -21,12 +21,22 @@ def private_dir(path: Path) -> Path:
     return path
 
 
+def sync_file(descriptor: int) -> None:
+    """Return once what was written would outlive a power cut."""
+    # On macOS, fsync leaves it in the drive's cache. Network volumes refuse the stronger call.
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
 def sync_dir(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         # Some network and FUSE file systems cannot sync a folder.
         with suppress(OSError):
-            os.fsync(descriptor)
+            sync_file(descriptor)
     finally:
         os.close(descriptor)
 
@@ -59,7 +69,7 @@ def _replace(real: Path, data: bytes | bytearray, mode: int) -> None:
             file.write(data)
             file.flush()
             os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            sync_file(descriptor)
         os.replace(temporary, real)
     except BaseException:
         with suppress(OSError):

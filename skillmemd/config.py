@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 
 from skillmemd.atomic import write_atomic
 from skillmemd.durations import parse_duration
-from skillmemd.errors import BadRequest, NewerFormat, SkillmemError
-from skillmemd.text import decode_text, sniff_encoding
+from skillmemd.errors import BadRequest, SkillmemError, check_version
+from skillmemd.text import SavedText, decode_text, decodes, readable
 
 FORMAT_VERSION = 1
 
@@ -106,16 +106,22 @@ class ConfigError(SkillmemError):
 
 def load_config(path: Path) -> tuple[Config, list[str]]:
     """The config, and a warning for each key that means nothing. No file means the defaults."""
-    return _parse(decode_text(_read(path)), path)
+    config, warnings = _parse(decode_text(data := _read(path)), path)
+    if not decodes(data):
+        warnings.append(f"{path}: bytes that are not UTF-8 were replaced. Save it as UTF-8.")
+    return config, warnings
 
 
 def edit_config(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
     """Set keys such as `("memory", "enabled")`. A file with a mistake is left as it is."""
     import tomlkit
 
-    data = _read(path)
-    text = decode_text(data)
-    _parse(text, path)
+    _parse(decode_text(data := _read(path)), path)
+    try:
+        saved = SavedText(data)
+    except UnicodeError:
+        raise ConfigError(f"{path} is broken UTF-16. Save it as UTF-8.") from None
+    text = saved.text.replace("\r\n", "\n").replace("\r", "\n")
     document = tomlkit.parse(text)
     for keys, value in changes.items():
         table: Any = document
@@ -129,19 +135,14 @@ def edit_config(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
     edited = tomlkit.dumps(document)
     if edited == text:
         return
-    _parse(edited, path)
-    mark, encoding = sniff_encoding(data)
-    if "\r\n".encode(encoding) in data:
+    _parse(readable(edited), path)
+    if "\r\n" in saved.text:
         edited = edited.replace("\n", "\r\n")
     try:
-        write_atomic(path, mark + edited.encode(encoding))
+        write_atomic(path, saved.encode(edited))
     except OSError as error:
         raise ConfigError(
             f"Cannot write {path}: {error.strerror}. Free some space or make its folder writable."
-        ) from None
-    except UnicodeEncodeError:
-        raise ConfigError(
-            f"{path} is saved as {encoding}, which cannot hold the new value. Save it as UTF-8."
         ) from None
 
 
@@ -159,8 +160,7 @@ def _parse(text: str, path: Path) -> tuple[Config, list[str]]:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
-    if isinstance(version := table.get("version"), int) and version > FORMAT_VERSION:
-        raise NewerFormat(path, version, FORMAT_VERSION)
+    check_version(path, table.get("version"), FORMAT_VERSION)
     warnings: list[str] = []
     try:
         config = _section(Config, table, "", warnings)

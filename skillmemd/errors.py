@@ -32,6 +32,12 @@ class NewerFormat(SkillmemError):
         )
 
 
+def check_version(source: object, found: object, supported: int) -> None:
+    """Refuse what a later release wrote."""
+    if isinstance(found, int) and found > supported:
+        raise NewerFormat(source, found, supported)
+
+
 class MissingExtra(SkillmemError):
     code = "missing_extra"
 

@@ -1,11 +1,11 @@
 """The socket's framing: one JSON object a line, or the hook's cheaper call."""
 
-import re
-
 import msgspec
 
 from skillmemd import __version__
 from skillmemd.errors import BadRequest
+from skillmemd.json_text import decode_json, json_or_none
+from skillmemd.text import readable
 
 #: The most bytes in one request or hook call.
 REQUEST_LIMIT = 16 * 2**20
@@ -24,8 +24,8 @@ class Envelope(msgspec.Struct, frozen=True):
 
 def open_envelope(line: bytes) -> Envelope:
     try:
-        return msgspec.json.decode(line, type=Envelope)
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        return decode_json(line, Envelope, strict=True)
+    except ValueError as error:
         raise BadRequest(
             f'A request is one JSON object a line, such as {{"op": "status"}}: {error}.'
         ) from None
@@ -36,9 +36,7 @@ def success(result: object, client: str = "") -> bytes:
 
 
 def failure(code: str, message: str, client: str = "") -> bytes:
-    # A path that is not UTF-8 reaches a message as lone surrogates, which JSON cannot carry.
-    message = message.encode(errors="replace").decode()
-    return _line({"ok": False, "error": {"code": code, "message": message}}, client)
+    return _line({"ok": False, "error": {"code": code, "message": readable(message)}}, client)
 
 
 def _line(reply: dict[str, object], client: str) -> bytes:
@@ -56,17 +54,4 @@ def split_hook_call(call: bytes) -> tuple[str, str, bytes]:
 
 def decode_payload(payload: bytes) -> dict[str, object]:
     """An agent's JSON; empty where it is junk."""
-    # JavaScript escapes half an emoji as a lone surrogate when it cuts a string.
-    for repair in (False, True):
-        try:
-            return msgspec.json.decode(
-                _repaired(payload) if repair else payload, type=dict[str, object]
-            )
-        except (msgspec.MsgspecError, ValueError, RecursionError):
-            continue
-    return {}
-
-
-def _repaired(payload: bytes) -> bytes:
-    text = payload.decode("utf-8-sig", "replace")
-    return re.sub(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", r"\\ufffd", text).encode()
+    return fields if isinstance(fields := json_or_none(payload), dict) else {}

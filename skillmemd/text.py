@@ -1,43 +1,56 @@
 """Text as people really save it, and text made safe to show."""
 
-import codecs
 import re
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+import webencodings
+
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
-def sniff_encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte-order mark, if any, and an encoding that reads what follows it."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return mark, encoding
-    head = data[:4]
-    if len(head) == 4 and head[1::2] == b"\0\0" and 0 not in head[::2]:
-        return b"", "utf-16-le"
-    if len(head) == 4 and head[::2] == b"\0\0" and 0 not in head[1::2]:
-        return b"", "utf-16-be"
-    for encoding in ("utf-8", "cp1252"):
-        try:
-            data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return b"", encoding
-    return b"", "latin-1"
+def _decode(data: bytes, errors: str) -> tuple[str, str]:
+    """The text and its encoding: UTF-8, or what a byte-order mark says."""
+    text, encoding = webencodings.decode(data, "utf-8", errors)
+    return text, encoding.codec_info.name
 
 
-def decode_text(data: bytes) -> str:
-    """Decode a saved file for reading: no byte-order mark, and every line ending a newline."""
-    mark, encoding = sniff_encoding(data)
-    text = data[len(mark) :].decode(encoding, "replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def decode_text(data: bytes, *, strict: bool = False) -> str:
+    """A saved file, for reading: every line ends in a newline.
+
+    Bytes that do not decode are replaced or, if `strict`, raise UnicodeDecodeError.
+    """
+    text, _ = _decode(data, "strict" if strict else "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_of(data: bytes) -> str:
+    return _decode(data[:4], "replace")[1]
+
+
+def decodes(data: bytes) -> bool:
+    try:
+        _decode(data, "strict")
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+class SavedText:
+    """A saved file, for editing: its mark, line endings and stray bytes are all written back.
+
+    A stray byte is a lone surrogate in `text`. Broken UTF-16 raises UnicodeError.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self.text, self._encoding = _decode(data, "surrogateescape")
+        self._mark = data[: len(data) - len(self.text.encode(self._encoding, "surrogateescape"))]
+
+    def encode(self, edited: str) -> bytes:
+        return self._mark + edited.encode(self._encoding, "surrogateescape")
+
+
+def readable(text: str) -> str:
+    """With the stray bytes of a `SavedText` or a path replaced, so that JSON can hold it."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def plain(text: str) -> str:

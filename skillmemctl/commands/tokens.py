@@ -14,7 +14,7 @@ from skillmemctl.commands.common import dir_option, json_option, show
 from skillmemctl.render.table import say
 from skillmemctl.render.tokens import print_lineage, print_stats, print_token, print_tokens
 from skillmemd.errors import BadRequest, SkillmemError
-from skillmemd.text import sniff_encoding
+from skillmemd.text import SavedText, decodes
 from skillmemd.tokens.kinds import CATEGORIES, MAX_VALUE_BYTES, SCOPES, TYPES
 
 _TYPE = click.Choice(TYPES, case_sensitive=False)
@@ -51,13 +51,10 @@ def read_secret(what: str) -> str:
         raise BadRequest(
             f"The input is over {MAX_VALUE_BYTES // 1024} KiB. Store its path instead."
         )
-    mark, encoding = sniff_encoding(data)
-    try:
-        # Guessing a legacy code page would silently store another password.
-        text = data[len(mark) :].decode(encoding if encoding.startswith("utf") else "utf-8")
-    except UnicodeDecodeError:
-        raise BadRequest("The input is not Unicode text. Pipe it through base64 first.") from None
-    return text.removesuffix("\n").removesuffix("\r")
+    # Replacing a byte would silently store another password.
+    if not decodes(data):
+        raise BadRequest("The input is not Unicode text. Pipe it through base64 first.")
+    return SavedText(data).text.removesuffix("\n").removesuffix("\r")
 
 
 @click.group()

@@ -9,6 +9,8 @@ from pathlib import Path
 from skillmemd.context.profile import detect_project
 from skillmemd.context.root import find_root
 from skillmemd.model import Project
+from skillmemd.stamps import Stamp
+from skillmemd.text import readable
 
 _KEPT = 256
 _STAMPED_ENTRIES = 200
@@ -31,7 +33,7 @@ class ProfileCache:
         if known and not fresh and known[0] == stamp and now - known[1] < _FRESH_FOR_S:
             return known[2]
         project = detect_project(Path(folder), self._home)
-        if project and not _is_utf8(project.root + project.main_root):
+        if project and readable(roots := project.root + project.main_root) != roots:
             # No log line or answer could hold its path.
             project = None
         if len(self._known) >= _KEPT:
@@ -40,16 +42,9 @@ class ProfileCache:
         return project
 
 
-def _is_utf8(path: str) -> bool:
-    return path.encode(errors="replace").decode() == path
-
-
 def _stamp(root: Path) -> object:
-    times = []
-    for name in (".git/HEAD", ".git/logs/HEAD", ".git/config"):
-        with suppress(OSError):
-            times.append((root / name).stat().st_mtime_ns)
+    stamps = [Stamp.of(root / ".git" / name) for name in ("HEAD", "logs/HEAD", "config")]
     with suppress(OSError), os.scandir(root) as entries:
         for entry in islice(entries, _STAMPED_ENTRIES):
-            times.append(entry.stat(follow_symlinks=False).st_mtime_ns)
-    return root, tuple(times)
+            stamps.append(Stamp.of(entry.stat(follow_symlinks=False)))
+    return root, hash(tuple(stamps))

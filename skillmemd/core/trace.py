@@ -6,6 +6,7 @@ import msgspec
 
 from skillmemd.core.replay import Use
 from skillmemd.errors import SkillmemError
+from skillmemd.json_text import decode_json
 
 _EXAMPLE = '{"t": "2026-01-05T10:00:00Z", "skill": "review", "project": null, "session": null}'
 
@@ -19,15 +20,14 @@ class _Line(msgspec.Struct):
 
 def parse_trace(text: str, name: str) -> list[Use]:
     """A damaged line refuses the whole trace: skipping it would quietly change the result."""
-    decode = msgspec.json.Decoder(_Line).decode
     uses = []
     for number, line in enumerate(text.rstrip("\x1a\0").split("\n"), start=1):
         if not line.strip():
             continue
         try:
-            read = decode(line)
+            read = decode_json(line, _Line)
             moment = read.t.astimezone(UTC) if read.t.tzinfo else read.t.replace(tzinfo=UTC)
-        except (ValueError, OverflowError, RecursionError) as error:
+        except (ValueError, OverflowError) as error:
             raise SkillmemError(
                 f"Line {number} of {name} is no use of a skill: {error}. Write it as {_EXAMPLE}"
             ) from None

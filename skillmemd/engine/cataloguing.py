@@ -23,6 +23,7 @@ from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
 from skillmemd.skills.scanner import Scanner
+from skillmemd.stamps import Stamp
 from skillmemd.store.choices import Choices
 
 _KNOWN_PROJECTS = 64
@@ -217,11 +218,4 @@ def _existing(roots: Iterable[Root]) -> list[Root]:
 
 def _identify(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:
     """Differs once a folder has appeared, gone, been replaced, or gained or lost an entry."""
-    identities: dict[str, tuple[int, ...]] = {}
-    for path in paths:
-        try:
-            status = os.stat(path)
-            identities[path] = (status.st_ino, status.st_ctime_ns)
-        except OSError:
-            identities[path] = ()
-    return identities
+    return {path: Stamp.of(path) for path in paths}

@@ -12,6 +12,7 @@ from skillmemd.engine.part import Part, Parts
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
+from skillmemd.stamps import Stamp
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Configuring(Part):
         return self.current.memory.enabled
 
     async def quick_poll(self) -> None:
-        if self._file_stamp() != self._stamp:
+        if Stamp.of(self._paths.config) != self._stamp:
             await self.follow()
 
     async def poll(self) -> None:
@@ -64,7 +65,7 @@ class Configuring(Part):
 
     async def _take_up(self, *, force: bool) -> Config | None:
         """The config before, if it or the agents present changed."""
-        before, stamp = self.current, self._file_stamp()
+        before, stamp = self.current, Stamp.of(self._paths.config)
         if force or stamp != self._stamp:
             self._stamp = stamp
             await self._load()
@@ -83,13 +84,6 @@ class Configuring(Part):
         finally:
             self._announcing.remove(announced)
             announced.set()
-
-    def _file_stamp(self) -> object:
-        try:
-            status = self._paths.config.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     async def _load(self) -> None:
         try:

@@ -23,7 +23,7 @@ from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.part import Clock, Part
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.troubles import Troubles
-from skillmemd.errors import NewerFormat
+from skillmemd.errors import check_version
 from skillmemd.model import Project, Skill, utc
 from skillmemd.paths import Paths
 from skillmemd.store.ledger import Ledger
@@ -150,6 +150,5 @@ def _read_stacks(skills: Iterable[Skill], known: _Stacks) -> _Stacks:
 def _write_toml(path: Path, table: dict[str, Any]) -> None:
     with suppress(FileNotFoundError), path.open("rb") as file:
         found = re.search(rb"(?m)^version\s*=\s*(\d{1,9})", file.read(1024))
-        if found and int(found[1]) > FORMAT_VERSION:
-            raise NewerFormat(path, int(found[1]), FORMAT_VERSION)
+        check_version(path, found and int(found[1]), FORMAT_VERSION)
     write_atomic(path, msgspec.toml.encode({"version": FORMAT_VERSION, **table}))

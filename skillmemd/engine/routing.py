@@ -1,6 +1,5 @@
 """Keeping the router in step with the catalog and the model, in the background."""
 
-import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from skillmemd.model import Project, Skill
 from skillmemd.paths import Paths
 from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
 from skillmemd.routing.serving import withheld
+from skillmemd.stamps import Stamp
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
@@ -254,10 +254,5 @@ class Routing(Part):
 
 def _identify(folder: Path) -> tuple[object, ...] | None:
     """Differs once a model's files do. None if the folder holds no whole model."""
-    try:
-        if network := network_file(folder):
-            found = (os.stat(network), os.stat(folder / TOKENIZER))
-            return tuple((status.st_ino, status.st_size, status.st_mtime_ns) for status in found)
-    except OSError:
-        pass
-    return None
+    network = network_file(folder)
+    return (Stamp.of(network), Stamp.of(folder / TOKENIZER)) if network else None

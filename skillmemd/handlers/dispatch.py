@@ -12,6 +12,7 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.errors import BadRequest, UnknownSkill
 from skillmemd.handlers.features import Features
 from skillmemd.handlers.operations import Handlers
+from skillmemd.json_text import decode_json
 
 _NULL = msgspec.Raw(b"null")
 
@@ -33,8 +34,8 @@ class Dispatcher:
             raise BadRequest(f"There is no operation {name[:100]!r}. {advice}", code="unknown_op")
         method, request_type = known[name].operations[name]
         try:
-            request = msgspec.json.decode(_respelled(line), type=request_type)
-        except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+            request = decode_json(_respelled(line), request_type, strict=True)
+        except ValueError as error:
             raise BadRequest(f"Wrong arguments for {name}: {error}.") from None
         # An answer covers the hook calls and the edits that its caller made before asking.
         await self._tasks.caught_up()
@@ -52,7 +53,7 @@ class Dispatcher:
 
 def _respelled(line: bytes) -> bytes:
     """Take `dry-run` for `dry_run`, and null for an argument left out."""
-    given = msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+    given = decode_json(line, dict[str, msgspec.Raw], strict=True)
     return msgspec.json.encode(
         {key.replace("-", "_"): value for key, value in given.items() if value != _NULL}
     )

@@ -16,9 +16,10 @@ from msgspec import Struct
 from skillmemd.atomic import write_atomic
 from skillmemd.core.entries import Claim, Keys
 from skillmemd.core.plan import Outcome, Placement
-from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.errors import SkillmemError
 from skillmemd.model import Problem
 from skillmemd.paths import Paths
+from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
 
@@ -89,10 +90,6 @@ class Manifest(Struct):
     exempt: list[str] = []
 
 
-class _Versioned(Struct):
-    version: int
-
-
 class DamagedManifest(SkillmemError):
     code = "damaged_manifest"
 
@@ -108,14 +105,9 @@ def manifest_path(paths: Paths) -> Path:
 def load_manifest(paths: Paths) -> Manifest:
     path = manifest_path(paths)
     try:
-        data = path.read_bytes()
-        version = msgspec.json.decode(data, type=_Versioned).version
-        if version > FORMAT_VERSION:
-            raise NewerFormat(path, version, FORMAT_VERSION)
-        return msgspec.json.decode(data, type=Manifest)
-    except FileNotFoundError:
-        return Manifest()
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+        return read_document(path, Manifest, FORMAT_VERSION) or Manifest()
+    except DamagedFile as damage:
+        error = damage.__cause__
         raise DamagedManifest(
             f"Injection has stopped, because the manifest {path} is damaged ({error}) and "
             "skillmem cannot tell its own entries from yours. Repair the file; or move it away "

@@ -1,6 +1,5 @@
 """All views at one moment, kept until a file that they rest on changes."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from skillmemd.inject.views import Agents, View, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
 from skillmemd.settings.document import read_settings
+from skillmemd.stamps import Stamp
 
 
 class Sight(Struct, frozen=True):
@@ -51,11 +51,4 @@ def take_sight(paths: Paths, agents: Agents, skills: Sequence[Skill]) -> Sight:
 
 
 def stamps_of(files: Sequence[Path]) -> list[object]:
-    stamps: list[object] = []
-    for file in files:
-        try:
-            status = os.stat(file)
-            stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
-        except OSError:
-            stamps.append(None)
-    return stamps
+    return [Stamp.of(file) for file in files]

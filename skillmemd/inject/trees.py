@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from skillmemd.atomic import private_dir, sync_dir
+from skillmemd.atomic import private_dir, sync_dir, sync_file
 from skillmemd.settings.files import temporary_beside
 from skillmemd.skills.files import read_quietly
+from skillmemd.stamps import Stamp
 
 # Running a skill's scripts or looking at its folder leaves these, and that is no edit.
 _LITTER = frozenset({"__pycache__", ".DS_Store"})
@@ -31,8 +32,7 @@ def tree_digest(folder: Path, *, source: bool = False) -> str:
     total = hashlib.sha256()
     for path in _copied(folder) if source else walk(folder):
         if path.is_file() and (source or not path.is_symlink()):
-            status = path.stat()
-            content = _file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns)
+            content = _file_digest(path, Stamp.of(path))
         elif path.is_symlink():
             content = os.fsencode(os.path.realpath(path) if source else os.readlink(path))
         else:
@@ -42,7 +42,7 @@ def tree_digest(folder: Path, *, source: bool = False) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _file_digest(path: Path, *_version: int) -> bytes:
+def _file_digest(path: Path, _stamp: Stamp) -> bytes:
     if _is_skill_file(path):
         return hashlib.sha256(read_quietly(path, _MAX_SKILL_FILE)).digest()
     with path.open("rb") as file:
@@ -65,7 +65,7 @@ def _copy_file(source: str | Path, target: str | Path) -> None:
     else:
         shutil.copyfile(source, target)
     with open(target, "ab") as file:
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
     shutil.copystat(source, target)
 
 

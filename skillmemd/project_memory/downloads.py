@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from skillmemd.project_memory.folder import Folder, Unusable
 from skillmemd.project_memory.scopes import Scope
+from skillmemd.stamps import Stamp
 
 #: How long a file must have gone unchanged. Only Linux can tell that a writer still has it open.
 _QUIET_S = 1.0 if sys.platform == "linux" else 10.0
@@ -89,7 +90,7 @@ def _finished(folder: Folder, name: str, before: os.stat_result) -> bool:
     try:
         with folder.opened(name) as descriptor:
             now = os.fstat(descriptor)
-            steady = (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+            steady = Stamp.of(now) == Stamp.of(before)
             return steady and _age(now) >= _QUIET_S and not _open_for_writing(descriptor)
     except FileNotFoundError:
         return False

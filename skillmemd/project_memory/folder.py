@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from skillmemd.atomic import TEMPORARY_SUFFIX
+from skillmemd.atomic import TEMPORARY_SUFFIX, sync_file
 from skillmemd.errors import SkillmemError
 from skillmemd.project_memory.markdown import Document
 
@@ -117,7 +117,7 @@ class Folder:
                 file.flush()
                 if existing:
                     os.fchmod(descriptor, stat.S_IMODE(existing.st_mode))
-                os.fsync(descriptor)
+                sync_file(descriptor)
             with self._parent(name, create=True) as (folder, leaf):
                 if self.read(name) != before:
                     return False
@@ -227,4 +227,4 @@ def _lock(descriptor: int, path: Path) -> None:
 
 def _sync(folder: int) -> None:
     with suppress(OSError):
-        os.fsync(folder)
+        sync_file(folder)

@@ -17,6 +17,7 @@ from skillmemd.project_memory.project_map import REMOVED_FILE
 from skillmemd.project_memory.records import Shape, digest
 from skillmemd.project_memory.scopes import Scope
 from skillmemd.project_memory.snapshots import snapshots
+from skillmemd.stamps import Stamp
 
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -62,7 +63,7 @@ def examine(
             if status is None:
                 if name in required:
                     findings.append(Finding(name, "missing", f"`{name}` is missing."))
-            elif shape and shape.stamp == _stamp(status):
+            elif shape and shape.stamp == Stamp.of(status):
                 shapes[name] = shape
             elif finding := _finding(name, document := folder.document(name), shape):
                 findings.append(finding)
@@ -150,8 +151,4 @@ def _headings(document: Document, without_last_line: bool = False) -> list[int]:
 
 def _shape(document: Document, status: os.stat_result) -> Shape:
     lines = [digest(line) for line in document.lines]
-    return Shape(_stamp(status), lines, _headings(document), document.ends_mid_line)
-
-
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_ctime_ns
+    return Shape(Stamp.of(status), lines, _headings(document), document.ends_mid_line)

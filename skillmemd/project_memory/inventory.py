@@ -20,6 +20,7 @@ from skillmemd.project_memory.folder import NAME
 from skillmemd.project_memory.phrases import listed, listed_as_code
 from skillmemd.project_memory.records import Inventory
 from skillmemd.project_memory.sources import DOCUMENT_BYTES, read_source
+from skillmemd.stamps import Stamp
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -80,7 +81,8 @@ def take_inventory(
         with suppress(OSError):
             status = os.lstat(f"{root}/{path}")
             if not stat.S_ISDIR(status.st_mode):
-                stamp = status.st_size, status.st_mtime_ns
+                # Size and time alone: a new mode or hard link is no change to the project.
+                stamp = Stamp.of(status)[:2]
                 known = earlier.files.get(path) if earlier.stamps.get(path) == stamp else None
                 files[path], stamps[path] = known or _content_id(root / path, status), stamp
     for path, stamp in earlier.stamps.items():
@@ -88,7 +90,7 @@ def take_inventory(
         if path not in stamps and files.get(path) not in (None, earlier.files.get(path)):
             with suppress(OSError, KeyError):
                 status = os.lstat(f"{root}/{path}")
-                if (status.st_size, status.st_mtime_ns) == stamp:
+                if Stamp.of(status)[:2] == stamp:
                     files[path], stamps[path] = earlier.files[path], stamp
     return Inventory(files=files, stamps=stamps)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from skillmemd.core.secrets import redact
-from skillmemd.text import one_line, sniff_encoding
+from skillmemd.text import SavedText, decode_text, one_line
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|$)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
@@ -39,19 +39,13 @@ class Item(NamedTuple):
 
 class Document:
     def __init__(self, data: bytes = b"") -> None:
-        self._mark, encoding = sniff_encoding(data)
-        body = data[len(self._mark) :]
-        if encoding in ("cp1252", "latin-1") and not body.decode("utf-8", "ignore").isascii():
-            encoding = "utf-8"  # with a stray byte, which surrogateescape carries through
-        self._encoding = encoding
-        self._errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
         #: False if the bytes are no text in the encoding that they announce.
         self.decodes = True
         try:
-            text = body.decode(encoding, self._errors)
-        except UnicodeDecodeError:
-            self.decodes, text = False, body.decode(encoding, "ignore")
-        rows = [row for row in _LINE.findall(text) if row != ("", "")]
+            self._saved = SavedText(data)
+        except UnicodeError:
+            self.decodes, self._saved = False, SavedText(decode_text(data).encode())
+        rows = [row for row in _LINE.findall(self._saved.text) if row != ("", "")]
         self.lines: list[str] = [line for line, _ in rows]
         self._endings: list[str] = [ending for _, ending in rows]
         #: What ends each line that is added.
@@ -67,11 +61,7 @@ class Document:
 
     def encode(self) -> bytes:
         rows = (line + ending for line, ending in zip(self.lines, self._endings, strict=True))
-        try:
-            return self._mark + (text := "".join(rows)).encode(self._encoding, self._errors)
-        except UnicodeEncodeError:
-            # An old code page lacks the character; Markdown reads a numeric reference as well.
-            return self._mark + text.encode(self._encoding, "xmlcharrefreplace")
+        return self._saved.encode("".join(rows))
 
     def splice(self, start: int, end: int, lines: Sequence[str] = ()) -> None:
         """Put `lines` in the place of those from `start` up to `end`."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
 from skillmemd.paths import Paths
+from skillmemd.stamps import Stamp
 from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
@@ -19,7 +20,7 @@ FORMAT_VERSION = 1
 class Shape(Struct, frozen=True):
     """A memory file when last seen whole: enough to tell an edit from a lost end."""
 
-    stamp: tuple[int, int, int]
+    stamp: Stamp
     lines: list[int]
     headings: list[int]
     ends_mid_line: bool

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from skillmemd.errors import MissingExtra, SkillmemError
 from skillmemd.routing.document import Document, sentences
 from skillmemd.routing.models import TOKENIZER, network_file
+from skillmemd.text import readable
 
 Vector = NDArray[np.float32]
 
@@ -75,7 +76,7 @@ class Encoder:
 
     def vector(self, text: str) -> Vector:
         # One text at a time: with 8-bit weights, a text's vector depends on the rest of its batch.
-        clean = text[:_CHARACTERS].encode(errors="replace").decode()
+        clean = readable(text[:_CHARACTERS])
         tokens = self._tokenizer.encode(clean).ids
         ids = np.array([tokens[:-1][: _TOKENS - 1] + tokens[-1:]], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}

@@ -8,7 +8,7 @@ from typing import Any
 from skillmemd.core.entries import Keys, lookup
 from skillmemd.settings import jsonc, toml
 from skillmemd.settings.files import SettingsError, read_bytes
-from skillmemd.text import sniff_encoding
+from skillmemd.text import SavedText, readable
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -22,10 +22,10 @@ class Settings:
     def __init__(self, path: Path, content: bytes | None) -> None:
         self.path = path
         self._format = toml if path.suffix == ".toml" else jsonc
-        self._mark, self._encoding = sniff_encoding(content or b"")
         try:
-            self.text = (content or b"")[len(self._mark) :].decode(self._encoding)
-            self.data: dict[str, Any] = self._format.parse(self.text)
+            self._saved = SavedText(content or b"")
+            self.text = self._saved.text
+            self.data: dict[str, Any] = self._format.parse(readable(self.text))
             if not isinstance(self.data, dict):
                 raise ValueError("it holds no object")
         except (ValueError, RecursionError) as error:
@@ -35,13 +35,7 @@ class Settings:
             ) from None
 
     def encode(self) -> bytes:
-        try:
-            return self._mark + self.text.encode(self._encoding)
-        except UnicodeEncodeError:
-            raise SettingsError(
-                f"{self.path} is saved as {self._encoding}, which cannot hold the text that "
-                "skillmem adds. Save it as UTF-8, then try again."
-            ) from None
+        return self._saved.encode(self.text)
 
     def seed(self) -> bool:
         """Give a JSON file with no value its outer braces; say whether it needed them."""
@@ -84,7 +78,7 @@ class Settings:
         with suppress(ValueError, TypeError, KeyError):
             for text in candidates:
                 with suppress(ValueError):
-                    data = self._format.parse(text)
+                    data = self._format.parse(readable(text))
                     if _same(_filled(data, keys) if implied else data, expected):
                         self.text, self.data = text, data
                         return

@@ -6,8 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir
+from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir, sync_file
 from skillmemd.errors import SkillmemError
+from skillmemd.stamps import Stamp
 
 MAX_BYTES = 128 * 1024 * 1024
 _TRUNCATED_FOR_S = 0.2
@@ -49,12 +50,13 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
     real = Path(os.path.realpath(path))
     temporary = temporary_beside(real)
     try:
-        before = _status(real)
+        stamp = Stamp.of(real, strict=True)
+        before = real.stat() if stamp else None
         if before and not before.st_mode & stat.S_IWUSR:
             raise PermissionError(0, "The file is read-only")
         if new is not None:
             _write_like(temporary, new, before)
-        if read_bytes(real) != old or _version(_status(real)) != _version(before):
+        if read_bytes(real) != old or Stamp.of(real) != stamp:
             return False
         if new is None:
             real.unlink()
@@ -79,15 +81,4 @@ def _write_like(path: Path, data: bytes, model: os.stat_result | None) -> None:
             with suppress(PermissionError):
                 os.fchown(descriptor, model.st_uid, model.st_gid)
             os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
-        os.fsync(descriptor)
-
-
-def _status(path: Path) -> os.stat_result | None:
-    try:
-        return path.stat()
-    except FileNotFoundError:
-        return None
-
-
-def _version(status: os.stat_result | None) -> tuple[int, int, int] | None:
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
+        sync_file(descriptor)

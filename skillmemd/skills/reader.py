@@ -1,5 +1,6 @@
 """Reading one SKILL.md, as leniently as its meaning allows."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -12,7 +13,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.model import Affinity
 from skillmemd.skills.files import read_quietly
 from skillmemd.skills.frontmatter import BadFrontMatter, parse_front_matter
-from skillmemd.text import decode_text, one_line, plain, sniff_encoding
+from skillmemd.text import decode_text, decodes, encoding_of, one_line, plain
 
 MAX_BYTES = 2 * 1024 * 1024
 #: The catalog keeps every description in memory. The Agent Skills format allows 1,024.
@@ -39,7 +40,8 @@ class SkillFile(Struct, frozen=True):
     digest: str
     #: What a strict agent may refuse: `no-front-matter`, `late-front-matter`, `invalid-yaml`,
     #: `duplicate-keys`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
-    #: `lowercase-file`, `requirements` (`metadata` asks for a program or an operating system).
+    #: `lowercase-file`, `requirements` (`metadata` asks for a program or an operating system),
+    #: `stray-bytes` (some did not decode, and were replaced).
     faults: tuple[str, ...] = ()
     #: Whether `paths` ties it to certain files.
     conditional: bool = False
@@ -80,13 +82,14 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
     folder, file_name = os.path.split(os.path.abspath(path))
     name = one_line(fields.get("name", ""), MAX_NAME)
     description = one_line(fields.get("description", ""), MAX_DESCRIPTION)
-    mark, encoding = sniff_encoding(data)
+    whole = decodes(data)
     metadata = _METADATA.search(header)
     checks = {
         "no-name": not name,
         "no-description": not description,
-        "bom": bool(mark) and encoding == "utf-8",
-        "encoding": encoding != "utf-8",
+        "bom": data.startswith(codecs.BOM_UTF8),
+        "encoding": encoding_of(data) != "utf-8" or not whole,
+        "stray-bytes": not whole,
         "lowercase-file": file_name != "SKILL.md",
         "requirements": bool(metadata and _REQUIREMENT.search(header, metadata.end())),
     }

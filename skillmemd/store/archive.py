@@ -21,8 +21,9 @@ from pathlib import Path
 
 from skillmemd.atomic import sync_dir
 from skillmemd.model import Event
+from skillmemd.stamps import Stamp
 from skillmemd.store.lines import EVENTS, blocks
-from skillmemd.store.log import Extent, Log, flush_to_disk, open_private
+from skillmemd.store.log import Log, extent_of, flush_to_disk, open_private
 
 _NEXT = ".next"
 _NAME = re.compile(r"events-(\d{4})-(\d\d)(\.\d+)?\.jsonl\.gz")
@@ -46,7 +47,7 @@ class Archive:
         #: The names of the files that could not be read to their end.
         self.damaged: set[str] = set()
         #: The files as they were when the totals last took them in.
-        self._known: dict[str, Extent] = {}
+        self._known: dict[str, Stamp] = {}
 
     @property
     def problems(self) -> list[str]:
@@ -153,7 +154,7 @@ class Archive:
             flush_to_disk(kept)
         with self._swap:
             os.replace(self._next_log, self._real_log)
-            self._log.extent = Extent.of(self._log.path)
+            self._log.extent = extent_of(self._log.path)
             sync_dir(self._real_log.parent)
         self.recover()
 
@@ -192,8 +193,8 @@ class Archive:
             shutil.copyfileobj(old, copy)
         return staged
 
-    def _extents(self) -> dict[str, Extent]:
-        return {path.name: Extent.of(path) for _, path in self.files()}
+    def _extents(self) -> dict[str, Stamp]:
+        return {path.name: extent_of(path) for _, path in self.files()}
 
 
 def _with_events(block: bytes) -> Iterator[tuple[bytes, Event | None]]:

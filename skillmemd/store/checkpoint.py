@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from skillmemd.core.sightings import Account
 from skillmemd.core.uses import Usage
-from skillmemd.errors import NewerFormat
-from skillmemd.store.log import Extent, replacing
+from skillmemd.errors import check_version
+from skillmemd.json_text import decode_json
+from skillmemd.stamps import Stamp
+from skillmemd.store.log import extent_of, replacing
 
 FORMAT_VERSION = 1
 _EDGE_BYTES = 4096
@@ -25,18 +27,18 @@ class _Header(Struct):
 class Source(Struct, frozen=True):
     """The files that a checkpoint was counted from."""
 
-    log: Extent
+    log: Stamp
     #: A checksum of the log's first and last bytes.
     edges: int
     archives: dict[str, int]
 
     @classmethod
-    def of(cls, log: Path, extent: Extent, archives: dict[str, int]) -> "Source":
+    def of(cls, log: Path, extent: Stamp, archives: dict[str, int]) -> "Source":
         return cls(extent, _edges(log, extent.size), archives)
 
     def leads_to(self, log: Path, archives: dict[str, int]) -> bool:
         """Whether nothing has happened to the files since, but appends to the log."""
-        now = Extent.of(log)
+        now = extent_of(log)
         return (
             archives == self.archives
             and (now == self.log or now.size > self.log.size)
@@ -66,9 +68,8 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
     """None when it is missing or damaged."""
     try:
         with path.open("rb", buffering=0) as file:
-            header = msgspec.json.decode(file.readline(256), type=_Header)
-            if header.version > FORMAT_VERSION:
-                raise NewerFormat(path, header.version, FORMAT_VERSION)
+            header = decode_json(file.readline(256), _Header)
+            check_version(path, header.version, FORMAT_VERSION)
             packed = file.readall()
         if zlib.crc32(packed) != header.crc32:
             return None

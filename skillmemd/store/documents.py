@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.errors import SkillmemError, check_version
+from skillmemd.json_text import decode_json
 from skillmemd.text import decode_text
 
 _Document = TypeVar("_Document", bound=msgspec.Struct)
@@ -23,14 +24,12 @@ class _Versioned(msgspec.Struct):
 def read_document(path: Path, kind: type[_Document], supported: int) -> _Document | None:
     """The stored value, or None where there is no file."""
     try:
-        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        version = msgspec.json.decode(data, type=_Versioned).version
-        if version > supported:
-            raise NewerFormat(path, version, supported)
-        return msgspec.json.decode(data, type=kind)
+        data = path.read_bytes()
+        check_version(path, decode_json(data, _Versioned).version, supported)
+        return decode_json(data, kind, strict=True)
     except FileNotFoundError:
         return None
-    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+    except (OSError, ValueError) as error:
         raise DamagedFile(
             f"Cannot read {path}: {error}. It was left as it is. Repair it, or move it away "
             "to start afresh."
@@ -43,8 +42,7 @@ def read_table(path: Path, supported: int) -> dict[str, Any]:
         table = tomllib.loads(decode_text(path.read_bytes()))
     except (FileNotFoundError, tomllib.TOMLDecodeError, RecursionError):
         return {}
-    if isinstance(version := table.get("version"), int) and version > supported:
-        raise NewerFormat(path, version, supported)
+    check_version(path, table.get("version"), supported)
     return table
 
 

@@ -52,7 +52,10 @@ class Counts(Struct):
 
     def skip(self, problem: object) -> None:
         self.skipped += 1
-        if len(self.problems) < 20:
+        self.note(problem)
+
+    def note(self, problem: object) -> None:
+        if len(self.problems) < 20 and str(problem) not in self.problems:
             self.problems.append(str(problem))
 
 

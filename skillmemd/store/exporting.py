@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from skillmemd.context.profile import detect_project
 from skillmemd.errors import SkillmemError
+from skillmemd.json_text import decode_json
 from skillmemd.model import Event, Signal
 from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import Bundle, gather, is_skill
@@ -102,6 +101,6 @@ def _refuse_to_overwrite(path: Path) -> None:
         return
     if path.is_file():
         with suppress(ValueError, *BROKEN_GZIP), open_lines(path) as file:
-            if msgspec.json.decode(file.readline(256), type=Header) == Header(FORMAT_VERSION):
+            if decode_json(file.readline(256), Header) == Header(FORMAT_VERSION):
                 return
     raise SkillmemError(f"{path} exists and is no export of this version. Choose another name.")

@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 import msgspec
 
-from skillmemd.errors import NewerFormat, SkillmemError
+from skillmemd.errors import SkillmemError, check_version
+from skillmemd.json_text import decode_json
 from skillmemd.model import Event, EventKind, Signal
 from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import MAX_SKILL_BYTES, Bundle, File, gather, is_skill
@@ -25,7 +26,7 @@ from skillmemd.store.exchange import (
 )
 from skillmemd.store.lines import EVENTS, MAX_LINE_BYTES, SIGNALS, blocks, ends_line
 from skillmemd.store.loading import MemoryFolder
-from skillmemd.text import decode_text
+from skillmemd.text import decode_text, decodes
 
 #: Each batch costs one pass over the stored ids, and about 40 MB.
 _BATCH_EVENTS = 40_000
@@ -156,11 +157,9 @@ class Source:
         try:
             if len(line) > MAX_LINE_BYTES:
                 raise ValueError(f"it is longer than {MAX_LINE_BYTES // 1024} KiB")
-            table = msgspec.json.decode(text, type=dict[str, Any])
+            table = decode_json(text, dict[str, Any])
             if "skillmem_export" in table:
-                version = msgspec.convert(table, Header).skillmem_export
-                if version > FORMAT_VERSION:
-                    raise NewerFormat(path, version, FORMAT_VERSION)
+                check_version(path, msgspec.convert(table, Header).skillmem_export, FORMAT_VERSION)
                 self._export_is_open = True
             elif "end_of_export" in table:
                 self._export_is_open = False
@@ -173,7 +172,9 @@ class Source:
             else:
                 raise ValueError(f"its kind {event.kind[:40]!r} is none of {', '.join(_KINDS)}")
             self._understood = True
-        except (ValueError, RecursionError) as error:
+            if not decodes(line):
+                self._counts.note(f"{path} has bytes that are not UTF-8, which were replaced.")
+        except ValueError as error:
             self._counts.skip(f"Line {number} of {path} is no event or rating: {error}.")
 
     def _add_events(self, events: list[Event]) -> None:
@@ -220,10 +221,8 @@ def _blocks_of_records(file: io.BufferedIOBase) -> Iterator[bytes]:
     head = decode_text(file.read(64))
     file.seek(0)
     if head.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            items = msgspec.json.decode(
-                decode_text(file.read(_LARGEST_ARRAY)), type=list[msgspec.Raw]
-            )
+        with suppress(ValueError):
+            items = decode_json(file.read(_LARGEST_ARRAY), list[msgspec.Raw])
             return (b" ".join(bytes(item).splitlines()) + b"\n" for item in items)
         file.seek(0)
     return blocks(file)

@@ -9,8 +9,9 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from skillmemd.json_text import decode_json
 from skillmemd.model import Event, Signal
-from skillmemd.text import decode_text, sniff_encoding
+from skillmemd.text import encoding_of
 
 MAX_LINE_BYTES = 64 * 1024
 _BLOCK_BYTES = MAX_LINE_BYTES
@@ -19,12 +20,6 @@ _RECORD_START = b'{"id"'
 
 Record = TypeVar("Record", Event, Signal)
 encode = msgspec.json.Encoder().encode
-
-
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a file that begins so is in one of them."""
-    encoding = sniff_encoding(head[:4])[1]
-    return encoding if encoding.startswith(("utf-16", "utf-32")) else None
 
 
 def blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
@@ -50,10 +45,10 @@ def ends_line(block: bytes) -> bool:
 def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
     # Unlike `read`, `read1` hands over what precedes the damage in a compressed file.
     chunk = file.read1(_BLOCK_BYTES)
-    encoding = wide_encoding(chunk)
-    decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+    encoding = encoding_of(chunk)
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
     while chunk:
-        yield decoder.decode(chunk).encode() if decoder else chunk
+        yield chunk if encoding == "utf-8" else decoder.decode(chunk).encode()
         chunk = file.read1(_BLOCK_BYTES)
 
 
@@ -108,11 +103,8 @@ class Codec(Generic[Record]):
             raise ValueError(f"it is longer than {MAX_LINE_BYTES // 1024} KiB")
         if (records := self.parse_regular(line)) and len(records) == 1:
             return records[0]
-        try:
-            table = msgspec.json.decode(decode_text(line), type=dict[str, Any])
-            record = msgspec.convert(_tidied(table), self._kind, strict=False)
-        except RecursionError:
-            raise ValueError("it is nested too deeply") from None
+        table = decode_json(line, dict[str, Any])
+        record = msgspec.convert(_tidied(table), self._kind, strict=False)
         if record.timestamp.tzinfo is None:
             record = msgspec.structs.replace(record, timestamp=record.timestamp.replace(tzinfo=UTC))
         if not _EARLIEST <= record.timestamp < _LATEST:

@@ -13,7 +13,7 @@ from skillmemd.store.archive import Archive
 from skillmemd.store.checkpoint import Checkpoint, Source, read_checkpoint
 from skillmemd.store.documents import read_table
 from skillmemd.store.lines import EVENTS, SIGNALS
-from skillmemd.store.log import Extent, Log
+from skillmemd.store.log import Log, extent_of
 
 FORMAT_VERSION = 1
 #: Up to here, adding events one by one is quicker than loading numpy to count them.
@@ -90,7 +90,7 @@ class MemoryFolder:
         log, archive = self.events.path, self.archive
         return (
             saved.source.leads_to(log, archive.sizes())
-            and Extent.of(log).size - saved.source.log.size <= _SHORT_TAIL_BYTES
+            and extent_of(log).size - saved.source.log.size <= _SHORT_TAIL_BYTES
             # A sound copy can be just as long as the damaged file that it replaced.
             and not any(archive.is_sound(archive.folder / name) for name in saved.damaged_archives)
         )

@@ -6,26 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import Generic
 
-from skillmemd.atomic import TEMPORARY_SUFFIX, private_dir, sync_dir
+from skillmemd.atomic import TEMPORARY_SUFFIX, private_dir, sync_dir, sync_file
 from skillmemd.errors import SkillmemError
-from skillmemd.store.lines import Codec, Record, blocks, ends_line, wide_encoding
+from skillmemd.stamps import Stamp
+from skillmemd.store.lines import Codec, Record, blocks, ends_line
+from skillmemd.text import encoding_of
 
 
-class Extent(NamedTuple):
-    """Tells whether a file is still as we left it."""
-
-    size: int = 0
-    modified_ns: int = 0
-
-    @classmethod
-    def of(cls, file: Path | int) -> "Extent":
-        try:
-            status = os.stat(file)
-        except FileNotFoundError:
-            return cls()
-        return cls(status.st_size, status.st_mtime_ns) if status.st_size else cls()
+def extent_of(file: Path | int) -> Stamp:
+    """A log's stamp, by which an empty one is the same as none."""
+    return stamp if (stamp := Stamp.of(file, strict=True)).size else Stamp()
 
 
 def storage_error(verb: str, folder: Path, error: OSError) -> SkillmemError:
@@ -46,7 +38,7 @@ def open_private(path: Path, mode: str) -> io.BufferedWriter:
 
 def flush_to_disk(file: io.BufferedWriter) -> None:
     file.flush()
-    os.fsync(file.fileno())
+    sync_file(file.fileno())
 
 
 @contextmanager
@@ -71,18 +63,18 @@ class Log(Generic[Record]):
         self.aside = path.with_suffix(".damaged")
         self._codec: Codec[Record] = codec
         #: The file as it was when we had last read or written all of it.
-        self.extent = Extent()
+        self.extent = Stamp()
         #: Whether the last reading met anything that `repair` would put right.
         self.needs_repair = False
 
     def changed_by_others(self) -> bool:
-        return Extent.of(self.path) != self.extent
+        return extent_of(self.path) != self.extent
 
     def read(self, offset: int = 0) -> Iterator[list[Record]]:
         self.needs_repair = False
-        extent = Extent.of(self.path)
+        extent = extent_of(self.path)
         with suppress(FileNotFoundError), self.path.open("rb") as file:
-            self.needs_repair = wide_encoding(file.read(4)) is not None
+            self.needs_repair = encoding_of(file.read(4)) != "utf-8"
             file.seek(offset)
             for block in blocks(file):
                 records, damaged = self._codec.parse_block(block)
@@ -95,13 +87,13 @@ class Log(Generic[Record]):
         private_dir(self.path.parent)
         descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            before = Extent.of(descriptor)
+            before = extent_of(descriptor)
             if before.size and os.pread(descriptor, 1, before.size - 1) != b"\n":
                 data = b"\n" + data
             try:
                 while data:
                     data = data[os.write(descriptor, data) :]
-                os.fsync(descriptor)
+                sync_file(descriptor)
                 if not before.size:
                     sync_dir(self.path.parent)
             except OSError:
@@ -111,7 +103,7 @@ class Log(Generic[Record]):
             finally:
                 # After somebody else's edit the extent stays behind, so that it is noticed.
                 if before == self.extent:
-                    self.extent = Extent.of(descriptor)
+                    self.extent = extent_of(descriptor)
         finally:
             os.close(descriptor)
 
@@ -121,7 +113,7 @@ class Log(Generic[Record]):
         # Appending nothing takes no room.
         with tempfile.TemporaryFile(buffering=0, dir=self.path.resolve().parent) as block:
             block.write(bytes(4096))
-            os.fsync(block.fileno())
+            sync_file(block.fileno())
 
     def repair(self) -> int:
         """Move the damaged lines to the file beside the log, and say how many there were."""
@@ -148,5 +140,5 @@ class Log(Generic[Record]):
             flush_to_disk(bad)
         if not self.aside.stat().st_size:
             self.aside.unlink()
-        self.extent, self.needs_repair = Extent.of(self.path), False
+        self.extent, self.needs_repair = extent_of(self.path), False
         return count

@@ -36,7 +36,8 @@ def delete_memory(paths: Paths) -> list[str]:
     for log in folder.logs:
         if log.path.is_symlink() and log.path.is_file():
             os.truncate(log.path, 0)
-    for _, archive in folder.archive.files():
+    # The folder may be a link, and holds backups beside the archives.
+    for archive in folder.archive.folder.glob("events-*.jsonl.gz*"):
         archive.unlink()
     for path in entries:
         _delete(path)

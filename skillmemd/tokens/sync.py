@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from msgspec import Struct
 
-from skillmemd.errors import NewerFormat
+from skillmemd.errors import check_version
 from skillmemd.tokens.cipher import BrokenSeal, VaultKey
 from skillmemd.tokens.errors import CARRY_KEY, KeyLost, SyncFailed, WrongKey
 from skillmemd.tokens.record import Token, merge
@@ -74,8 +74,7 @@ def _key_named(vault: Vault, key_id: str) -> VaultKey:
 
 
 def _unseal(key_named: Callable[[str], VaultKey], row: ServerRow) -> Token:
-    if row.format > FORMAT_VERSION:
-        raise NewerFormat(f"The server's table {TABLE}", row.format, FORMAT_VERSION)
+    check_version(f"The server's table {TABLE}", row.format, FORMAT_VERSION)
     try:
         return key_named(row.key_id).unseal(row.token_id, row.sealed)
     except BrokenSeal:

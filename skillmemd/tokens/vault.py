@@ -19,7 +19,7 @@ class Vault:
         """Open the vault in `folder`, making it and its key if there is none."""
         self.keys = KeyStore(folder)
         self.file = VaultFile(folder / FILE_NAME)
-        if self.file.stamp() is None:
+        if not self.file.stamp():
             self.file.create(self.keys.for_new_vault().id)
         key_id, self.machine = self.file.header()
         self.key = self.keys.find(key_id)

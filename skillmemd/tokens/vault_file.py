@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillmemd.atomic import write_atomic
-from skillmemd.errors import NewerFormat
+from skillmemd.errors import check_version
+from skillmemd.stamps import Stamp
 from skillmemd.tokens.errors import VaultDamaged, VaultUnusable
 
 FORMAT_VERSION = 1
@@ -38,15 +39,11 @@ class VaultFile:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def stamp(self) -> tuple[int, ...] | None:
-        """Changes when anyone writes or replaces the file; None when there is none."""
+    def stamp(self) -> Stamp:
         try:
-            status = self.path.stat()
-        except FileNotFoundError:
-            return None
+            return Stamp.of(self.path, strict=True)
         except OSError as error:
             raise VaultUnusable(self.path, error.strerror) from None
-        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def create(self, key_id: str, rows: Iterable[Row] = ()) -> None:
         """Put a whole vault in place at once, so that an empty file can only mean damage."""
@@ -63,8 +60,7 @@ class VaultFile:
     def header(self) -> Header:
         with self._open() as database:
             (version,) = database.execute("pragma user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise NewerFormat(self.path, version, FORMAT_VERSION)
+            check_version(self.path, version, FORMAT_VERSION)
             if database.execute("pragma integrity_check(1)").fetchone() != ("ok",):
                 raise VaultDamaged(self.path, "it fails SQLite's integrity check")
             header = database.execute("select key_id, machine from vault").fetchone()

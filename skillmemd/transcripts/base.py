@@ -1,15 +1,15 @@
 """What all transcripts have in common: the uses found in one, and how far it has been read."""
 
-import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from skillmemd.json_text import json_or_none
 from skillmemd.model import Mention
+from skillmemd.stamps import Stamp
 
 #: A longer row is skipped. A row that tells of a use holds at most a skill's body.
 MAX_ROW_BYTES = 8 << 20
@@ -64,25 +64,14 @@ class Transcript:
 
     def stamp(self) -> tuple[int, ...]:
         """Its size in bytes, and then whatever else changes when it is written to."""
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns, status.st_ino
+        return tuple(Stamp.of(self.path))
 
     def read(self, position: Position) -> Iterator[Step]:
         """Go on from `position` in bounded steps, moving it along. Raises only OSError."""
         raise NotImplementedError
 
 
-def decode_row(data: bytes | str) -> Any:
-    """The row's JSON value, or None."""
-    try:
-        return msgspec.json.decode(data)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        pass
-    # JavaScript writes half a surrogate pair where it cuts a text, and only `json` takes that.
-    try:
-        return json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
-        return None
+decode_row = json_or_none
 
 
 def moment(value: Any) -> float | None:

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 from zlib import crc32
 
+from skillmemd.json_text import json_or_none
 from skillmemd.transcripts.base import (
     MAX_ROW_BYTES,
     PastUse,
     Position,
     Step,
     Transcript,
-    decode_row,
 )
 
 #: Small enough to stay in the processor's cache between one word's search and the next.
@@ -80,7 +80,7 @@ class JsonLines(Transcript):
     def _uses(self, file: io.FileIO, line: bytes, end: int, position: Position) -> list[PastUse]:
         if not self.worth_parsing(line):
             return []
-        uses = list(self.uses_in(decode_row(line), position))
+        uses = list(self.uses_in(json_or_none(line), position))
         later = _read_at(file, end, _RESULT_WITHIN) if uses else b""
         return [use for use in uses if not self.failed(use, later)]
 

@@ -4,13 +4,14 @@ import errno
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any, ClassVar
 from zlib import crc32
 
 from msgspec import Struct
 
+from skillmemd.stamps import Stamp
 from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Position, Step, Transcript
 
 #: Rows for one visit. The database is closed in between, so the agent can fold up its journal.
@@ -41,11 +42,7 @@ class SqliteTable(Transcript):
         return f"typeof({column}) IN ('text', 'blob') AND is_small('{column}', {self.table}.rowid)"
 
     def stamp(self) -> tuple[int, ...]:
-        stamp = super().stamp()
-        with suppress(FileNotFoundError):
-            journal = os.stat(f"{self.path}-wal")
-            stamp += (journal.st_size, journal.st_mtime_ns)
-        return stamp
+        return (*super().stamp(), *Stamp.of(f"{self.path}-wal")[:2])
 
     def read(self, position: Position) -> Iterator[Step]:
         try:

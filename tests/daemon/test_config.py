@@ -96,8 +96,9 @@ def test_a_switch_returns_only_once_it_is_applied_even_if_the_timer_saw_it_first
         assert (settings.exists() and "name-only" in settings.read_text()) == (state == "on")
 
 
-def test_a_value_that_the_files_encoding_cannot_hold_is_refused_with_the_cure(tmp_path):
+def test_a_stray_byte_is_named_and_an_edit_keeps_it(tmp_path):
     (file := tmp_path / "config.toml").write_bytes(before := COMMENTED.encode("cp1252"))
-    with pytest.raises(ConfigError, match="Save it as UTF-8"):
-        edit_config(file, {("agents", "claude", "home"): "/home/語"})
-    assert file.read_bytes() == before
+    edit_config(file, {("agents", "claude", "home"): "/home/語"})
+    config, (warning,) = load_config(file)
+    assert file.read_bytes().startswith(before) and config.agent("claude").home == "/home/語"
+    assert str(file) in warning and "Save it as UTF-8" in warning

@@ -136,7 +136,6 @@ def test_additions_look_as_the_file_s_own_writer_would_make_them(indent):
         (codecs.BOM_UTF8, "utf-8"),
         (codecs.BOM_UTF16_LE, "utf-16-le"),
         (codecs.BOM_UTF16_BE, "utf-16-be"),
-        (b"", "utf-16-le"),
         (b"", "cp1252"),
     ],
 )

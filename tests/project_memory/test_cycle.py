@@ -189,8 +189,10 @@ def test_text_that_we_did_not_write_keeps_its_bytes(shop, encoding):
     expected = text.replace("Task: 1", "Task: 2")
     assert shop.files()["state.md"] == expected.encode(encoding)
     shop.update(threads=["Ask Zoë"])
-    assert shop.files()["state.md"] == f"{expected}\r\n\r\n## Open threads\r\n- Ask Zoë\r\n".encode(
-        encoding
+    grown = f"{expected}\r\n\r\n## Open threads\r\n- Ask Zoë\r\n".encode(encoding)
+    # With no byte-order mark, what we add is UTF-8.
+    assert shop.files()["state.md"] == (
+        grown.replace(b"Zo\xeb", "Zoë".encode()) if encoding == "cp1252" else grown
     )
     assert (shop.memory / "state.md").stat().st_mode & 0o777 == 0o640
 

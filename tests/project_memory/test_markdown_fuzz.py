@@ -23,7 +23,7 @@ PIECES = [
     *("\n## Topic\n", "\n## Open threads\n", "\n## Archived\n", '"""', "/*", "*/", "class A"),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join)
-encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 files = st.builds(lambda text, encoding: text.encode(encoding, "ignore"), texts, encodings)
 
 

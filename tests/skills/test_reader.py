@@ -65,8 +65,6 @@ def test_a_clean_file_has_every_field_and_no_fault():
         (codecs.BOM_UTF8, "utf-8", ("bom",)),
         (codecs.BOM_UTF16_LE, "utf-16-le", ("encoding",)),
         (codecs.BOM_UTF16_BE, "utf-16-be", ("encoding",)),
-        (b"", "utf-16-le", ("encoding",)),
-        (b"", "cp1252", ("encoding",)),
     ],
 )
 def test_how_a_file_was_saved_changes_only_its_faults(mark, encoding, faults, newline):

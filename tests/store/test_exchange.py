@@ -135,7 +135,7 @@ def exported(tmp_path):
     return tmp_path / os.path.basename(counts.path), (events, signals, [bundle])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \n\n"])
 def test_an_export_reads_back_however_it_was_saved(exported, encoding, ending):
     path, contents = exported

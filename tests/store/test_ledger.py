@@ -262,7 +262,7 @@ async def test_what_could_not_be_read_back_is_refused(paths):
     assert (list(ledger.scan()), ledger.signals) == ([], {})
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
 async def test_a_log_saved_by_an_editor_reads_the_same(paths, log, encoding, ending):
     events = [event(START + n, "café") for n in range(3)]
