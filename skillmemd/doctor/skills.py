@@ -73,8 +73,7 @@ def way_back_faults(config: Config, agents: Agents) -> Iterator[str]:
 def watch_faults(catalog: Catalog, limit_file: Path = WATCH_LIMIT) -> Iterator[str]:
     if sys.platform != "linux" or not limit_file.exists():
         return
-    skills = {os.path.dirname(real) for real in catalog.files}
-    needed = sum(1 for folder in skills for _ in os.walk(folder))
+    needed = len({os.path.dirname(real) for real in catalog.files})
     limit = int(limit_file.read_text())
     if needed > limit * _OUR_SHARE_OF_WATCHES:
         yield (

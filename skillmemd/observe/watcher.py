@@ -1,33 +1,19 @@
 """File events from the skill folders."""
 
-import errno
 import os
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
 from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver, ObservedWatch
 
 from skillmemd.skills.files import OWN_READS
 
-_CHANGES: list[type[events.FileSystemEvent]] = [
-    events.DirCreatedEvent,
-    events.DirDeletedEvent,
-    events.DirMovedEvent,
-    events.EventsLostEvent,
-    events.FileAttribEvent,
-    events.FileCreatedEvent,
-    events.FileDeletedEvent,
-    events.FileModifiedEvent,
-    events.FileMovedEvent,
-]
-# Opens are asked for only to stand between closes: identical consecutive events merge, and
-# we must see each of our own reads to tell them from anybody else's.
-_READS: list[type[events.FileSystemEvent]] = [events.FileOpenedEvent, events.FileClosedNoWriteEvent]
+if sys.platform == "linux":
+    from skillmemd.observe.inotify import FolderWatches as Watches
+else:
+    from skillmemd.observe.fsevents import TreeWatches as Watches
 
 
 def reports_reads() -> bool:
@@ -41,61 +27,31 @@ class Notice(NamedTuple):
     at: float
 
 
-class Watcher(events.FileSystemEventHandler):
-    """`watch` and `close` block. `tell` is called on a thread of the watcher's."""
+class Watcher:
+    """`watch` and `close` block. `tell` is called on any thread."""
 
     def __init__(self, tell: Callable[[Notice], None]) -> None:
         self._tell = tell
-        self._observer: BaseObserver | None = None
-        self._watches: dict[tuple[str, bool, bool, int], ObservedWatch] = {}
+        self._watches = Watches(self._dispatch)
         self._files: Collection[str] = ()
         self._parents: Collection[str] = ()
 
     def healthy(self) -> bool:
-        """False once a watch has gone silent, as that of a deleted folder does."""
-        if self._observer is None:
-            return True
-        threads = (self._observer, *tuple(self._observer.emitters))
-        return all(thread.is_alive() for thread in threads)
+        """False once a watch has gone silent."""
+        return self._watches.healthy()
 
     def watch(self, roots: Collection[str], files: Collection[str], *, reads: bool) -> str:
-        """Follow these resolved folders and SKILL.md files. Returns what went wrong, if any."""
-        if not self.healthy():
-            self.close()
-        if self._observer is None:
-            self._observer = Observer()
-            self._observer.start()
+        """Follow these resolved folders and skills' files. Returns what went wrong, if any."""
         self._files = files
         self._parents = {*roots, *(os.path.dirname(os.path.dirname(file)) for file in files)}
-        wanted = {
-            (folder, recursive, reads, inode)
-            for folder, recursive in _cover(roots, files).items()
-            if (inode := _inode(folder))
-        }
-        for key in self._watches.keys() - wanted:
-            self._observer.unschedule(self._watches.pop(key))
-        trouble = ""
-        for key in wanted - self._watches.keys():
-            OWN_READS.forget_below(key[0])
-            try:
-                self._watches[key] = self._observer.schedule(
-                    self, key[0], recursive=key[1], event_filter=_CHANGES + _READS * reads
-                )
-            except OSError as error:
-                trouble = _explain(key[0], error)
-        return trouble
+        return self._watches.watch(roots, files, reads=reads)
 
     def close(self) -> None:
-        if self._observer is not None:
-            self._observer.stop()
-            self._observer.join()
-        self._observer, self._watches = None, {}
+        self._watches.close()
 
-    def dispatch(self, event: events.FileSystemEvent) -> None:
+    def _dispatch(self, event: events.FileSystemEvent) -> None:
         now = time.monotonic()
         source = os.fsdecode(event.src_path)
-        if isinstance(event, events.FileOpenedEvent):
-            return
         if isinstance(event, events.FileClosedNoWriteEvent):
             if source in self._files and not OWN_READS.claim(source):
                 self._tell(Notice("read", source, now))
@@ -105,45 +61,12 @@ class Watcher(events.FileSystemEventHandler):
             for path in filter(None, (source, os.fsdecode(event.dest_path))):
                 if path in self._files or path.lower().endswith("/skill.md"):
                     self._tell(Notice("wrote", path, now))
-                # A link to a skill's folder is reported as a file.
-                elif event.is_directory or os.path.dirname(path) in self._parents:
+                elif event.is_directory or self._may_be_a_skill(path):
                     self._tell(Notice("changed", path, now))
 
-
-def _cover(roots: Collection[str], files: Collection[str]) -> dict[str, bool]:
-    """Folders to watch, and whether with all below them. None lies inside another."""
-    # A read through a link is reported on the target alone, so targets are watched too.
-    outside = {os.path.dirname(file) for file in files if not _within(file, roots)}
-    trees = set(roots)
-    for parent, count in Counter(os.path.dirname(folder) for folder in outside).items():
-        # Each watch costs a thread, so a folder that is mostly skills is watched as one.
-        if count > 3 and count * 2 >= _size(parent):
-            trees.add(parent)
-    cover = {tree: True for tree in trees if not _within(tree, trees)}
-    return cover | {f: False for f in outside if f not in trees and not _within(f, trees)}
-
-
-def _within(path: str, folders: Collection[str]) -> bool:
-    return any(path.startswith(folder + os.sep) for folder in folders)
-
-
-def _size(folder: str) -> float:
-    try:
-        return len(os.listdir(folder))
-    except OSError:
-        return float("inf")
-
-
-def _inode(folder: str) -> int:
-    try:
-        return os.stat(folder).st_ino
-    except OSError:
-        return 0
-
-
-def _explain(folder: str, error: OSError) -> str:
-    cure = {
-        errno.ENOSPC: "The inotify limit is reached: raise fs.inotify.max_user_watches.",
-        errno.EMFILE: "The inotify limit is reached: raise fs.inotify.max_user_instances.",
-    }.get(error.errno or 0, "Make the folder readable.")
-    return f"Cannot watch {folder}: {error.strerror}. {cure} Until then, changes show up later."
+    def _may_be_a_skill(self, file: str) -> bool:
+        folder = os.path.dirname(file)
+        # A link to a skill's folder is reported as a file, and a command is one Markdown file.
+        return folder in self._parents or (
+            file.endswith(".md") and f"{folder}/SKILL.md" not in self._files
+        )

@@ -5,6 +5,7 @@ import stat
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 
 # Identical consecutive file events merge, so a read of ours may never be reported. Left
 # unclaimed for good, it would swallow somebody's real read later.
@@ -36,11 +37,11 @@ class OwnReads:
             self._unclaimed[real] -= 1
             return True
 
-    def forget_below(self, folder: str) -> None:
-        """A watch on this folder begins now, so our earlier reads there will not be reported."""
+    def forget(self, files: Iterable[str]) -> None:
+        """A watch on these files begins now, so our earlier reads will not be reported."""
         with self._lock:
-            for real in self._unclaimed:
-                if real.startswith(folder + os.sep):
+            for real in files:
+                if real in self._unclaimed:
                     self._unclaimed[real] = 0
 
     def _expire(self) -> None:
