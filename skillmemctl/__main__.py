@@ -1,3 +1,3 @@
-from skillmemctl.cli import main
+from skillmemctl.entry import main
 
 main()

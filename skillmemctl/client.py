@@ -19,11 +19,16 @@ PATIENCE_S = 20.0
 other_version: list[str] = []
 
 
-def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> Any:
-    """The daemon's result. An argument that is None is left out."""
+def call(
+    op: str, /, *, timeout: float | None = None, patience: float | None = None, **arguments: object
+) -> Any:
+    """The daemon's result. An argument that is None is left out.
+
+    With no `timeout`, it waits for as long as the daemon answers a ping within `patience`.
+    """
     request = _request(op, {name: value for name, value in arguments.items() if value is not None})
     patient = timeout is None and op != "ping"
-    timeout = timeout or PATIENCE_S
+    timeout = timeout or patience or PATIENCE_S
     connection = connect(Paths.from_environment(), timeout)
     chunks = [b""]
     try:
@@ -36,7 +41,7 @@ def call(op: str, /, *, timeout: float | None = None, **arguments: object) -> An
             except TimeoutError:
                 if not patient:
                     raise
-                call("ping")
+                call("ping", patience=patience)
                 continue
             if not chunks[-1]:
                 raise ConnectionResetError

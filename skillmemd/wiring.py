@@ -48,6 +48,7 @@ from skillmemd.handlers.placing import PlacingHandlers
 from skillmemd.handlers.routing import RoutingHandlers
 from skillmemd.handlers.scores import ScoreHandlers
 from skillmemd.handlers.skills import SkillHandlers
+from skillmemd.mcp.handlers import McpHandlers
 from skillmemd.observe.sessions import Sessions
 from skillmemd.paths import Paths
 from skillmemd.server import Server
@@ -221,7 +222,8 @@ class Daemon:
             ),
             SkillHandlers(catalog, projects),
         ]
-        self.dispatcher = Dispatcher(tasks, config, catalog, features, handlers)
+        mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))
+        self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
             now,
             troubles,

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import dir_option, here, json_option, show
+from skillmemctl.commands.common import dir_option, json_option, show
 from skillmemctl.render.table import print_table, say
 from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
@@ -70,11 +70,9 @@ def mcp(agent: str) -> None:
 
     It talks on standard input and output. `setup` has each agent start it.
     """
-    from skillmemctl.mcp.server import serve
+    from skillmemctl.mcp_relay import relay
 
-    folder = here() or ""
-    # The daemon takes no name that is not UTF-8, and dormant skills must load there too.
-    serve(agent, folder if folder == _spellable(folder) else "")
+    relay(agent)
 
 
 def _text(words: tuple[str, ...]) -> str:

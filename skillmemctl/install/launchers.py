@@ -14,7 +14,7 @@ from skillmemd.atomic import private_dir, write_atomic
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 
-_ENTRY_POINTS = {"skillmemctl": "skillmemctl.cli", "skillmemd": "skillmemd.app"}
+_ENTRY_POINTS = {"skillmemctl": "skillmemctl.entry", "skillmemd": "skillmemd.app"}
 
 
 def program(name: str) -> list[str]:

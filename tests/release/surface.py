@@ -1,18 +1,15 @@
 """All that a program can rely on: commands, flags, operations, tools, config keys, JSON fields."""
 
 import importlib
-import os
-from unittest import mock
 
 import click
 import msgspec
 
 from skillmemctl.cli import cli
-from skillmemctl.mcp import memory, skills, tokens
-from skillmemctl.mcp.tool import Caller
 from skillmemd.config import AgentConfig, Config
 from skillmemd.handlers.operations import Handlers
 from tests.support import claude
+from tests.support.relay import Relay
 from tests.support.waiting import wait_for
 
 #: Each is run with --json, in this order, in the home that `furnish` makes.
@@ -99,11 +96,11 @@ def describe(home):
     lines |= {f"config {key}" for key, _ in config_keys()}
     project = furnish(home)
     home.call("memory_init", dir=project)
-    with mock.patch.dict(os.environ, home.env):
-        for family in (skills, tokens, memory):
-            for tool in family.tools(Caller("claude", "", str(project))):
-                lines.add(f"tool {tool.name} requires {sorted(tool.schema.get('required', ()))}")
-                lines |= {f"tool {tool.name} {key}" for key in tool.schema.get("properties", ())}
+    with Relay(home, cwd=project) as relay:
+        for tool in relay.tools():
+            name, schema = tool["name"], tool["inputSchema"]
+            lines.add(f"tool {name} requires {sorted(schema.get('required', ()))}")
+            lines |= {f"tool {name} {key}" for key in schema.get("properties", ())}
     for call in map(str.strip, CALLS.strip().replace("\n", ";").split(";")):
         result = home.json(*call.split(), cwd=project, input="a-made-up-value", status=None)
         lines |= {f"json {call}: {field}" for field in _fields(result)}

@@ -53,7 +53,8 @@ async def test_the_eight_tools(home):
         assert keys(home) == ["docs"]
 
         assert "/srv/handbook" in await ask("get_control_token", key="docs")
-        masked = await ask("get_control_token", key="openai", reveal=True, by="user")
+        await ask("get_control_token", key="openai", reveal=True, by="user", error=True)
+        masked = await ask("get_control_token", key="openai")
         assert "tokens run" in masked
         lineage = await ask("get_token_lineage", token_id=token_id)
         assert "oldest first: 2" in lineage and "source agent (user" in lineage

@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from skillmemctl.client import call
-from skillmemctl.mcp.tool import Caller, Tool
 from skillmemd.errors import BadRequest
-from skillmemd.paths import Paths
+from skillmemd.mcp_tool import Caller, Tool
+from skillmemd.project_memory.quoting import as_notes
 
-_DAEMON_WAIT_S = 5
 #: The most characters of a file in one answer.
 _PAGE = 20_000
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 
 
-def tools(caller: Caller) -> list[Tool]:
-    ever_on = Paths.from_environment().notebooks.exists()
-    if not ever_on or not call("memory_on", dir=caller.dir, timeout=_DAEMON_WAIT_S):
+async def tools(caller: Caller) -> list[Tool]:
+    if not await caller.ask("memory_on", dir=caller.dir):
         return []
     return [
         Tool(
@@ -81,14 +78,12 @@ def _schema(*required: str, **properties: object) -> dict[str, Any]:
     return schema | {"required": list(required)} if required else schema
 
 
-def _read(caller: Caller, given: dict[str, Any]) -> str:
-    from skillmemd.project_memory.quoting import as_notes
-
+async def _read(caller: Caller, given: dict[str, Any]) -> str:
     if query := given.get("query"):
-        hits = call("memory_search", dir=caller.dir, query=query)
+        hits = await caller.ask("memory_search", dir=caller.dir, query=query)
         found = (f"{hit['file']}:{hit['line']} [{hit['heading']}] {hit['text']}" for hit in hits)
         return as_notes("", "\n".join(found)) if hits else "No note has those words."
-    shown = call("memory_show", dir=caller.dir, file=given.get("file"))
+    shown = await caller.ask("memory_show", dir=caller.dir, file=given.get("file"))
     start = int(given.get("offset", 0))
     if start > len(shown["text"]):
         raise BadRequest(f"The file has {len(shown['text'])} characters. Give a smaller offset.")
@@ -100,13 +95,13 @@ def _read(caller: Caller, given: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _written(op: str, caller: Caller, given: dict[str, Any]) -> str:
-    written = call(op, dir=caller.dir, **given)
+async def _written(op: str, caller: Caller, given: dict[str, Any]) -> str:
+    written = await caller.ask(op, dir=caller.dir, **given)
     return "\n".join([f"Saved in .memory/{written['file']}.", *written["notes"]])
 
 
-def _log(caller: Caller, given: dict[str, Any]) -> str:
-    cycled = call("memory_cycle", dir=caller.dir, **given)
+async def _log(caller: Caller, given: dict[str, Any]) -> str:
+    cycled = await caller.ask("memory_cycle", dir=caller.dir, **given)
     done = f"Logged task {cycled['task']}." if cycled["counted"] else "There was nothing to log."
     restored = "Threads that had vanished unresolved are back in state.md."
     return "\n".join([done, *[restored] * bool(cycled["restored"]), *cycled["notes"]])

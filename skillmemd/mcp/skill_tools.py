@@ -1,25 +1,15 @@
 """The tools that find, load and rate skills."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from msgspec import to_builtins
-
-from skillmemctl.client import call
-from skillmemctl.mcp.tool import Caller, Tool
-from skillmemd.errors import DaemonDown, SkillmemError
-from skillmemd.paths import Paths
+from skillmemd.mcp_tool import Caller, Tool
 from skillmemd.routing.wording import inert
 
-if TYPE_CHECKING:
-    from skillmemd.routing.fallback import Fallback
-
 _RESULTS = 8
-_DAEMON_WAIT_S = 20
 _TEXT = {"type": "string"}
 
 
-def tools(caller: Caller) -> list[Tool]:
+def tools() -> list[Tool]:
     stars = {"type": "integer", "minimum": 1, "maximum": 5}
     return [
         Tool(
@@ -50,12 +40,11 @@ def _schema(*, optional: str = "", **properties: object) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required}
 
 
-def _search(caller: Caller, arguments: dict[str, Any]) -> str:
+async def _search(caller: Caller, arguments: dict[str, Any]) -> str:
     query = arguments["query"]
-    rows = _ask(
-        caller,
-        lambda fallback: fallback.search(query, _RESULTS),
+    rows = await caller.ask(
         "search",
+        dir=caller.dir,
         query=query,
         limit=_RESULTS,
         for_model=True,
@@ -66,12 +55,11 @@ def _search(caller: Caller, arguments: dict[str, Any]) -> str:
     return "\n".join(("Best first. load_skill gives a skill's instructions.", *lines))
 
 
-def _load(caller: Caller, arguments: dict[str, Any]) -> str:
+async def _load(caller: Caller, arguments: dict[str, Any]) -> str:
     name, file = arguments["name"], arguments.get("file")
-    loaded = _ask(
-        caller,
-        lambda fallback: fallback.load(name, file),
+    loaded = await caller.ask(
         "load_skill",
+        dir=caller.dir,
         name=name,
         file=file,
         agent=caller.agent,
@@ -85,10 +73,9 @@ def _load(caller: Caller, arguments: dict[str, Any]) -> str:
     return text
 
 
-def _rate(caller: Caller, arguments: dict[str, Any]) -> str:
-    signal = call(
+async def _rate(caller: Caller, arguments: dict[str, Any]) -> str:
+    signal = await caller.ask(
         "rate_skill",
-        timeout=_DAEMON_WAIT_S,
         name=arguments["name"],
         rating=int(arguments["rating"]),
         reason=arguments.get("reason"),
@@ -96,15 +83,3 @@ def _rate(caller: Caller, arguments: dict[str, Any]) -> str:
         dir=caller.dir,
     )
     return inert(f"Noted for {signal['skill_ref']}.")
-
-
-def _ask(caller: Caller, instead: "Callable[[Fallback], object]", op: str, **arguments: Any) -> Any:
-    """The daemon's answer or, if it is dead or hung, the same from its last catalog."""
-    try:
-        return call(op, timeout=_DAEMON_WAIT_S, dir=caller.dir, **arguments)
-    except SkillmemError as error:
-        if error.code not in (DaemonDown.code, "timeout"):
-            raise
-    from skillmemd.routing.fallback import Fallback
-
-    return to_builtins(instead(Fallback(Paths.from_environment(), caller.dir)))

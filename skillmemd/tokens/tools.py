@@ -1,38 +1,27 @@
 """The MCP tools for control tokens."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from skillmemctl.client import call
-from skillmemctl.mcp.tool import Caller, Tool
-from skillmemctl.render.tokens import Token, facts, source, totals
-from skillmemd.config import load_config
 from skillmemd.errors import SkillmemError
-from skillmemd.paths import Paths
+from skillmemd.mcp_tool import Caller, Tool
 from skillmemd.text import plain
 from skillmemd.tokens.errors import InvalidToken, UnknownToken
 from skillmemd.tokens.kinds import CATEGORIES, METHODS, SCOPES, TYPES
+from skillmemd.tokens.wording import Token, facts, source, totals
 
 MAX_ROWS = 100
 Arguments = dict[str, Any]
 
 
-def tools(caller: Caller) -> list[Tool]:
-    try:
-        config, _ = load_config(Paths.from_environment().config)
-    except SkillmemError:
-        return []
-    return TOOLS if config.tokens.enabled else []
+async def _ask(op: str, caller: Caller, **arguments: object) -> Any:
+    return await caller.ask(f"tokens_{op}", dir=caller.dir or None, by="agent", **arguments)
 
 
-def _ask(op: str, caller: Caller, **arguments: object) -> Any:
-    return call(f"tokens_{op}", timeout=120, dir=caller.dir or None, by="agent", **arguments)
-
-
-def _store(caller: Caller, given: Arguments) -> str:
+async def _store(caller: Caller, given: Arguments) -> str:
     metadata = given.get("metadata") or {}
     tags = metadata.get("tags")
-    token = _ask(
+    token = await _ask(
         "store",
         caller,
         key=given["key"],
@@ -53,9 +42,9 @@ def _store(caller: Caller, given: Arguments) -> str:
     return _block("Token stored", facts(token))
 
 
-def _get(caller: Caller, given: Arguments) -> str:
+async def _get(caller: Caller, given: Arguments) -> str:
     try:
-        token = _ask("get", caller, key=given["key"], type=given.get("token_type"))
+        token = await _ask("get", caller, key=given["key"], type=given.get("token_type"))
     except SkillmemError as error:
         if error.code == InvalidToken.code:
             return f"No valid token found. {error}"
@@ -69,22 +58,22 @@ def _get(caller: Caller, given: Arguments) -> str:
     return text
 
 
-def _verify(caller: Caller, given: Arguments) -> str:
+async def _verify(caller: Caller, given: Arguments) -> str:
     try:
-        valid = _ask("verify", caller, key=given["key"], value=given["value"])["valid"]
+        checked = await _ask("verify", caller, key=given["key"], value=given["value"])
     except SkillmemError as error:
         return _unless_unknown(error, "Verification failed.")
-    return "Verification passed." if valid else "Verification failed."
+    return "Verification passed." if checked["valid"] else "Verification failed."
 
 
-def _revoke(caller: Caller, given: Arguments) -> str:
-    token = _ask("revoke", caller, key=given["token_id"], reason=given.get("reason"))
+async def _revoke(caller: Caller, given: Arguments) -> str:
+    token = await _ask("revoke", caller, key=given["token_id"], reason=given.get("reason"))
     return f"Token revoked: {token['token_id']}"
 
 
-def _lineage(caller: Caller, given: Arguments) -> str:
+async def _lineage(caller: Caller, given: Arguments) -> str:
     try:
-        chain = _ask("lineage", caller, key=given["token_id"])
+        chain = await _ask("lineage", caller, key=given["token_id"])
     except SkillmemError as error:
         return _unless_unknown(error, "Token not found.")
     rows = (
@@ -95,18 +84,20 @@ def _lineage(caller: Caller, given: Arguments) -> str:
     return plain("\n".join([f"Tokens in the lineage, oldest first: {len(chain)}", *rows]))
 
 
-def _list(caller: Caller, given: Arguments) -> str:
+async def _list(caller: Caller, given: Arguments) -> str:
     filters = {"type": given.get("token_type"), "category": given.get("category")}
-    return _rows(_ask("list", caller, include_revoked=given.get("include_revoked"), **filters))
+    return _rows(
+        await _ask("list", caller, include_revoked=given.get("include_revoked"), **filters)
+    )
 
 
-def _search(caller: Caller, given: Arguments) -> str:
+async def _search(caller: Caller, given: Arguments) -> str:
     filters = {"category": given.get("category"), "tag": given.get("tag")}
-    return _rows(_ask("search", caller, query=given["query"], **filters))
+    return _rows(await _ask("search", caller, query=given["query"], **filters))
 
 
-def _stats(caller: Caller, given: Arguments) -> str:
-    return _block("Memory stats", totals(_ask("stats", caller)))
+async def _stats(caller: Caller, given: Arguments) -> str:
+    return _block("Memory stats", totals(await _ask("stats", caller)))
 
 
 def _unless_unknown(error: SkillmemError, answer: str) -> str:
@@ -136,7 +127,7 @@ def _rows(tokens: list[Token]) -> str:
 def _tool(
     name: str,
     description: str,
-    run: Callable[[Caller, Arguments], str],
+    run: Callable[[Caller, Arguments], Awaitable[str]],
     required: Arguments,
     optional: Arguments,
 ) -> Tool:

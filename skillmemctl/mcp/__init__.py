@@ -1,1 +1,0 @@
-"""The MCP bridge to the daemon."""
