@@ -51,6 +51,7 @@ class Source:
         self._counts = counts
         self._batch = Batch()
         self._pieces: list[Piece] = []
+        self._piece_bytes = 0
         self._understood = False
         self._export_is_open = False
 
@@ -193,13 +194,14 @@ class Source:
     def _add_piece(self, piece: Piece) -> None:
         if self._pieces and piece.skill != self._pieces[0].skill:
             self._end_skill()
-        if sum(len(held.content) for held in self._pieces) <= MAX_SKILL_BYTES:
+        if self._piece_bytes <= MAX_SKILL_BYTES:
             self._pieces.append(piece)
+            self._piece_bytes += len(piece.content)
         if len(self._pieces) == piece.pieces:
             self._end_skill()
 
     def _end_skill(self) -> None:
-        pieces, self._pieces = self._pieces, []
+        pieces, self._pieces, self._piece_bytes = self._pieces, [], 0
         if not pieces:
             return
         name = pieces[0].skill

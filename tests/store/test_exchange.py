@@ -1,6 +1,8 @@
+import cProfile
 import gzip
 import json
 import os
+import pstats
 import random
 import shutil
 import stat
@@ -13,7 +15,7 @@ from skillmemd.durations import DAY
 from skillmemd.errors import NewerFormat, SkillmemError
 from skillmemd.model import EventContext
 from skillmemd.store.bundles import Bundle, File, gather, place
-from skillmemd.store.exchange import Counts
+from skillmemd.store.exchange import Counts, Piece
 from skillmemd.store.exporting import write_export
 from skillmemd.store.importing import Source
 from skillmemd.store.lines import encode
@@ -158,6 +160,26 @@ def test_a_compressed_export_that_fails_its_checksum_is_called_damaged(exported)
     path, _ = exported
     path.write_bytes(gzip.compress(path.read_bytes())[:-8] + bytes(8))
     assert "is damaged" in read(path)[3].problems[0]
+
+
+def test_the_work_of_an_import_grows_in_step_with_a_skills_pieces(tmp_path):
+    def calls(pieces):
+        lines = (encode(Piece("big", pieces, "SKILL.md", False, b"x")) for _ in range(pieces))
+        (tmp_path / "export.jsonl").write_bytes(b"\n".join(lines))
+        with cProfile.Profile() as profile:
+            (bundle,) = read(tmp_path / "export.jsonl")[2]
+        assert bundle.files["SKILL.md"].content == b"x" * pieces
+        return pstats.Stats(profile).total_calls
+
+    assert calls(1000) < 5 * calls(250)
+
+
+def test_a_windows_1252_log_is_imported_and_named(tmp_path):
+    lines = (encode(event(START + n, "café")).decode().encode("cp1252") for n in range(2))
+    (path := tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
+    found, _, _, counts = read(path)
+    assert ([one.skill_ref for one in found], counts.skipped) == (["caf\ufffd"] * 2, 0)
+    assert counts.problems == [f"{path} has bytes that are not UTF-8, which were replaced."]
 
 
 def test_a_newer_export_is_refused(exported):
