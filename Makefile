@@ -3,15 +3,22 @@ PYTHON ?= python3
 VENV ?= $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/skillmem-venv
 DEV_VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skillmem-dev-venv
 EXTRAS ?= semantic
-PIP = -m pip install --quiet --disable-pip-version-check
+# A newer release with no wheel would need a compiler, as cryptography's do on an Intel Mac.
+PIP = -m pip install --prefer-binary --disable-pip-version-check
 
 .PHONY: run test bench dev python
 
 ## Install skillmem and set it up. ARGS go to `skillmemctl setup`.
 run: python
-	@test -x "$(VENV)/bin/pip" || $(PYTHON) -m venv "$(VENV)"
 	@echo "Installing skillmem into $(VENV)"
-	@"$(VENV)/bin/python" $(PIP) ".[$(EXTRAS)]"
+	@test -x "$(VENV)/bin/pip" || $(PYTHON) -m venv "$(VENV)"
+	@# A short line for each of pip's steps. Its errors go to standard error, whole.
+	@{ "$(VENV)/bin/python" $(PIP) ".[$(EXTRAS)]" || echo pip-failed; } | \
+	while read -r step name rest; do case "$$step $$name" in \
+		"Collecting "*) echo "  fetching $${name%%[!A-Za-z0-9_.-]*}" ;; \
+		"Installing collected") echo "  unpacking" ;; \
+		"pip-failed ") exit 1 ;; \
+	esac; done
 	@mkdir -p "$(HOME)/.local/bin"
 	@for program in skillmemctl skillmemd; do \
 		link="$(HOME)/.local/bin/$$program"; \
@@ -36,7 +43,7 @@ bench: dev
 
 dev: python
 	@test -x "$(DEV_VENV)/bin/pip" || $(PYTHON) -m venv "$(DEV_VENV)"
-	@"$(DEV_VENV)/bin/python" $(PIP) --editable ".[dev,semantic,tokens]"
+	@"$(DEV_VENV)/bin/python" $(PIP) --quiet --editable ".[dev,semantic,tokens]"
 
 python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
