@@ -12,6 +12,8 @@ from skillmemctl import client
 from skillmemd import __version__
 from skillmemd.errors import BadRequest, DaemonDown, SkillmemError
 
+#: The help lists these first.
+DAILY = ("status", "working-set", "explain", "search", "pin", "block", "doctor")
 #: Under each heading of the help: a module of `commands`, and the commands in it.
 SECTIONS = {
     "Set up": {
@@ -71,8 +73,11 @@ class LazyGroup(click.Group):
             raise click.NoSuchCommand(args[0], possibilities=MODULES, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = {"Every day": list(DAILY)}
         for heading, section in SECTIONS.items():
-            commands = {n: self.get_command(ctx, n) for n in " ".join(section.values()).split()}
+            listed[heading] = [n for n in " ".join(section.values()).split() if n not in DAILY]
+        for heading, names in listed.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(heading):
                 # With no limit, a long summary is wrapped rather than cut.
                 formatter.write_dl(

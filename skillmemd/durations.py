@@ -21,9 +21,10 @@ def parse_duration(text: str) -> float:
 
 
 def parse_moment(text: str, *, now: float) -> float:
-    """The time meant by a duration before `now`, or by an ISO date (UTC unless it says)."""
+    """The time meant by `3d` or `3 days ago`, or by an ISO date (UTC unless it says)."""
+    said = re.fullmatch(r"(\d+) (second|minute|hour|day)s?(?: ago)?", text.strip())
     try:
-        return now - parse_duration(text)
+        return now - parse_duration(said[1] + said[2][0] if said else text)
     except BadRequest:
         pass
     try:

@@ -68,10 +68,31 @@ def dir_option(command: _Command) -> _Command:
     )(command)
 
 
+def zoned_time(ctx: click.Context, param: click.Parameter, typed: str | None) -> str | None:
+    """A click callback: a time with no zone is in the caller's, like those that we print."""
+    if not typed:
+        return typed
+    from datetime import datetime
+
+    try:
+        moment = datetime.fromisoformat(typed.strip())
+        if moment.tzinfo:
+            return typed
+        # A printed time stands for a whole second, and for two when the clocks go back.
+        if param.name == "until" and typed.count(":") == 2 and "." not in typed:
+            moment = moment.replace(microsecond=999_999, fold=1)
+        return moment.astimezone().isoformat()
+    except (ValueError, OverflowError):
+        return typed
+
+
 def since_option(command: _Command) -> _Command:
     """Passes `since`."""
     return click.option(
-        "--since", metavar="WHEN", help="From this long ago (90m, 24h, 7d, 2w), or from this date."
+        "--since",
+        metavar="WHEN",
+        callback=zoned_time,
+        help="From this long ago (90m, 24h, 7d, 2w), or from this local date or time.",
     )(command)
 
 

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import complete_skill, here, json_option, show, since_option
+from skillmemctl.commands.common import (
+    complete_skill,
+    here,
+    json_option,
+    show,
+    since_option,
+    zoned_time,
+)
 from skillmemctl.render.table import ago, print_table, say
 
 Row = dict[str, Any]
@@ -20,7 +27,7 @@ _NAMES_SHOWN = 8
 
 @click.command()
 @since_option
-@click.option("--until", metavar="WHEN", help="Up to this long ago, or to this date.")
+@click.option("--until", metavar="WHEN", callback=zoned_time, help="Up to this time.")
 @click.option("--skill", metavar="SKILL", shell_complete=complete_skill, help="Only this skill's.")
 @click.option("--agent", metavar="NAME", help="Only this agent's.")
 @click.option("--kind", type=click.Choice(_KINDS), help="Only of this kind.")

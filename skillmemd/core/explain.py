@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from skillmemd.command_lines import ctl_command
 from skillmemd.core import scoring
 from skillmemd.core.feedback import stars_of
 from skillmemd.core.working_set import Board, Evidence, Row, trial_slots
@@ -58,7 +59,7 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
     under = f"its score of {level} is under the threshold of {threshold}"
     match row.status:
         case "pinned":
-            return f"In the set because you pinned it. `skillmemctl unpin {ref}` undoes that."
+            return f"In the set because you pinned it. `{ctl_command('unpin', ref)}` undoes that."
         case "trial":
             left = spoken(evidence.trial_left(skill.key))
             return f"In the set on trial, because it is newly installed. The trial ends in {left}."
@@ -67,9 +68,8 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
         case "standby":
             return f"In the set on standby: {under}, but a slot was spare and it {standing}."
         case "blocked":
-            return (
-                f"Out of the set because you blocked it. `skillmemctl unblock {ref}` undoes that."
-            )
+            undo = ctl_command("unblock", ref)
+            return f"Out of the set because you blocked it. `{undo}` undoes that."
         case "hidden":
             return "Out of the set because you turned it off in your agent. Turn it on there."
         case "manual":
@@ -91,7 +91,9 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
     if evidence.trial_left(skill.key) and not evidence.badly_rated(skill.key):
         lack = "no trial slot is free" if trial_slots(config) else "so small a set has no trials"
         reason += f". It is new, but {lack}"
-    return f"Out of the set: {reason}. Use raises its score; `skillmemctl pin {ref}` puts it in."
+    return (
+        f"Out of the set: {reason}. Use raises its score; `{ctl_command('pin', ref)}` puts it in."
+    )
 
 
 def _contest(row: Row, rivals: list[Row]) -> str:

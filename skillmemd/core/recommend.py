@@ -1,7 +1,6 @@
 """Advice about the library. Nothing here acts: each piece names the command that would."""
 
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -9,6 +8,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from skillmemd.command_lines import ctl_command
 from skillmemd.core import scoring
 from skillmemd.core.feedback import NEGLECT, stars_of
 from skillmemd.core.replay import Use
@@ -158,7 +158,7 @@ def _fits(skill: Skill, row: Row, project: Project, evidence: Evidence) -> bool:
 
 def _recommendation(kind: Kind, row: Row, reason: str, verb: str, *others: str) -> Recommendation:
     skills = () if verb == "inject" else (row.skill_ref, *others)
-    command = shlex.join(("skillmemctl", verb, *skills))
+    command = ctl_command(verb, *skills)
     return Recommendation(kind, row.skill_ref, reason, row.activation_level, command)
 
 

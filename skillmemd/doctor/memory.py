@@ -86,7 +86,7 @@ def consolidation_faults(paths: Paths, config: Config, now: float) -> Iterator[s
     since = read_last_run(paths.memory) or choices.purged_at or choices.setup_at or now
     if now - since > _OVERDUE_AFTER_INTERVALS * parse_duration(config.memory.consolidate_interval):
         yield (
-            f"Consolidation is overdue: it has not run since {utc(since):%Y-%m-%d}. "
+            f"Consolidation is overdue: it has not run since {utc(since).astimezone():%Y-%m-%d}. "
             "Run `skillmemctl consolidate`, with the daemon started."
         )
 

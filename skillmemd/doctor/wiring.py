@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skillmemd.command_lines import ctl_command
 from skillmemd.config import Config
 from skillmemd.core.entries import Contents
 from skillmemd.core.plan import is_intact
@@ -83,7 +84,7 @@ def drift_faults(paths: Paths) -> Iterator[str]:
         elif not os.path.isdir(kept_at := adoption.moves[0].kept_at):
             yield (
                 f"The adopted skill {kept_at} is gone. Put it back, or run "
-                f"`skillmemctl release {ref}` to forget it."
+                f"`{ctl_command('release', ref)}` to forget it."
             )
 
 

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 from anyio.to_thread import run_sync
 
+from skillmemd.command_lines import ctl_command
 from skillmemd.config import Config
 from skillmemd.core.plan import Outcome
 from skillmemd.engine.agent_views import AgentViews
@@ -276,7 +277,8 @@ class Placing(Part):
         for name, agent in agents.items():
             note = agent.missing_way_back()
             if name in self._views.current.manifest.exempt:
-                note = f"It shows every skill until `skillmemctl inject --adaptive --agent {name}`."
+                undo = ctl_command("inject --adaptive", agent=name)
+                note = f"It shows every skill until `{undo}`."
             view = self._views.current.views[name]
             summaries[name] = summary = summarize(agent, view, members, note)
             if view.unplaced and not self._views.current.manifest.placing:

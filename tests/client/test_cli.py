@@ -39,6 +39,8 @@ def in_terminal(home, *args, columns=80, env=None):
 def test_help_lists_every_command(home):
     _, *lines = home.ctl("--help", env={"COLUMNS": "60"}).stdout.splitlines()
     assert set(MODULES) <= {line.split()[0] for line in lines if line.strip()}
+    headings = [at for at, line in enumerate(lines) if line.endswith(":") and line[0] != " "]
+    assert (lines[headings[1]], lines[headings[1] + 1].split()[0]) == ("Every day:", "status")
     assert not any(line.endswith("...") or len(line) > 60 for line in lines)
 
 
