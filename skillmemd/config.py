@@ -64,6 +64,8 @@ class RoutingConfig(Struct, frozen=True):
     session_budget: Size = 4000
     directory_budget: Size = 2500
     model: str = "Xenova/all-MiniLM-L6-v2"
+    #: Of skills whose names the model sees. It follows a `top_k` that the user set.
+    top_k_visible: Count = 2
 
 
 class TokensConfig(Struct, frozen=True):
@@ -161,6 +163,8 @@ def _parse(text: str, path: Path) -> tuple[Config, list[str]]:
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     check_version(path, table.get("version"), FORMAT_VERSION)
+    if isinstance(routing := table.get("routing"), dict) and "top_k" in routing:
+        routing.setdefault("top_k_visible", routing["top_k"])
     warnings: list[str] = []
     try:
         config = _section(Config, table, "", warnings)

@@ -30,6 +30,7 @@ from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.reporting import Reporting
 from skillmemd.engine.routing import Routing
 from skillmemd.engine.session_tracking import SessionTracking
+from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.timers import Timers
 from skillmemd.engine.transcripts import Transcripts
@@ -111,7 +112,8 @@ class Daemon:
         routing = Routing(
             paths, troubles, tasks, config, choices, catalog, views, ranking, catalog_saving
         )
-        briefing = Briefing(tasks, config, recorder, catalog, ranking, routing)
+        briefing = Briefing(config, catalog, ranking, routing)
+        suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
         recommending = Recommending(config, ledger, catalog, ranking)
@@ -235,6 +237,7 @@ class Daemon:
             sessions,
             tracking,
             briefing,
+            suggestions,
             features,
         )
         self.server = Server(paths, self.timers, self.dispatcher, hooks)

@@ -14,6 +14,7 @@ from skillmemd.engine.part import Clock
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.session_tracking import SessionTracking
+from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest
@@ -41,6 +42,7 @@ class Hooks:
     _sessions: Sessions
     _tracking: SessionTracking
     _briefing: Briefing
+    _suggestions: Suggestions
     _features: Features
 
     def __post_init__(self) -> None:
@@ -136,10 +138,8 @@ class Hooks:
                 self._catalog.current.mentioned(use, agent, session.project) for use in event.uses
             )
             if event.kind == "prompt" and not any(named):
-                said = sum(len(text) + 2 for text in texts)
-                texts.append(
-                    await self._briefing.suggestions(agent, session, event.prompt, said=said)
-                )
+                room = agent.context_limit - sum(len(text) + 2 for text in texts)
+                texts.append(await self._suggestions.for_prompt(agent, session, event.prompt, room))
         return texts
 
     async def _record_uses(

@@ -36,9 +36,22 @@ class Session(Struct, kw_only=True):
     #: The skills suggested in its history, and the characters that this took.
     suggested: set[str] = set()
     spent: int = 0
+    #: The skills that we gave it by name alone, and those whose whole text it has loaded.
+    named: set[str] = set()
+    loaded: set[str] = set()
+    #: Whether its history holds a person's prompt.
+    prompted: bool = False
+
+    def knows(self, key: str) -> bool:
+        """Whether its model has this skill's description or text."""
+        return key in self.described or key in self.suggested or key in self.loaded
+
+    def sees_name(self, key: str) -> bool:
+        return key in self.listed or key in self.named or self.knows(key)
 
     def forget_history(self) -> None:
         self.briefed, self.suggested, self.spent = False, set(), 0
+        self.named, self.loaded, self.prompted = set(), set(), False
 
 
 class Sessions:
@@ -62,7 +75,8 @@ class Sessions:
         session = Session(agent=agent, id=session_id)
         if old := self._ended.pop((agent, session_id), None):
             session.briefed, session.suggested = old.briefed, old.suggested
-            session.spent = old.spent
+            session.spent, session.prompted = old.spent, old.prompted
+            session.named, session.loaded = old.named, old.loaded
         return session
 
     def add(self, session: Session) -> None:

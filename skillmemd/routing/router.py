@@ -1,4 +1,4 @@
-"""Ranking skills for a text, and the gate that decides whether any of them fits."""
+"""Ranking skills for a text, and how each stands with the two gates."""
 
 import math
 import zlib
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from skillmemd.model import Skill
 from skillmemd.routing.document import content_id
 from skillmemd.routing.encoder import Encoder, Vector
+from skillmemd.routing.names import Names
 from skillmemd.routing.word_index import WordIndex
 
 # A long prompt is mostly pasted material, with the request before or after it.
@@ -23,6 +24,11 @@ _EVIDENCE_NEEDED = 0.76
 # The best of many similarities is higher by chance alone, so more is asked of a larger library.
 _EVIDENCE_NEEDED_WITH_MODEL = 0.99
 _PER_E_FOLD_OF_SKILLS = 0.04
+# The strict gate, for a skill whose name the model sees and could have chosen by itself.
+_SPECIFIC_NEEDED = 0.61
+_SPECIFIC_NEEDED_WITH_MODEL = 0.92
+_SHORT_REQUEST_WORDS = 15
+_PER_E_FOLD_OF_WORDS = 0.15
 #: A skill that scores less than this share of the best is nearly never the one that was meant.
 _SHARE_OF_BEST = 0.55
 #: The most that use, ratings and project fit add to a score, as a share of it.
@@ -40,6 +46,8 @@ class Match(NamedTuple):
     score: float
     #: How sure we are that the text is about this skill at all.
     evidence: float
+    #: Its place among the router's skills.
+    place: int
 
 
 class Ranked(NamedTuple):
@@ -49,24 +57,38 @@ class Ranked(NamedTuple):
     order: NDArray[np.intp]
     scores: NDArray[np.float64]
     evidence: NDArray[np.float64]
+    #: The generous gate: it opens for all when the best skill has this much.
     evidence_needed: float
+    #: How far each skill is above the strict gate, or below it.
+    strict_margins: NDArray[np.float64]
+
+    def match(self, place: int) -> Match:
+        score, evidence = float(self.scores[place]), float(self.evidence[place])
+        return Match(self.skills[place], score, evidence, int(place))
 
     def matches(self, allowed: Callable[[Skill], bool]) -> Iterator[Match]:
         """Best first, as far as skills have anything in common with the text."""
         for place in self.order:
             if self.scores[place] <= 0:
                 return
-            if allowed(skill := self.skills[place]):
-                yield Match(skill, float(self.scores[place]), float(self.evidence[place]))
+            if allowed(self.skills[place]):
+                yield self.match(place)
 
     def suggest(
         self, limit: int, allowed: Callable[[Skill], bool], standing: Callable[[Skill], float]
     ) -> list[Match]:
-        """The skills worth offering, if any. `standing`, from 0 to 1, settles near ties."""
+        """The skills that pass the generous gate, if any."""
+        best = next(self.matches(allowed), None)
+        if best is None or best.evidence < self.evidence_needed:
+            return []
+        return self.leaders(limit, allowed, standing)
+
+    def leaders(
+        self, limit: int, allowed: Callable[[Skill], bool], standing: Callable[[Skill], float]
+    ) -> list[Match]:
+        """The best skill and those close to it. `standing`, from 0 to 1, settles near ties."""
         close: list[Match] = []
         for match in self.matches(allowed):
-            if not close and match.evidence < self.evidence_needed:
-                break
             if len(close) == 2 * limit or (close and match.score < _SHARE_OF_BEST * close[0].score):
                 break
             close.append(match)
@@ -84,6 +106,7 @@ class Router(NamedTuple):
     #: The content id of each.
     ids: Sequence[str]
     words: WordIndex
+    names: Names
     meaning: Meaning | None = None
 
     def rank(self, text: str) -> Ranked:
@@ -93,14 +116,20 @@ class Router(NamedTuple):
         # Longer texts share more words with everything, though less than in proportion.
         scores = found.whole / (found.asked + 1) ** 0.5
         evidence = (found.whole + found.heading) / (found.asked + 1) ** 0.4
-        needed = _EVIDENCE_NEEDED
+        specific = found.specific / (found.asked + 1) ** 0.4
+        needed, strictly_needed = _EVIDENCE_NEEDED, _SPECIFIC_NEEDED
         if self.meaning and self.skills and found.asked and self.meaning.encoder.understands(text):
             similarity = self.meaning.vectors @ self.meaning.encoder.vector(text)
             scores += _MEANING_IN_SCORE * similarity
             evidence += _MEANING_IN_EVIDENCE * similarity
+            specific += _MEANING_IN_EVIDENCE * similarity
             by_chance = _PER_E_FOLD_OF_SKILLS * math.log(len(self.skills))
             needed = _EVIDENCE_NEEDED_WITH_MODEL + by_chance
-        return Ranked(self.skills, np.argsort(-scores, kind="stable"), scores, evidence, needed)
+            strictly_needed = _SPECIFIC_NEEDED_WITH_MODEL + by_chance
+        length = max((len(text.split()) + 1) / _SHORT_REQUEST_WORDS, 1)
+        strictly_needed += _PER_E_FOLD_OF_WORDS * math.log(length)
+        order = np.argsort(-scores, kind="stable")
+        return Ranked(self.skills, order, scores, evidence, needed, specific - strictly_needed)
 
 
 def arrange(skills: Iterable[Skill]) -> tuple[list[Skill], list[str]]:

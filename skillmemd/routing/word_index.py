@@ -1,6 +1,7 @@
 """Scoring a text against the words of every skill."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from skillmemd.routing.everyday import EVERYDAY
 from skillmemd.routing.postings import FULL_WEIGHT, Segment
 from skillmemd.routing.terms import asked_words, phrases
 
@@ -18,6 +20,8 @@ _MOST_REPEATS = 10
 _MOST_STEMS = 10_000
 #: Below 1, so that one rare word in passing does not outweigh several that fit.
 _RARITY_POWER = 0.7
+_EVERYDAY_WEIGHT = 0.3
+_HEADING_IN_SPECIFIC = 0.5
 
 
 class WordScores(NamedTuple):
@@ -26,6 +30,8 @@ class WordScores(NamedTuple):
     whole: NDArray[np.float64]
     #: From single words in the name, description and triggers.
     heading: NDArray[np.float64]
+    #: From both, with the words of everyday coding talk counting for little.
+    specific: NDArray[np.float64]
     #: How many different words were asked for.
     asked: int
 
@@ -53,7 +59,7 @@ class WordIndex:
         single, paired = Counter(stems.tolist()), Counter(phrases(stems).tolist())
         terms = np.array([*single, *paired], np.uint32)
         repeats = np.array([*single.values(), *paired.values()])
-        whole, heading = np.zeros(self._size + 1), np.zeros(self._size + 1)
+        whole, heading, specific = np.zeros((3, self._size + 1))
         # Segment by segment: a long text in a large library matches a million postings.
         parts = [(segment.find(terms), places) for segment, places in self._segments]
         skills_with = np.zeros(len(terms))
@@ -65,8 +71,26 @@ class WordIndex:
         is_word = np.arange(len(terms)) < len(single)
         for_whole = weight * np.where(is_word, 1, _PHRASE_WEIGHT) / FULL_WEIGHT
         for_heading = weight * is_word / FULL_WEIGHT
+        telling = np.ones(len(terms))
+        telling[: len(single)] = [_EVERYDAY_WEIGHT if stem in EVERYDAY else 1 for stem in single]
         # Rows that are passed over have the place -1, which is the spare one at the end.
         for (term, row, in_heading, in_whole), places in parts:
-            whole[places] += np.bincount(row, for_whole[term] * in_whole, len(places))
-            heading[places] += np.bincount(row, for_heading[term] * in_heading, len(places))
-        return WordScores(whole[self._twin], heading[self._twin], len(single))
+            of_whole, of_heading = for_whole[term] * in_whole, for_heading[term] * in_heading
+            of_both = (of_whole + _HEADING_IN_SPECIFIC * of_heading) * telling[term]
+            for total, gains in ((whole, of_whole), (heading, of_heading), (specific, of_both)):
+                total[places] += np.bincount(row, gains, len(places))
+        return WordScores(whole[self._twin], heading[self._twin], specific[self._twin], len(single))
+
+    def shared_words(self, text: str, place: int) -> list[str]:
+        """The words of the text that one skill has, those that it makes most of first."""
+        spelt: dict[int, str] = {}
+        for word in dict.fromkeys(re.findall(r"[^\W_]+", text.lower())):
+            spelt.update(dict.fromkeys(asked_words(word).tolist(), word))
+        stems = list(spelt)[:_MOST_STEMS]
+        weights: Counter[str] = Counter()
+        for segment, places in self._segments:
+            found = segment.find(np.array(stems, np.uint32))
+            own = places[found.row] == self._twin[place]
+            for term, weight in zip(found.term[own], found.in_whole[own], strict=True):
+                weights[spelt[stems[term]]] += int(weight)
+        return [word for word, _ in weights.most_common()]

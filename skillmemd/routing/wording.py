@@ -9,7 +9,7 @@ from typing import NamedTuple
 #: For a session's opening text.
 DECIDE_FIRST = "Before you begin a task, decide whether a skill fits it, and load one that does."
 #: Above the skills for a prompt, and above those that a loaded skill calls for.
-SUGGESTED = "Before you begin, decide whether a skill below fits."
+SUGGESTED = "First decide whether a skill below fits."
 LINKED = "That skill calls for these. Decide whether you need them."
 
 _BREAKS = re.compile(r"[\t-\r\x1c-\x1f\x85\u2028\u2029]+")
@@ -69,7 +69,7 @@ def fitting(heading: str, offers: Sequence[Offer], room: int) -> int:
 
 def whole_skill(name: str, folder: str, body: str) -> str:
     """The body keeps its lines and its HTML, which may be code to copy."""
-    heading = f"Before you begin, decide whether the skill {name} fits. Its files are in {folder}."
+    heading = f"First decide whether the skill {name} fits. Its files are in {folder}."
     text = _WRAPPER_START.sub("&lt;", _UNSEEN.sub("", body))
     return f"{inert(heading)} It says:\n{text}"
 

@@ -5,10 +5,9 @@ import re
 
 import pytest
 
+from skillmemd.routing.wording import SUGGESTED
 from tests.routing.library import refs
 from tests.support.reference import install_real_skills, skill_pool
-
-SUGGESTED = "Skills that may fit this request."
 
 
 def call(tool, **arguments):

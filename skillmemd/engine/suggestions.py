@@ -1,0 +1,149 @@
+"""The skills that a session's model is offered: for a prompt, and after it loads one."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+
+from skillmemd.agents.base import Agent
+from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.ranking import Ranking
+from skillmemd.engine.recorder import Recorder
+from skillmemd.engine.routing import Routing
+from skillmemd.engine.tasks import Tasks
+from skillmemd.errors import SkillmemError
+from skillmemd.model import Skill
+from skillmemd.observe.sessions import Session
+from skillmemd.routing.decision import Audience, Candidate, decide, hear
+from skillmemd.routing.serving import DESCRIPTION_CHARACTERS, load
+from skillmemd.routing.wording import SUGGESTED, Offer, fitting, inert, listing, whole_skill
+
+# The hook gives up at 500 ms. A late answer would be counted as said and never seen.
+_WAIT_S = 0.3
+
+
+@dataclass
+class Suggestions:
+    _tasks: Tasks
+    _config: Configuring
+    _recorder: Recorder
+    _catalog: Cataloguing
+    _ranking: Ranking
+    _routing: Routing
+
+    def audience(self, session: Session) -> Audience:
+        config = self._config.current.routing
+        return Audience(
+            allowed=self._routing.offered(session.project, to_model=True),
+            sees_name=lambda skill: session.sees_name(skill.key),
+            knows=lambda skill: session.knows(skill.key),
+            standing=lambda skill: self._ranking.score_of(skill, session.project),
+            limit=config.top_k,
+            visible_limit=min(config.top_k_visible, config.top_k),
+            first_prompt=not session.prompted,
+        )
+
+    async def for_prompt(self, agent: Agent, session: Session, prompt: str, room: int) -> str:
+        """The skills that the prompt names or calls for, in at most `room` characters."""
+        config, router = self._config.current.routing, self._routing.router
+        if not config.enabled or router is None:
+            return ""
+        hearing = None
+        with anyio.move_on_after(_WAIT_S):
+            hearing = await anyio.to_thread.run_sync(
+                hear, router, prompt, (), abandon_on_cancel=True
+            )
+        if hearing is None:
+            return ""
+        chosen = [c for c in decide(hearing, self.audience(session)) if c.offered]
+        session.prompted = True
+
+        texts: list[str] = []
+        if config.load == "body":
+            texts, chosen = await self._bodies(session, chosen, room)
+            room -= sum(len(text) + 2 for text in texts)
+        # Whatever the budget, the model gets the name of each named skill, or else of the best.
+        named = sum(candidate.verdict == "named" for candidate in chosen)
+        skills = [candidate.skill for candidate in chosen]
+        texts.append(self._list(SUGGESTED, agent, session, skills, room, named or int(not texts)))
+        return "\n\n".join(filter(None, texts))
+
+    async def _bodies(
+        self, session: Session, chosen: Sequence[Candidate], room: int
+    ) -> tuple[list[str], list[Candidate]]:
+        """Whole skills while the budget lasts, and the candidates that are left."""
+        texts, left = [], list(chosen)
+        for candidate in chosen:
+            if session.knows(candidate.skill.key):
+                continue
+            if session.spent >= self._config.current.routing.session_budget:
+                break
+            text = await anyio.to_thread.run_sync(_whole, candidate.skill)
+            # Half a skill would mislead. One that is too long gets its description instead,
+            # and then no lesser one may take its place.
+            if not 0 < len(text) <= room:
+                break
+            self._told(session, [candidate.skill], text)
+            texts.append(text)
+            left.remove(candidate)
+            room -= len(text) + 2
+        return texts, left
+
+    def _list(
+        self,
+        heading: str,
+        agent: Agent,
+        session: Session,
+        skills: Sequence[Skill],
+        room: int,
+        at_least: int,
+    ) -> str:
+        """The skills that the session's budget can describe, or else `at_least` names."""
+        budget = self._config.current.routing.session_budget - session.spent
+        offers = [_offer(agent, session, skill) for skill in skills]
+        count = fitting(heading, offers, min(room, budget))
+        if count < at_least:
+            offers = [offer._replace(description="") for offer in offers[:at_least]]
+            count = fitting(heading, offers, room)
+        text = listing(heading, offers[:count])
+        if text:
+            self._told(session, skills[:count], text)
+        return text
+
+    def _told(self, session: Session, skills: Sequence[Skill], text: str) -> None:
+        session.suggested.update(skill.key for skill in skills)
+        session.spent += len(text)
+        self._tasks.spawn("recording suggestions", self._record, session, skills)
+
+    async def _record(self, session: Session, skills: Sequence[Skill]) -> None:
+        await self._recorder.record(
+            [
+                self._recorder.new_event(
+                    skill,
+                    "suggest",
+                    method="hook",
+                    agent=session.agent,
+                    session=session.id,
+                    project=session.project,
+                )
+                for skill in skills
+            ]
+        )
+
+
+def _offer(agent: Agent, session: Session, skill: Skill) -> Offer:
+    listed = skill.key in session.listed
+    return Offer(
+        agent.own_name(skill) if listed else skill.ref,
+        agent.load_hint(skill, listed=listed),
+        "" if session.knows(skill.key) else inert(skill.description, DESCRIPTION_CHARACTERS),
+    )
+
+
+def _whole(skill: Skill) -> str:
+    with suppress(SkillmemError):
+        return whole_skill(skill.ref, os.path.dirname(skill.path), load(skill).text)
+    return ""
