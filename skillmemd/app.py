@@ -6,7 +6,8 @@ import os
 import signal
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -14,7 +15,7 @@ import click
 
 from skillmemd import __version__
 from skillmemd.allocator import return_freed_memory
-from skillmemd.atomic import daemon_lock
+from skillmemd.atomic import write_atomic
 from skillmemd.engine.timers import next_poll
 from skillmemd.engine.troubles import describe_os_error
 from skillmemd.errors import SkillmemError
@@ -22,6 +23,7 @@ from skillmemd.logs import log, start_logging
 from skillmemd.notify import notify, watchdog_interval
 from skillmemd.paths import Paths
 from skillmemd.server import listening
+from skillmemd.startup import raise_descriptor_limit, sole_daemon, spare_access_times
 from skillmemd.store.migrations import migrate
 from skillmemd.wiring import running_daemon
 
@@ -32,8 +34,9 @@ from skillmemd.wiring import running_daemon
     type=click.Path(dir_okay=False, path_type=Path),
     help="Log to this size-capped file instead of standard error.",
 )
+@click.option("--replace", is_flag=True, help="Have a running daemon stop, and take its place.")
 @click.version_option(__version__, prog_name="skillmemd")
-def main(log_file: Path | None) -> None:
+def main(log_file: Path | None, replace: bool = False) -> None:
     """Run skillmem's daemon in the foreground. SIGTERM stops it; SIGHUP reloads its config."""
     os.umask(0o077)
     # A reload asked for during start-up is met by start-up itself.
@@ -43,12 +46,14 @@ def main(log_file: Path | None) -> None:
     # numpy would start a thread for each core, for sums that take microseconds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return_freed_memory()
+    raise_descriptor_limit()
+    spare_access_times()
     # A hook's call needs the interpreter several times over. By default, a busy worker thread
     # keeps it for 5 ms each time.
     sys.setswitchinterval(0.0002)
     try:
         paths = Paths.from_environment()
-        with daemon_lock(paths.lock):
+        with sole_daemon(paths, replace=replace), _recording_failure(paths):
             os.chmod(paths.data, 0o700)
             start_logging(log_file.absolute() if log_file else None)
             # The folder that we were started in may be unmounted or deleted later.
@@ -62,7 +67,19 @@ def main(log_file: Path | None) -> None:
     else:
         return
     # Not inside `except*`, where Python 3.11.2 wraps the exit in a group and prints a traceback.
-    _refuse(describe_os_error(error) if isinstance(error, OSError) else str(error), log_file)
+    _refuse(_reason(error), log_file)
+
+
+@contextmanager
+def _recording_failure(paths: Paths) -> Iterator[None]:
+    """For `skillmemctl status`, since a user cannot always read the journal."""
+    paths.last_failure.unlink(missing_ok=True)
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):
+            write_atomic(paths.last_failure, _reason(_first(error)).encode(errors="replace"))
+        raise
 
 
 async def _run(paths: Paths, listener: socket.socket) -> None:
@@ -116,6 +133,14 @@ def _first(errors: BaseException) -> BaseException:
     while isinstance(errors, BaseExceptionGroup):
         errors = errors.exceptions[0]
     return errors
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, SkillmemError):
+        return str(error)
+    if isinstance(error, OSError):
+        return describe_os_error(error)
+    return f"A bug in skillmem ({type(error).__name__}). Please report it with the daemon's log."
 
 
 def _refuse(message: str, log_file: Path | None) -> None:

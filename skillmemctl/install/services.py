@@ -143,7 +143,7 @@ class Systemd(Service):
         return f"systemctl --user enable {_NAME}"
 
     def definition(self) -> bytes:
-        lines = [self._exec_start()]
+        lines = [f"{self._exec_start()} --replace"]
         lines += (f"Environment={_quoted(f'{k}={v}')}" for k, v in self.environment.items())
         shipped = _shipped("systemd", self._UNIT).decode()
         return os.fsencode(re.sub("(?m)^ExecStart=.*", lambda _: "\n".join(lines), shipped))
@@ -232,7 +232,12 @@ class Launchd(Service):
 
     def definition(self) -> bytes:
         job = plistlib.loads(_shipped("launchd", self.file.name))
-        job["ProgramArguments"] = [str(self.program), f"--log-file={self.paths.log}"]
+        job["ProgramArguments"] = [
+            str(self.program),
+            "--replace",
+            "--log-file",
+            str(self.paths.log),
+        ]
         job["EnvironmentVariables"] = self.environment
         return plistlib.dumps(job)
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from skillmemctl.install import services
@@ -129,6 +130,37 @@ def test_a_start_beside_a_silent_manager_says_so(home, manager):
     manager.refuse("show")
     assert "outside its service" in home.ctl("start").stderr
     assert home.pid() and not manager.pid()
+    manager.run("systemctl", "--user", "start", "skillmemd")
+    assert home.pid() == manager.pid()
+
+
+@pytest.mark.parametrize("program", [pytest.param("systemctl", marks=linux_only), "launchctl"])
+def test_the_reason_for_a_failed_start_is_told_until_one_succeeds(home, manager, program):
+    ctl = home.ctl if program == "systemctl" else lambda *a, **k: mac_ctl(home, *a, **k)
+    ctl(*SETUP)
+    ctl("stop")
+    (choices := home.paths.state / "choices.json").write_text('{"version": 99}')
+    assert "format version 99" in ctl("start", status=1).stderr
+    assert "format version 99" in ctl("status", status=3).stderr
+    choices.unlink()
+    ctl("start")
+    ctl("stop")
+    assert "failed" not in ctl("status", status=3).stderr
+
+
+def test_lines_for_the_journal_carry_their_priority(home):
+    home.configure({"memory.colour": "red"})
+    home.log.touch()
+    home.env["JOURNAL_STREAM"] = f"{home.log.stat().st_dev}:{home.log.stat().st_ino}"
+    home.start().stop()
+    lines = home.log.read_text().splitlines()
+    assert [line[:3] for line in lines] == ["<4>", "<6>", "<6>"]
+
+
+@linux_only
+def test_the_daemon_raises_launchds_limit_on_descriptors(home):
+    home.start(prefix=["sh", "-c", 'ulimit -Sn 256 && exec "$0"'])
+    assert psutil.Process(home.pid()).rlimit(psutil.RLIMIT_NOFILE)[0] > 256
 
 
 @pytest.mark.parametrize("own_home", [True, False])
