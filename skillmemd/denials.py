@@ -4,8 +4,6 @@ import errno
 import os
 import sys
 
-from skillmemd.errors import SkillmemError
-
 
 def cure_for(error: OSError, usual: str = "Make it readable.") -> str:
     # File modes give EACCES. macOS gives EPERM for Documents, Desktop, iCloud and other disks.
@@ -20,14 +18,14 @@ def cure_for(error: OSError, usual: str = "Make it readable.") -> str:
     )
 
 
-def check_access(folder: str) -> None:
-    """Raise if a folder is denied to us. It would otherwise pass for one with no project."""
+def denial_of(folder: str) -> str:
+    """Empty unless the folder is denied to us. It would then pass for one with no project."""
     try:
         os.scandir(folder).close()
-    except PermissionError as error:
-        raise SkillmemError(
-            f"Cannot read {folder}: {error.strerror}. Its project and its skills are not seen. "
-            f"{cure_for(error)}"
-        ) from None
-    except OSError:
-        return
+    except OSError as error:
+        if isinstance(error, PermissionError):
+            return (
+                f"Cannot read {folder}: {error.strerror}. Its project and its skills are not "
+                f"seen. {cure_for(error)}"
+            )
+    return ""

@@ -69,7 +69,7 @@ class Daemon:
         self.choices = choices = StoredChoices(paths)
         self.ledger = ledger = Ledger(paths)
         self.catalog = catalog = Cataloguing(paths, now, troubles, tasks, parts, config, choices)
-        projects = Projects(paths, catalog)
+        projects = Projects(paths, troubles, catalog)
         sessions = Sessions()
         views = AgentViews(paths)
 

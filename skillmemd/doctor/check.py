@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
+from skillmemd.denials import cure_for
 from skillmemd.errors import SkillmemError
 
 _MOST_FAULTS = 5
@@ -24,7 +25,7 @@ def run_check(name: str, find_faults: Callable[[], Iterable[str]], all_is_well: 
     except SkillmemError as error:
         faults = [str(error)]
     except OSError as error:
-        faults = [f"Cannot read {error.filename}: {error.strerror}. Make it readable."]
+        faults = [f"Cannot read {error.filename}: {error.strerror}. {cure_for(error)}"]
     if len(faults) > _MOST_FAULTS:
         faults[_MOST_FAULTS:] = [f"There are {len(faults) - _MOST_FAULTS} more of this kind."]
     return Check(name, not faults, "\n".join(faults) or all_is_well)

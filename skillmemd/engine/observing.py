@@ -17,6 +17,7 @@ from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.tasks import Tasks
 from skillmemd.model import UNKNOWN_AGENT, Event
+from skillmemd.observe import access_times
 from skillmemd.observe.access_times import FORMAT_VERSION, AccessTimes, reads_since_last_look
 from skillmemd.observe.sessions import Session, Sessions
 from skillmemd.observe.watcher import Notice
@@ -73,7 +74,9 @@ class Observing(Part):
             return 0
         async with self._comparing:
             files = list(self._catalog.current.files)
-            found = await anyio.to_thread.run_sync(reads_since_last_look, files, self._record)
+            found = await anyio.to_thread.run_sync(
+                reads_since_last_look, files, self._record, self._to_set_back()
+            )
         reads = Reads(self._whole_folder)
         for file, at in found:
             reads.read(file, at)
@@ -81,6 +84,16 @@ class Observing(Part):
         events = [event for file, at in lone if (event := self._event(file, at, "atime"))]
         await self._recorder.record(events)
         return len(events)
+
+    def _to_set_back(self) -> set[str]:
+        """Only where a read could count, and never in a folder that we promise not to write to."""
+        if not (access_times.NEEDS_SETTING_BACK and self._config.current.observe.files):
+            return set()
+        return {
+            file
+            for file, (skill, readers) in self._catalog.current.files.items()
+            if skill.origin in ("agent", "library") and not all(map(self._reports_uses, readers))
+        }
 
     def _forget_access_times(self) -> None:
         # Read only so that a newer format is refused.

@@ -5,15 +5,17 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from skillmemd.context.cache import ProfileCache
+from skillmemd.denials import denial_of
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.errors import BadRequest
+from skillmemd.engine.troubles import Troubles
+from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.model import Project
 from skillmemd.paths import Paths, expand
 
 
 class Projects:
-    def __init__(self, paths: Paths, catalog: Cataloguing) -> None:
-        self._home, self._catalog = paths.home, catalog
+    def __init__(self, paths: Paths, troubles: Troubles, catalog: Cataloguing) -> None:
+        self._home, self._troubles, self._catalog = paths.home, troubles, catalog
         self._profiles = ProfileCache(paths.home)
         #: Only `SessionTracking` sets it.
         self.current: Project | None = None
@@ -23,7 +25,13 @@ class Projects:
         if not folder:
             return None
         path = str(absolute_path(folder, self._home))
-        if project := await run_sync(lambda: self._profiles.project_at(path, fresh=fresh)):
+        project, denial = await run_sync(
+            lambda: (self._profiles.project_at(path, fresh=fresh), denial_of(path))
+        )
+        with self._troubles.catching(f"access to {path}"):
+            if denial:
+                raise SkillmemError(denial)
+        if project:
             await self._catalog.include(project)
         return project
 

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from skillmemd.denials import cure_for
 from skillmemd.errors import NewerFormat, SkillmemError
 from skillmemd.logs import log
 
@@ -57,7 +58,8 @@ class Troubles:
 
 def describe_os_error(error: OSError) -> str:
     where = f" at {error.filename}" if error.filename else ""
-    return f"{error.strerror or error}{where}. Check the disk's free space and permissions."
+    cure = cure_for(error, "Check the disk's free space and permissions.")
+    return f"{error.strerror or error}{where}. {cure}"
 
 
 def report_bug(work: str, error: BaseException) -> str:

@@ -1,0 +1,74 @@
+"""What macOS does differently, acted out here."""
+
+import errno
+import os
+import time
+from types import SimpleNamespace
+
+import anyio
+import msgspec
+
+from skillmemd import denials
+from skillmemd.engine import cataloguing
+from skillmemd.observe import access_times
+from skillmemd.wiring import running_daemon
+
+
+def run(home, scenario):
+    async def with_a_daemon():
+        async with running_daemon(home.paths) as daemon:
+
+            async def ask(op, **arguments):
+                return await daemon.dispatcher.answer(op, msgspec.json.encode(arguments))
+
+            await scenario(ask)
+
+    anyio.run(with_a_daemon)
+
+
+def read_as_on_apfs(file):
+    status = file.stat()
+    if status.st_atime_ns < status.st_mtime_ns:
+        os.utime(file, ns=(time.time_ns(), status.st_mtime_ns))
+
+
+def test_each_read_shows_though_apfs_notes_only_the_first(home, monkeypatch):
+    monkeypatch.setattr(access_times, "NEEDS_SETTING_BACK", True)
+    monkeypatch.setattr(cataloguing, "reports_reads", lambda: False)
+    file, _ = (home.add_skill(name) for name in "ab")
+    borrowed = home.add_skill("borrowed", into="team")
+    (home.path / ".claude/skills/borrowed").symlink_to(borrowed.parent)
+    home.configure({"library.paths": [str(home.path / "team")]})
+    written, untouched = file.stat().st_mtime_ns, borrowed.stat().st_ctime_ns
+
+    async def scenario(ask):
+        assert await ask("observe") == {"events": 0}
+        for _ in range(2):
+            read_as_on_apfs(file)
+            assert await ask("observe") == {"events": 1}
+        assert await ask("observe") == {"events": 0}
+
+    run(home, scenario)
+    assert (file.stat().st_mtime_ns, borrowed.stat().st_ctime_ns) == (written, untouched)
+
+
+def test_a_private_folder_is_reported_with_its_cure_until_it_is_granted(home, monkeypatch):
+    project, private, scandir = home.add_project("shop"), [home.root / "projects"], os.scandir
+
+    def guarded(path="."):
+        if any(str(path).startswith(str(folder)) for folder in private):
+            raise PermissionError(errno.EPERM, os.strerror(errno.EPERM), str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    monkeypatch.setattr(denials, "sys", SimpleNamespace(platform="darwin"))
+
+    async def scenario(ask):
+        await ask("focus", dir=str(project))
+        (problem,) = (await ask("status"))["problems"]
+        assert str(project) in problem and "Full Disk Access" in problem
+        private.clear()
+        await ask("focus", dir=str(project))
+        assert (await ask("status"))["problems"] == []
+
+    run(home, scenario)
