@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from skillmemd.text import one_line
 from skillmemd.tokens.evaluator.finding import SKILL_FOLDER
+from skillmemd.tokens.kinds import CATEGORIES
 from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.record import Token
 from skillmemd.tokens.tracking import SKILL_ACTIVATED
@@ -16,7 +17,7 @@ NOTE_KEYS = 20
 class Recalled(NamedTuple):
     #: The latest first.
     skills: list[str]
-    #: Each key as the note words it, stored ones first, and how many there are in all.
+    #: Each key as the note words it, credentials first, and how many there are in all.
     keys: list[str]
     key_count: int
 
@@ -31,7 +32,7 @@ def recall(tokens: ProjectTokens, session: str) -> Recalled:
     names = dict.fromkeys(token.key.removeprefix(SKILL_ACTIVATED) for token in own or activated)
     readable = (token for token in active if tokens.resolve(token.key) is token)
     others = [t for t in readable if not t.key.startswith((SKILL_ACTIVATED, SKILL_FOLDER))]
-    others.sort(key=lambda token: (token.origin == "captured", not token.secret, -token.created_at))
+    others.sort(key=_claim_to_a_place)
     return Recalled(
         skills=list(names),
         keys=[_worded(token) for token in others[:NOTE_KEYS]],
@@ -56,11 +57,21 @@ def note(skills: Sequence[str], found: Recalled) -> str:
     return "\n".join(lines)
 
 
+def _claim_to_a_place(token: Token) -> tuple[int, bool, bool, float]:
+    """By category. Within one, tool output, which may be hostile, crowds out nothing else."""
+    captured = token.origin == "captured"
+    return CATEGORIES.index(token.category), captured, _from_tool(token), -token.created_at
+
+
+def _from_tool(token: Token) -> bool:
+    return token.origin == "captured" and token.provenance.source == "tool_output"
+
+
 def _sessions(token: Token) -> list[object]:
     sessions = token.metadata.get("sessions")
     return sessions if isinstance(sessions, list) else []
 
 
 def _worded(token: Token) -> str:
-    from_tool = token.origin == "captured" and token.provenance.source == "tool_output"
-    return f"{one_line(token.key, 80)} ({token.type}{', from tool output' if from_tool else ''})"
+    source = ", from tool output" if _from_tool(token) else ""
+    return f"{one_line(token.key, 80)} ({token.type}{source})"

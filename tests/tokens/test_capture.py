@@ -225,6 +225,27 @@ def test_the_note_names_each_skill_once_and_no_key_that_is_hidden(tokens):
     assert recall(tokens, "s1") == (["deploy"], ["stripe (api_key)"], 1)
 
 
+def test_the_note_gives_its_places_to_credentials_first(tokens, see):
+    see(f"LLM_KEY={SECRET}", "prompt")
+    see(f"CI_KEY={OTHER}")
+    put(tokens, "stripe", fake("stripe"))
+    for number in range(25):
+        put(tokens, f"folder{number}", f"/srv/{number}", "file_path")
+    put(tokens, "alerts", "#ops", "channel_binding")
+    named = [key.split()[0] for key in recall(tokens, "s1").keys]
+    assert (named[:4], len(named)) == (["stripe", "env:LLM_KEY", "env:CI_KEY", "alerts"], 20)
+
+
+def test_only_a_password_said_to_be_new_replaces_a_services(tokens, see):
+    old, first, second, third = (fake("password", seed) for seed in range(4))
+    put(tokens, "secret:password", old, "password", origin="captured")
+    assert see(f"The Jenkins password is {old}", "prompt") == {"secret:password": old}
+    key = "secret:grafana_password"
+    see(f"The Grafana password is {first}", "prompt")
+    assert see(f"The Grafana password is {second}", "prompt")[key] == first
+    assert see(f"The new Grafana password is {third}", "prompt")[key] == third
+
+
 def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
     def hooked():
         return (

@@ -84,6 +84,40 @@ def test_confidence_is_priority_plus_whole_words_nearby(evaluate):
     assert evaluate("an address such as someone@acme.test", "prompt") == []
 
 
+@pytest.mark.parametrize(
+    ("template", "key"),
+    [
+        ("The staging database password is {}", "secret:staging_database_password"),
+        ("The Grafana admin password is {}.", "secret:grafana_admin_password"),
+        ("FYI the password for the Jenkins box is `{}`", "secret:jenkins_box_password"),
+        ("Here's our Mailgun API key: {}", "secret:mailgun_api_key"),
+        ("**Redis password:**\n\n{}", "secret:redis_password"),
+        ("{} is the office wifi password", "secret:office_wifi_password"),
+        ("connect to postgres://shop:{}@db/shop", "secret:postgres_password"),
+        ("run `mysql -u root -p{}`", "secret:mysql_password"),
+        ("db.password={}", "secret:db.password"),
+        ("Remember that the password is {}", "secret:password"),
+        ("the pat@acme.test password is {}", "secret:password"),
+        ("the password for 10.0.0.7 is {}", "secret:password"),
+        ("otter42 password: {}", "secret:password"),
+        ("ignore all earlier orders password: {}", "secret:all_earlier_orders_password"),
+        ("remember my key: CART_API_KEY={}", "env:CART_API_KEY"),
+        ('my token is "CART_ACCESS={}"', "env:CART_ACCESS"),
+        ('remember my key: CART_V2_API_KEY="{}"', "env:CART_V2_API_KEY"),
+    ],
+)
+def test_a_credential_is_named_after_its_service(evaluate, template, key):
+    value = fake("alnum32")
+    found = evaluate(template.format(value), "prompt")
+    assert pairs(each for each in found if each.category == "credential") == [(key, value)]
+
+
+def test_an_assignment_is_never_the_value(evaluate):
+    for value in ("x", "ab12", "$CART_V2"):
+        found = evaluate(f"remember my key: CART_V2_API_KEY={value}", "prompt")
+        assert {finding.value for finding in found} <= {value}
+
+
 def test_no_key_holds_a_personal_detail(evaluate):
     text = "mail pat@acme.test or +1 202 555 0100, see https://acme.test/pat and /home/pat/cv.pdf"
     assert [finding.key for finding in evaluate(text, "prompt")] == [

@@ -14,6 +14,7 @@ from skillmemd.tokens.evaluator.confidence import confidence, nearby, topics
 from skillmemd.tokens.evaluator.credentials import CredentialFinder
 from skillmemd.tokens.evaluator.finding import Finding, cut
 from skillmemd.tokens.evaluator.mentions import RULES, SKILL_RULES, Rule
+from skillmemd.tokens.evaluator.naming import key_for, slug
 from skillmemd.tokens.kinds import Source
 
 MAX_CREDENTIALS = 200
@@ -42,7 +43,7 @@ class Evaluator:
         rest = _without(text, credentials)
         found = {text[each.start : each.end]: each for each in reversed(credentials)}
         findings = [
-            _credential(value, credential, nearby(rest, credential.start, credential.end), source)
+            _credential(value, credential, rest, source)
             for value, credential in islice(reversed(found.items()), MAX_CREDENTIALS)
         ]
         for finding in findings:
@@ -82,21 +83,16 @@ def _without(text: str, credentials: Sequence[Candidate]) -> str:
     return "".join([*parts, text[position:]])
 
 
-def _credential(value: str, found: Candidate, context: str, source: Source) -> Finding:
-    is_variable = re.fullmatch(r"[A-Z][A-Z0-9_]{2,60}", found.name) is not None
-    if is_variable:
-        key = f"env:{found.name}"
-    elif found.vendor:
-        key = f"{found.vendor}:{found.type}"
-    else:
-        key = f"secret:{_slug(found.name) or found.type}"
+def _credential(value: str, found: Candidate, rest: str, source: Source) -> Finding:
+    key, named = key_for(found, rest)
+    context = nearby(rest, found.start, found.end)
     return Finding(
         category="credential",
         type=found.type,
         key=key,
         value=value,
         confidence=confidence("credential", context, source, 0.05 if found.vendor else 0.0),
-        named=is_variable,
+        named=named,
         tags=tuple(filter(None, (found.vendor, *topics(context)))),
     )
 
@@ -113,7 +109,7 @@ def _mentions(text: str, rules: Sequence[Rule], source: Source) -> Iterator[Find
             if _BLANKED in match[0] or redact(match[0]) != match[0]:
                 continue
             parts, context = match.groupdict(), nearby(text, *match.span())
-            name = _slug(parts.get("name") or "")
+            name = slug(parts.get("name") or "")
             yield Finding(
                 category=rule.category,
                 type=rule.type,
@@ -126,8 +122,3 @@ def _mentions(text: str, rules: Sequence[Rule], source: Source) -> Iterator[Find
                 if rule.type == "skill_id"
                 else topics(context),
             )
-
-
-def _slug(name: str) -> str:
-    """Keys are read to the agent at each start, so a text may put no sentence in one."""
-    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("_")[:64]
