@@ -17,6 +17,7 @@ from skillmemctl.install.services import service_for
 from skillmemctl.render.table import say
 from skillmemd import __version__
 from skillmemd.atomic import AlreadyRunning, daemon_lock
+from skillmemd.config import load_config
 from skillmemd.doctor.check import Check, marked_fixed, run_check
 from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
@@ -42,7 +43,7 @@ def doctor(fix: bool, as_json: bool) -> None:
         rest = _examine_alone(paths, fix=fix)
     if fix:
         checks = marked_fixed(checks, _own_checks(paths)[0])
-    checks += rest
+    checks += [*rest, *_vault_checks(paths, daemon_up=daemon_up)]
     show(as_json, msgspec.to_builtins(checks), _print_checks)
     sys.exit(0 if all(check.ok for check in checks) else 1)
 
@@ -91,6 +92,22 @@ def _examine_alone(paths: Paths, *, fix: bool) -> list[Check]:
     with suppress(AlreadyRunning), daemon_lock(paths.lock):
         repair_alone(paths)
     return marked_fixed(checks, examine(paths, time.time(), daemon_up=False))
+
+
+def _vault_checks(paths: Paths, *, daemon_up: bool) -> list[Check]:
+    try:
+        if not load_config(paths.config)[0].tokens.enabled:
+            return []
+    except SkillmemError:
+        # The config's own check names the fault.
+        return []
+    if daemon_up:
+        # The keyring that counts is the one that the daemon reaches.
+        return [msgspec.convert(call("tokens_check"), Check)]
+    from skillmemd.tokens.health import check_vault
+    from skillmemd.tokens.os_keyring import OsKeyring
+
+    return [check_vault(paths.data / "tokens", OsKeyring())]
 
 
 def _print_checks(checks: list[dict[str, Any]]) -> None:

@@ -24,6 +24,9 @@ category_filter = click.option(
     "--category", type=click.Choice(CATEGORIES, case_sensitive=False), help="Only this category."
 )
 tag_filter = click.option("--tag", help="Only with this tag.")
+key_file_option = click.option(
+    "--key-file", is_flag=True, help="Keep the vault's key in a file, which needs no keyring."
+)
 revoked_option = click.option("--include-revoked", is_flag=True, help="Revoked ones too.")
 
 
@@ -66,10 +69,13 @@ def tokens() -> None:
 @click.option(
     "--capture/--no-capture", default=None, help="Also keep what prompts and tool calls show."
 )
+@key_file_option
 @json_option
-def enable(capture: bool | None, as_json: bool) -> None:
+def enable(capture: bool | None, key_file: bool, as_json: bool) -> None:
     """Turn control tokens on."""
-    show(as_json, call("tokens_enable", capture=capture), _say_switches)
+    show(as_json, call("tokens_enable", capture=capture, key_file=key_file), _say_switches)
+    if not as_json:
+        say(f"The vault's key is in {call('tokens_stats')['key_in']}.")
 
 
 @tokens.command()
@@ -219,14 +225,21 @@ def run(words: tuple[str, ...], folder: str | None) -> None:
     command = words[split + 1 :]
     if not (pairs and all(pairs) and command):
         raise click.UsageError("Write it as: tokens run API_KEY=stripe:api_key -- COMMAND...")
-    # Looked up first, so that a typing mistake does not spend a token's only use.
     if not (program := shutil.which(command[0])):
         raise SkillmemError(f"There is no program {command[0]!r}. Check its name and PATH.")
-    values = call("tokens_run", variables={pair[1]: pair[2] for pair in pairs if pair}, dir=folder)
+    variables, attempt = {pair[1]: pair[2] for pair in pairs if pair}, os.urandom(16).hex()
+    values = call("tokens_run", variables=variables, attempt=attempt, dir=folder)
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execve(program, command, os.environ | values)
+    try:
+        os.execve(program, command, os.environ | values)
+    except OSError as error:
+        call("tokens_run_failed", attempt=attempt)
+        raise SkillmemError(
+            f"{program} did not start: {error.strerror}. No use was counted. If it is a script, "
+            "check that its first line is `#!` and a program that exists."
+        ) from None
 
 
 @tokens.command(cls=TakesSecret)
@@ -263,8 +276,11 @@ def export_key(as_json: bool) -> None:
 
 @vault_key.command("import", cls=TakesSecret)
 @click.option("--reseal", is_flag=True, help="Seal the tokens already here with this key.")
+@key_file_option
 @json_option
-def import_key(reseal: bool, as_json: bool) -> None:
+def import_key(reseal: bool, key_file: bool, as_json: bool) -> None:
     """Take on an exported key, read as for `store`."""
-    result = call("tokens_key_import", key=read_secret("Vault key"), reseal=reseal)
+    result = call(
+        "tokens_key_import", key=read_secret("Vault key"), reseal=reseal, key_file=key_file
+    )
     show(as_json, result, lambda _: say(f"The vault is now sealed with key {result['key_id']}."))

@@ -39,6 +39,17 @@ class KeyLost(SkillmemError):
     code = "vault_key_lost"
 
 
+class KeyringLocked(SkillmemError):
+    code = "keyring_locked"
+
+    def __init__(self, state: str) -> None:
+        super().__init__(
+            f"The OS keyring {state}, so skillmem cannot reach its keys. Nothing was changed. "
+            "Unlock it, then try again. To do without it, add --key-file to "
+            "`skillmemctl tokens enable` for a new vault, or to `tokens key import`."
+        )
+
+
 class WrongKey(SkillmemError):
     code = "vault_key_wrong"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from skillmemd.core.known_secrets import NO_SECRETS, KnownSecrets
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
@@ -47,26 +48,37 @@ class Feature(Part):
     async def tick(self) -> None:
         self._told &= {(session.agent, session.id) for session in self._sessions}
         if self._vault.fault:
-            await self._open_early()
+            self._tasks.spawn("opening the vault", self._open_early)
 
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         who, starting = (session.agent, session.id), event.kind == "session_start"
         if starting:
             self._told.discard(who)
         text = ""
-        if event.takes_context and who not in self._told and self._config.enabled:
+        due = event.takes_context and who not in self._told and self._config.enabled
+        if due and not self._vault.ready:
+            self._tasks.spawn("opening the vault", self._open_early)
+        elif due:
             with anyio.move_on_after(_START_WAIT_S if starting else _PROMPT_WAIT_S):
                 with suppress(SkillmemError):
                     text = await self._note(session)
-                self._told.add(who)
+                if text or self._vault.ready:
+                    self._told.add(who)
         self._capturing.notice(event, session)
         return text
 
     async def recorded(self, events: Sequence[Event]) -> None:
-        for event in events if self._config.current.tokens.enabled else ():
+        for event in events if self._config.current.tokens.enabled and self._vault.ready else ():
             if event.kind == "invoke" and (skill := self._catalog.current.skills.get(event.key)):
                 with suppress(SkillmemError):
                     await self._track(skill, event)
+
+    async def known_secrets(self) -> KnownSecrets:
+        """Every secret that the vault holds, in any project; none while it does not open."""
+        await self._capturing.caught_up()
+        with suppress(SkillmemError):
+            return await self._vault.use(lambda vault: vault.index.secrets())
+        return NO_SECRETS
 
     async def _open_early(self) -> None:
         """So that the first session need not wait for it, and `status` tells of a lost key."""

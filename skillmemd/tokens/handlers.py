@@ -1,12 +1,13 @@
 """The operations on control tokens."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from skillmemd.doctor.check import Check
 from skillmemd.durations import DAY, parse_duration
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock
@@ -26,6 +27,7 @@ from skillmemd.tokens.vault_worker import Result, require_packages
 from skillmemd.tokens.view import TokenView
 
 _LONGEST_LIFE_S = 36_500 * DAY
+_ATTEMPTS_KEPT = 64
 
 
 class Asked(Struct, frozen=True, kw_only=True):
@@ -82,6 +84,12 @@ class Search(Select, frozen=True, kw_only=True):
 class Run(Asked, frozen=True, kw_only=True):
     #: The key for each environment variable.
     variables: dict[str, str]
+    #: A name of the caller's choice, with which it can say that the command did not start.
+    attempt: Annotated[str, Meta(max_length=64)] = ""
+
+
+class NotStarted(Struct, frozen=True):
+    attempt: str
 
 
 class Sync(Struct, frozen=True):
@@ -95,10 +103,12 @@ class Sync(Struct, frozen=True):
 class ImportKey(Struct, frozen=True):
     key: str
     reseal: bool = False
+    key_file: bool = False
 
 
 class Enable(Struct, frozen=True):
     capture: bool | None = None
+    key_file: bool = False
 
 
 @dataclass
@@ -109,10 +119,14 @@ class TokenHandlers(Handlers):
     _capturing: Capturing
     _syncing: Syncing
 
+    def __post_init__(self) -> None:
+        #: The latest runs, each with the ids of its tokens.
+        self._attempts: deque[tuple[str, list[str]]] = deque(maxlen=_ATTEMPTS_KEPT)
+
     async def _in_project(self, folder: str | None, job: ProjectJob[Result]) -> Result:
         """An answer covers the hook calls that came before its question."""
         await self._capturing.caught_up()
-        return await self._vault.in_project(folder, job)
+        return await self._vault.in_project(folder, job, may_prompt=True)
 
     async def _change(self, folder: str | None, job: ProjectJob[Result]) -> Result:
         result = await self._in_project(folder, job)
@@ -237,17 +251,39 @@ class TokenHandlers(Handlers):
                     raise InvalidToken(
                         f"The value for {name} has a NUL, which no variable can hold."
                     )
-            tokens.spend(list({token.id: token for token in found.values()}.values()))
+            distinct = {token.id: token for token in found.values()}
+            tokens.spend(list(distinct.values()))
+            if request.attempt:
+                self._attempts.append((request.attempt, list(distinct)))
             return {name: token.value for name, token in found.items()}
 
         return await self._in_project(request.dir, job)
+
+    @operation("tokens_run_failed")
+    async def run_failed(self, request: NotStarted) -> dict[str, bool]:
+        """Give back the uses of a command that did not start, once."""
+
+        def job(tokens: ProjectTokens) -> dict[str, bool]:
+            attempt = next((each for each in self._attempts if each[0] == request.attempt), None)
+            if attempt:
+                self._attempts.remove(attempt)
+                tokens.refund(attempt[1])
+            return {"refunded": attempt is not None}
+
+        return await self._vault.in_project(None, job)
+
+    @operation("tokens_check")
+    async def check(self, request: NoArguments) -> Check:
+        return await self._vault.check()
 
     @operation("tokens_sync")
     async def sync(self, request: Sync) -> dict[str, int]:
         await self._in_project(None, lambda tokens: None)
         done = await self._syncing.sync(url=request.url, key=request.key)
         if request.save_key and request.key:
-            await self._vault.use(lambda vault: vault.keys.keep_server_key(request.key.strip()))
+            await self._vault.use(
+                lambda vault: vault.keys.keep_server_key(request.key.strip()), may_prompt=True
+            )
         return {"pulled": done.pulled, "pushed": done.pushed}
 
     @operation("tokens_sql")
@@ -260,8 +296,10 @@ class TokenHandlers(Handlers):
 
     @operation("tokens_key_import")
     async def key_import(self, request: ImportKey) -> dict[str, str]:
-        await self._vault.worker.import_key(request.key, reseal=request.reseal)
-        key_id = await self._vault.use(lambda vault: vault.key.id)
+        await self._vault.worker.import_key(
+            request.key, reseal=request.reseal, to_file=request.key_file
+        )
+        key_id = await self._vault.use(lambda vault: vault.key.id, may_prompt=True)
         self._syncing.try_again()
         return {"key_id": key_id}
 
@@ -269,8 +307,10 @@ class TokenHandlers(Handlers):
     async def enable(self, request: Enable) -> dict[str, bool]:
         require_packages("cryptography", "keyring", *["kingfisher_sdk"] * bool(request.capture))
         capture = {} if request.capture is None else {"auto_persist_enabled": request.capture}
+        if request.key_file:
+            await self._vault.put_key_in_file()
         switches = await self._switch({"enabled": True, **capture})
-        await self._vault.use(lambda vault: None)
+        await self._vault.use(lambda vault: None, may_prompt=True)
         return switches
 
     @operation("tokens_disable")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from skillmemd.core.known_secrets import KnownSecrets
 from skillmemd.tokens.kinds import Status
 from skillmemd.tokens.record import GLOBAL, Revocation, Token, digest, stem
 
@@ -17,9 +18,13 @@ class Index:
         self._by_key: dict[tuple[str, str], dict[str, Token]] = {}
         self._by_label: dict[Label, dict[str, Token]] = {}
         self._tombstones: dict[str, dict[str, Token]] = {}
+        self._secrets: KnownSecrets | None = None
 
     def put(self, token: Token) -> None:
-        if (old := self.by_id.get(token.id)) and not old.erased:
+        old = self.by_id.get(token.id)
+        if token.secret and (old is None or old.value != token.value):
+            self._secrets = None
+        if old and not old.erased:
             self.captured_in[old.project] -= old.origin == "captured"
             for table, entry in self._entries(old):
                 del table[entry][old.id]
@@ -32,6 +37,12 @@ class Index:
         self.captured_in[token.project] += token.origin == "captured"
         for table, entry in self._entries(token):
             table.setdefault(entry, {})[token.id] = token
+
+    def secrets(self) -> KnownSecrets:
+        """Past values too: a replaced or revoked one may still work at its provider."""
+        if self._secrets is None:
+            self._secrets = KnownSecrets(each.value for each in self.by_id.values() if each.secret)
+        return self._secrets
 
     def versions(self, project: str, key: str) -> list[Token]:
         """A key's lineage, ending with the token in force."""

@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-import keyring
-
 from skillmemd.atomic import write_atomic
 from skillmemd.text import decode_text
 from skillmemd.tokens.cipher import VaultKey
 from skillmemd.tokens.errors import CARRY_KEY, KeyLost, VaultUnusable, WrongKey
-
-SERVICE = "skillmem"
+from skillmemd.tokens.os_keyring import OsKeyring
 
 
 class KeyStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keyring: OsKeyring) -> None:
+        self._keyring = keyring
         self.key_file = folder / "vault.key"
         self._server_key_file = folder / "supabase.key"
         #: The keyring entry that says which key was last used here, since a keyring has no list.
@@ -23,7 +21,7 @@ class KeyStore:
         """The key that a vault names in its header."""
         in_file = self._keys_in_file()
         key = next((key for key in in_file if key.id == key_id), None)
-        key = key or VaultKey.parse(_from_keyring(f"vault-{key_id}"))
+        key = key or VaultKey.parse(self._keyring.get(f"vault-{key_id}"))
         if key is not None and key.id == key_id:
             return key
         if self.key_file.exists():
@@ -33,17 +31,17 @@ class KeyStore:
                 f"{found}. Nothing was changed. Restore that file. Or: {CARRY_KEY}"
             )
         raise KeyLost(
-            f"The vault's key ({key_id}) is missing: there is no {self.key_file}, and the OS "
-            "keyring is locked or does not hold it. Nothing was changed. Unlock the keyring, or "
-            f"restore that file. Or: {CARRY_KEY}"
+            f"The vault's key ({key_id}) is missing: there is no {self.key_file}, and no OS "
+            "keyring that the daemon can reach holds it. Nothing was changed. Restore that file, "
+            f"or restart the daemon in your desktop session. Or: {CARRY_KEY}"
         )
 
     def for_new_vault(self) -> VaultKey:
         """The key left by an earlier vault, which may open a synced copy, or else a fresh one."""
         if in_file := self._keys_in_file():
             return in_file[0]
-        key_id = _from_keyring(self._latest)
-        if earlier := VaultKey.parse(key_id and _from_keyring(f"vault-{key_id}")):
+        key_id = self._keyring.get(self._latest)
+        if earlier := VaultKey.parse(key_id and self._keyring.get(f"vault-{key_id}")):
             return earlier
         key = VaultKey.generate()
         self.keep(key)
@@ -51,9 +49,12 @@ class KeyStore:
 
     def keep(self, key: VaultKey) -> None:
         """Add a key. Earlier ones stay, so that a crash or an old backup finds its own."""
-        if _to_keyring(f"vault-{key.id}", key.export()):
-            _to_keyring(self._latest, key.id)
-            return
+        if self._to_keyring(f"vault-{key.id}", key.export()):
+            self._keyring.set(self._latest, key.id)
+        else:
+            self.keep_in_file(key)
+
+    def keep_in_file(self, key: VaultKey) -> None:
         others = [line for line in _read(self.key_file).splitlines() if line != key.export()]
         _write(self.key_file, "\n".join([key.export(), *others]))
 
@@ -64,33 +65,20 @@ class KeyStore:
         return any(kept.id == key.id for kept in self._keys_in_file())
 
     def server_key(self) -> str:
-        return _read(self._server_key_file).strip() or _from_keyring("supabase")
+        return _read(self._server_key_file).strip() or self._keyring.get("supabase")
 
     def keep_server_key(self, server_key: str) -> None:
-        if _to_keyring("supabase", server_key):
+        if self._to_keyring("supabase", server_key):
             self._server_key_file.unlink(missing_ok=True)
         else:
             _write(self._server_key_file, server_key)
 
+    def _to_keyring(self, name: str, secret: str) -> bool:
+        """Keys that already rest in a file stay there, and need no keyring to be unlocked."""
+        return not self._keys_in_file() and self._keyring.set(name, secret)
+
     def _keys_in_file(self) -> list[VaultKey]:
         return list(filter(None, map(VaultKey.parse, _read(self.key_file).splitlines())))
-
-
-# A keyring's back ends raise what they like: D-Bus errors, OSError, RuntimeError.
-def _from_keyring(name: str) -> str:
-    try:
-        return keyring.get_password(SERVICE, name) or ""
-    except Exception:
-        return ""
-
-
-def _to_keyring(name: str, secret: str) -> bool:
-    try:
-        keyring.set_password(SERVICE, name, secret)
-    except Exception:
-        return False
-    # The null back end accepts everything and keeps nothing.
-    return _from_keyring(name) == secret
 
 
 def _read(path: Path) -> str:

@@ -124,6 +124,15 @@ class ProjectTokens:
         self.vault.save(used)
         return used
 
+    def refund(self, token_ids: Sequence[str]) -> None:
+        """Take back one use of each. One that a sync has already sent comes back with the next."""
+        machine = self.vault.machine
+        self.vault.save(
+            replace(token, uses=token.uses | {machine: token.uses[machine] - 1})
+            for token in map(self.index.by_id.get, token_ids)
+            if token and token.uses.get(machine)
+        )
+
     def verify(self, name: str, value: str) -> bool:
         token = self.find(name)
         same = hmac.compare_digest(digest(token.value), digest(value))

@@ -96,17 +96,17 @@ class Syncing(Part):
                 f"{self._paths.config}, or in SUPABASE_URL."
             )
         async with self._lock:
-            return await self._noting_outcome(url, key, whole=True)
+            return await self._noting_outcome(url, key, by_command=True)
 
     async def _in_background(self) -> None:
         async with self._lock:
             if (url := self.url()) and time.monotonic() >= self._not_before:
                 with suppress(SkillmemError):
-                    await self._noting_outcome(url, "", whole=False)
+                    await self._noting_outcome(url, "", by_command=False)
 
-    async def _noting_outcome(self, url: str, key: str, whole: bool) -> "Synced":
+    async def _noting_outcome(self, url: str, key: str, by_command: bool) -> "Synced":
         try:
-            done = await self._exchange(url, key, whole)
+            done = await self._exchange(url, key, by_command)
         except SkillmemError as error:
             if self.url() and self._config.current.tokens.enabled:
                 self._failures += 1
@@ -117,9 +117,11 @@ class Syncing(Part):
         self._troubles.clear("sync")
         return done
 
-    async def _exchange(self, url: str, key: str, whole: bool) -> "Synced":
+    async def _exchange(self, url: str, key: str, by_command: bool) -> "Synced":
         key = key or os.environ.get("SUPABASE_KEY", "")
-        key = await self._vault.use(lambda vault: key or vault.keys.server_key())
+        key = await self._vault.use(
+            lambda vault: key or vault.keys.server_key(), may_prompt=by_command
+        )
         if not key:
             raise SyncFailed(
                 "There is no key for Supabase. Set SUPABASE_KEY to the project's secret key, or "
@@ -134,7 +136,7 @@ class Syncing(Part):
         from skillmemd.tokens.sync import sync
 
         reading_for = (url, self._vault.worker.openings)
-        after = self._revision if reading_for == self._read_for and not whole else 0
+        after = self._revision if reading_for == self._read_for and not by_command else 0
         async with aclosing(await anyio.to_thread.run_sync(Supabase, url, key.strip())) as server:
             done = await sync(self._vault.worker, server, after=after)
         self._revision, self._read_for = done.revision, reading_for

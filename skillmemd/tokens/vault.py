@@ -8,6 +8,7 @@ from skillmemd.tokens.cipher import BrokenSeal, VaultKey
 from skillmemd.tokens.errors import KeyLost, VaultDamaged, WrongKey
 from skillmemd.tokens.index import Index
 from skillmemd.tokens.keystore import KeyStore
+from skillmemd.tokens.os_keyring import OsKeyring
 from skillmemd.tokens.record import Token
 from skillmemd.tokens.vault_file import Row, VaultFile
 
@@ -15,9 +16,9 @@ FILE_NAME = "vault.db"
 
 
 class Vault:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keyring: OsKeyring | None = None) -> None:
         """Open the vault in `folder`, making it and its key if there is none."""
-        self.keys = KeyStore(folder)
+        self.keys = KeyStore(folder, keyring or OsKeyring())
         self.file = VaultFile(folder / FILE_NAME)
         if not self.file.stamp():
             self.file.create(self.keys.for_new_vault().id)
@@ -68,7 +69,14 @@ class Vault:
                 self.unsent.discard(token.id)
 
 
-def import_key(folder: Path, text: str, *, reseal: bool) -> str:
+def import_key(
+    folder: Path,
+    text: str,
+    *,
+    reseal: bool,
+    to_file: bool = False,
+    keyring: OsKeyring | None = None,
+) -> str:
     """Take on an exported key: the vault's own lost one, or another machine's. Gives its id."""
     key = VaultKey.parse(text)
     if key is None:
@@ -76,18 +84,31 @@ def import_key(folder: Path, text: str, *, reseal: bool) -> str:
             "That is no vault key, or part of it is missing. Nothing was changed. "
             "Paste the whole line that `skillmemctl tokens key export` prints."
         )
-    file = VaultFile(folder / FILE_NAME)
+    keyring = keyring or OsKeyring()
+    file, keys = VaultFile(folder / FILE_NAME), KeyStore(folder, keyring)
     sealed_with = file.header().key_id if file.stamp() else ""
-    tokens = _tokens_to_reseal(folder, key, reseal) if sealed_with not in ("", key.id) else ()
-    KeyStore(folder).keep(key)
+    foreign = sealed_with not in ("", key.id)
+    tokens = _tokens_to_reseal(folder, keyring, key, reseal) if foreign else ()
+    (keys.keep_in_file if to_file else keys.keep)(key)
     if sealed_with != key.id:
         file.create(key.id, (Row(token.id, key.seal(token), True) for token in tokens))
     return key.id
 
 
-def _tokens_to_reseal(folder: Path, key: VaultKey, reseal: bool) -> Sequence[Token]:
+def put_key_in_file(folder: Path, keyring: OsKeyring) -> None:
+    """The vault's key, or the key that a new vault will take."""
+    keys = KeyStore(folder, keyring)
+    if (folder / FILE_NAME).exists():
+        keys.keep_in_file(Vault(folder, keyring).key)
+    elif not keys.key_file.exists():
+        keys.keep_in_file(VaultKey.generate())
+
+
+def _tokens_to_reseal(
+    folder: Path, keyring: OsKeyring, key: VaultKey, reseal: bool
+) -> Sequence[Token]:
     try:
-        vault = Vault(folder)
+        vault = Vault(folder, keyring)
     except (KeyLost, WrongKey):
         raise WrongKey(
             f"Wrong key: key {key.id} is not the one that sealed {folder / FILE_NAME}. Nothing was "

@@ -110,6 +110,37 @@ def test_run_hands_over_values_and_the_exit_status(on):
     assert "no uses left" in on.ctl("tokens", "run", "A=a=b", "--", "true", status=1).stderr
 
 
+@pytest.mark.parametrize("script", ["#!/no/such/shell\n", "#!/bin/sh\r\n", "echo no first line\n"])
+def test_a_command_that_never_starts_spends_no_use(on, script):
+    store(on, "once", SECRET, uses=1)
+    (program := on.path / "deploy").write_text(script)
+    program.chmod(0o755)
+    assert "did not start" in on.ctl("tokens", "run", "A=once", "--", program, status=1).stderr
+    assert on.call("tokens_run", variables={"A": "once"}, attempt="a") == {"A": SECRET}
+    refunds = [on.call("tokens_run_failed", attempt=name)["refunded"] for name in "baa"]
+    assert refunds == [False, True, False]
+    assert on.call("tokens_get", key="once")["remaining_uses"] == 1
+
+
+def test_doctor_checks_the_vault_with_the_daemon_up_or_down(on):
+    def check():
+        found = [row for row in on.json("doctor", status=None) if row["check"] == "token vault"]
+        return found and (found[0]["ok"], found[0]["message"])
+
+    store(on, "key", SECRET)
+    folder = on.paths.data / "tokens"
+    assert check() == (True, f"Every token opens, with the key in {folder}/vault.key.")
+    (folder / "vault.key").chmod(0o644)
+    assert check() == (False, f"Other users may read {folder}/vault.key. Give it mode 0600.")
+    on.stop()
+    (folder / "vault.db").write_bytes(b"junk" * 100)
+    assert "damaged" in check()[1]
+    (folder / "vault.db").unlink()
+    assert "Restore it" in check()[1] and not (folder / "vault.db").exists()
+    on.configure({"tokens.enabled": False})
+    assert check() == []
+
+
 def test_each_fault_has_its_own_error_and_heals(on):
     store(on, "key", SECRET)
     folder = on.paths.data / "tokens"

@@ -12,7 +12,8 @@ from keyring.backends import fail, null
 
 from skillmemd.errors import BadRequest, NewerFormat, SkillmemError
 from skillmemd.tokens.cipher import VaultKey
-from skillmemd.tokens.errors import KeyLost, VaultDamaged, WrongKey
+from skillmemd.tokens.errors import KeyLost, KeyringLocked, VaultDamaged, WrongKey
+from skillmemd.tokens.os_keyring import OsKeyring
 from skillmemd.tokens.vault import Vault, import_key
 from tests.tokens.fakes import fake
 from tests.tokens.vaults import files_holding, put
@@ -74,6 +75,21 @@ def test_a_vault_moved_aside_leaves_its_key_to_the_next(folder, backend):
     key_id = import_key(folder, VaultKey.generate().export(), reseal=False)
     (folder / "vault.db").unlink()
     assert Vault(folder).key.id == key_id
+
+
+def test_a_keyring_that_only_a_try_shows_locked_is_left_alone_once_refused(folder):
+    class Keychain(MemoryKeyring):
+        def get_password(self, service, username):
+            tries.append(username)
+            raise keyring.errors.KeyringLocked
+
+    tries, ours = [], OsKeyring()
+    keyring.set_keyring(Keychain())
+    for ours.may_prompt, tried in ((False, 1), (False, 1), (True, 2), (False, 2)):
+        with pytest.raises(KeyringLocked):
+            Vault(folder, ours)
+        assert len(tries) == tried
+    assert not folder.exists()
 
 
 def test_a_keyring_that_keeps_nothing_is_not_trusted(folder):
