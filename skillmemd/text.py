@@ -4,7 +4,7 @@ import re
 
 import webencodings
 
-_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def _decode(data: bytes, errors: str) -> tuple[str, str]:
@@ -55,7 +55,7 @@ def readable(text: str) -> str:
 
 def plain(text: str) -> str:
     """Drop the characters that could steer a terminal. Newlines and tabs stay."""
-    return re.sub(_CONTROLS, "", text)
+    return re.sub(_CONTROLS, "", readable(text))
 
 
 def one_line(text: str, limit: int) -> str:

@@ -11,7 +11,7 @@ from skillmemctl.commands.common import dir_option, json_option, show
 from skillmemctl.render.table import print_table, say
 from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
-from skillmemd.text import decode_text, one_line
+from skillmemd.text import decode_text, one_line, readable
 
 _PROGRESS_EVERY_S = 0.5
 
@@ -76,12 +76,7 @@ def mcp(agent: str) -> None:
 
 
 def _text(words: tuple[str, ...]) -> str:
-    return _spellable(decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words))
-
-
-def _spellable(text: str) -> str:
-    # Bytes that are no text reach us as lone surrogates, which JSON cannot carry.
-    return text.encode(errors="replace").decode()
+    return readable(decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words))
 
 
 def _download() -> None:

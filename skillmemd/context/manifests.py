@@ -1,6 +1,5 @@
 """What a package's manifest says: its purpose, tasks, dependencies and workspace members."""
 
-import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator
@@ -9,6 +8,8 @@ from xml.etree import ElementTree
 
 import yaml
 from msgspec import Struct
+
+from skillmemd.json_text import decode_json
 
 
 class Manifest(Struct):
@@ -56,7 +57,7 @@ def workflow_commands(text: str) -> list[str]:
 
 
 def _package_json(text: str) -> Manifest:
-    table = json.loads(text)
+    table = decode_json(text)
     name, programs = _text(table, "name"), _dig(table, "bin")
     if not isinstance(programs, dict):
         programs = {name.rpartition("/")[2]: programs}

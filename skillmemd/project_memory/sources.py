@@ -29,9 +29,6 @@ def read_source(root: Path, name: str, limit: int = HEAD_BYTES) -> str:
             data = file.read(limit)
     except (OSError, ValueError):
         return ""
-    if len(data) == limit and b"\0" not in data:
-        # Half a character would make the whole look like another encoding.
-        data = data[: data.rfind(b"\n") + 1]
     text = decode_text(data)
     return "" if "\0" in text else text
 

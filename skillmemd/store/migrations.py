@@ -5,7 +5,9 @@ home, and must keep a backup of whatever it rewrites.
 """
 
 import gzip
+import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ from msgspec import Struct
 
 from skillmemd import config
 from skillmemd.atomic import write_atomic
+from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.documents import DamagedFile, encode_document, read_document, read_table
@@ -22,6 +25,8 @@ from skillmemd.store.loading import MemoryFolder
 from skillmemd.store.log import replacing
 
 FORMAT_VERSION = 1
+_BACKUP = "before-utf-8"
+_NOTES = ("*.md", "logs/*.md", "sub/*/*.md", "sub/*/logs/*.md")
 #: For each byte that `surrogateescape` set aside, its character in Windows-1252.
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
@@ -33,6 +38,10 @@ _WIDE = {"x0x0": "utf-16-le", "0x0x": "utf-16-be", "xx00": "utf-32", "00xx": "ut
 class _Done(Struct):
     version: int = FORMAT_VERSION
     steps: list[str] = []
+
+
+class _Projects(Struct):
+    projects: dict[str, str] = {}
 
 
 def migrate(paths: Paths) -> list[str]:
@@ -68,15 +77,31 @@ def _history_to_utf8(paths: Paths) -> None:
                 memory.checkpoint.unlink(missing_ok=True)
 
 
-def _to_utf8(path: Path) -> bool:
+def _project_notes_to_utf8(paths: Paths) -> None:
+    approved = None
+    with suppress(SkillmemError):
+        approved = read_document(paths.notebooks, _Projects, 1)
+    folders = (Path(root, ".memory") for root in (approved or _Projects()).projects)
+    for path in (path for folder in folders for notes in _NOTES for path in folder.glob(notes)):
+        if not path.is_file() or path.resolve() != path:
+            continue
+        data = path.read_bytes()
+        # Any other file was read as UTF-8, and its stray bytes may be damage that a cycle mends.
+        if b"\0" not in data and data.decode("utf-8", "ignore").isascii():
+            # Not beside it, where it would be committed.
+            _to_utf8(path, paths.state / _BACKUP / path.relative_to("/"))
+
+
+def _to_utf8(path: Path, backup: Path | None = None) -> bool:
     """Convert a file whose encoding 0.2.0 guessed, and say whether there was need."""
     if all(old == new for old, new in _converted(path)):
         return False
-    backup = path.with_name(f"{path.name}.before-utf-8")
+    backup = backup or path.with_name(f"{path.name}.{_BACKUP}")
     if not backup.exists():
         with path.open("rb") as original, replacing(backup) as copy:
             shutil.copyfileobj(original, copy)
     with replacing(path) as file:
+        os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
         for _, new in _converted(path):
             file.write(gzip.compress(new) if ".gz" in path.suffixes else new)
     return True
@@ -101,4 +126,5 @@ def _converted(path: Path) -> Iterator[tuple[bytes, bytes]]:
 STEPS: dict[str, Callable[[Paths], None]] = {
     "config-to-utf-8": _config_to_utf8,
     "history-to-utf-8": _history_to_utf8,
+    "project-notes-to-utf-8": _project_notes_to_utf8,
 }

@@ -8,6 +8,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
+from skillmemd.json_text import decode_json
 from skillmemd.text import one_line
 from skillmemd.tokens.errors import ServerUnreachable, SyncFailed
 
@@ -68,8 +69,8 @@ class Supabase:
         query = {"revision": f"gt.{revision}", "order": "revision.asc", "limit": PAGE_ROWS}
         response = await self._request("GET", params=query)
         try:
-            rows = msgspec.json.decode(response.content, type=list[ServerRow])
-        except msgspec.DecodeError:
+            rows = decode_json(response.content, list[ServerRow], strict=True)
+        except ValueError:
             rows = None
         if rows is None or any(row.revision <= revision for row in rows):
             raise SyncFailed(

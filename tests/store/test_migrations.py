@@ -6,6 +6,7 @@ import pytest
 from skillmemd.config import load_config
 from skillmemd.errors import NewerFormat
 from skillmemd.store.migrations import migrate
+from tests.project_memory.project import Project
 
 
 def line(number, skill="café"):
@@ -66,3 +67,16 @@ def test_a_step_that_fails_is_tried_again(home):
     assert "config-to-utf-8" in failure and home.paths.config.read_bytes() == b"# caf\xe9\n"
     backup.unlink()
     assert migrate(home.paths) == [] and home.paths.config.read_text() == "# café\n"
+
+
+def test_a_projects_notes_are_converted_with_no_backup_in_the_repository(home):
+    shop = Project(home, {"go.mod": "module shop\n"}).init()
+    state, outside = shop.memory / "state.md", home.path / "outside.md"
+    for file in (state, outside):
+        file.write_bytes(saved := "# Café\n\nTask: 1\n".encode("cp1252"))
+    (shop.memory / "linked.md").symlink_to(outside)
+    state.chmod(0o664)
+    assert "# Café" in home.start().ctl("memory", "show", cwd=shop.root).stdout
+    assert (outside.read_bytes(), state.stat().st_mode & 0o777) == (saved, 0o664)
+    (backup,) = (home.paths.state / "before-utf-8").rglob("*.md")
+    assert backup.read_bytes() == saved and not list(shop.root.rglob("*before-utf-8*"))
