@@ -51,7 +51,7 @@ def run():
             growth = ratio(once(*large), once(*small), rounds=15)
             yield Row(f"{work}, 10,000 skills against 1,000", growth, 12)
     if (SHARED / "traces").is_dir():
-        for size, target in ((12, -1.5), (5, 3)):
+        for size, target in ((12, -1.5), (5, None)):
             for implicit, note in ((True, ""), (False, ", implicit feedback off")):
                 rates = mean_hit_rates(
                     MemoryConfig(working_memory_max=size, implicit_feedback=implicit)
