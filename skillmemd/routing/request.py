@@ -88,9 +88,10 @@ def _outside_rules(text: str) -> str:
 def without_pasted(text: str) -> str:
     """Less its code, logs and links, which have far more words than the request beside them.
 
-    If that is all there is, it is the request.
+    If there is nothing else, the code or the log is the request.
     """
-    lines = _LINK.sub(" ", _FENCED.sub("\n", text)).split("\n")
+    text = _LINK.sub(" ", text).strip()
+    lines = _FENCED.sub("\n", text).split("\n")
     beginnings = [_beginning(line) for line in lines]
     alike = Counter(filter(None, beginnings))
     own = (

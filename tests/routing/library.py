@@ -50,13 +50,17 @@ class Chat:
 
     def start(self, source="startup"):
         self.home.call("index", wait=True)
-        return self._context("SessionStart", source=source)
+        return self.event("SessionStart", source=source)
 
     def say(self, prompt):
         event = "BeforeAgent" if self.agent == "gemini" else "UserPromptSubmit"
-        return self._context(event, prompt=prompt)
+        return self.event(event, prompt=prompt)
 
-    def _context(self, event, **fields):
-        payload = {**self.common, "hook_event_name": event, **fields}
-        reply = json.loads(self.home.hook(self.agent, event, payload) or "{}")
+    def load(self, skill):
+        """As Claude Code reports it."""
+        return self.event("PostToolUse", tool_name="Skill", tool_input={"skill": skill})
+
+    def event(self, name, **fields):
+        payload = {**self.common, "hook_event_name": name, **fields}
+        reply = json.loads(self.home.hook(self.agent, name, payload) or "{}")
         return reply.get("hookSpecificOutput", {}).get("additionalContext", "")

@@ -62,12 +62,16 @@ def test_markup_that_a_person_talks_about_stays(prompt):
         "def chart(helm):\n    return helm.chart\nchart = deploy(helm, {'a': 1});",
         "\n".join(f"worker {n} could not find the helm chart" for n in range(6)),
         "$ helm install the chart",
-        "https://example.com/helm/charts",
     ],
 )
 def test_pasted_code_and_logs_give_way_to_the_request(pasted):
     assert without_pasted(f"{ASK}\n{pasted}") == without_pasted(f"{pasted}\n\n{ASK}") == ASK
     assert without_pasted(pasted) == pasted
+
+
+def test_a_link_is_no_request():
+    assert without_pasted("https://example.com/helm/charts") == ""
+    assert without_pasted(f"https://example.com/helm/charts {ASK}") == ASK
 
 
 def test_a_list_and_other_scripts_are_no_paste():
