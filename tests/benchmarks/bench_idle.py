@@ -5,6 +5,7 @@ processes and nobody's real agents.
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from skillmemd.config import MemoryConfig
 from skillmemd.durations import parse_duration
 from tests.benchmarks.measure import Row, megabytes, scratch_home
 from tests.support.reference import install_real_skills
+from tests.support.relay import Relay
 
 UNSHARE = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
 BYSTANDERS = 400
@@ -24,7 +26,26 @@ RESCORE_S = parse_duration(MemoryConfig().rescore_interval)
 
 def run():
     lines = subprocess.check_output([*UNSHARE, sys.executable, "-m", __name__]).splitlines()
-    return [Row(*json.loads(line)) for line in lines]
+    yield from (Row(*json.loads(line)) for line in lines)
+    for model in dict.fromkeys(("", os.environ.get("SKILLMEM_MODEL", ""))):
+        yield from _memory(model)
+
+
+def _memory(model):
+    """A daemon at rest after one session's start and first prompt."""
+    with scratch_home() as home:
+        install_real_skills(home.path / ".claude/skills", 300)
+        home.configure({"routing.model": model and os.path.abspath(model)})
+        home.setup()
+        assert bool(home.call("index", wait=True)["model"]) == bool(model)
+        home.call("suggest", prompt="Fill in this PDF form for me")
+        kind = "with the model" if model else "words only"
+        if model:
+            yield Row(f"Idle, {kind}: memory", megabytes(home.pid()), 140, "MB")
+        home.call("mcp", message="{}")
+        with Relay(home) as relay:
+            relay.use("search_skills", query="pdf")
+        yield Row(f"Idle, {kind}, once it has served MCP", megabytes(home.pid()), None, "MB")
 
 
 def _written(home):
