@@ -1,8 +1,10 @@
 import os
+from unittest import mock
 
 import pytest
 
 from tests.support.home import Home
+from tests.support.in_process import InProcessHome
 from tests.support.reference import AGENTS, SHARED, Rig
 
 _INHERITED = ("XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_", "OPENCLAW_", "OPENCODE_", "GIT_")
@@ -17,17 +19,20 @@ def _away_from_the_real_home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def make_home(tmp_path_factory):
+def make_home(tmp_path_factory, request):
     """Makes scratch homes, and ends their daemons afterwards."""
+    marked = request.node.get_closest_marker
+    kind = InProcessHome if marked("in_process") and not marked("real_daemon") else Home
     homes = []
 
     def make(root=None, **options):
-        homes.append(Home(root or tmp_path_factory.mktemp("h"), **options))
+        homes.append(kind(root or tmp_path_factory.mktemp("h"), **options))
         return homes[-1]
 
-    yield make
-    for home in homes:
-        home.stop()
+    with mock.patch.dict(os.environ):
+        yield make
+        for home in homes:
+            home.stop()
     for home in homes:
         home.close()
 
