@@ -7,6 +7,8 @@ from skillmemd.errors import NewerFormat
 from skillmemd.paths import expand
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.in_process
+
 COMMENTED = '# Mine, café\n[memory]\nthreshold = 0.4  # on purpose\n\n[library]\npaths = ["~/x"]\n'
 SAVED_AS = {
     "plain": lambda text: text.encode(),
@@ -69,6 +71,7 @@ def test_typed_paths_expand_in_one_place(tmp_path):
     assert str(expand(r"C:\Users\me\my skills", tmp_path)) == "/mnt/c/Users/me/my skills"
 
 
+@pytest.mark.real_daemon
 def test_a_running_daemon_keeps_its_last_good_config(home):
     for name in "abc":
         home.add_skill(name)

@@ -10,6 +10,8 @@ import pytest
 from tests.support import claude
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def slow(home):
@@ -32,6 +34,7 @@ def test_an_answer_covers_the_use_that_a_hook_just_reported(home, slow):
     assert home.uses() == {"a": 1}
 
 
+@pytest.mark.real_daemon
 def test_a_stop_does_not_lose_it(home, slow):
     claude.use_skill(home, "a", cwd=slow)
     home.stop(signal.SIGTERM)

@@ -15,6 +15,8 @@ from tests.inject.scene import Scene, snapshot
 from tests.install.manager import Manager
 from tests.store.histories import event, write_log
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def scene(home):
@@ -108,6 +110,7 @@ def test_a_damaged_archive_is_named_and_left(home, daemon_up):
     assert file.read_bytes() == cut
 
 
+@pytest.mark.real_daemon
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
 def test_an_outdated_service_and_a_silent_manager_are_named_with_cures_that_work(home):
     manager, setup = Manager(home), ("setup", "--yes", "--no-model")

@@ -5,9 +5,13 @@ import os
 import random
 import socket
 
+import pytest
+
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config
 from tests.agents.mangling import mangle
+
+pytestmark = pytest.mark.in_process
 
 CALLS = int(os.environ.get("SKILLMEM_FUZZ", "400"))
 EVENTS = """SessionStart UserPromptSubmit UserPromptExpansion PreToolUse PostToolUse Stop SessionEnd

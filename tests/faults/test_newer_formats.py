@@ -10,6 +10,8 @@ from tests.release.stored import lay_out
 from tests.support import claude
 from tests.support.home import Refused
 
+pytestmark = pytest.mark.in_process
+
 RECORDED = Path(__file__).parents[1] / "release/data/0.1.0"
 #: Without these the daemon cannot know what it may do, so it does not start.
 ESSENTIAL = ["config.toml", "state/choices.json", "memory/format.toml", "memory/checkpoint.bin"]
@@ -48,6 +50,7 @@ def make_newer(file):
     return file.read_bytes()
 
 
+@pytest.mark.real_daemon
 @pytest.mark.parametrize("name", ESSENTIAL)
 def test_the_daemon_refuses_to_start(old, name):
     newer = make_newer(file := old.paths.data / name)

@@ -9,6 +9,8 @@ import pytest
 from tests.support import claude
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.in_process
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only inotify reports reads")
 
 

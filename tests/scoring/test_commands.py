@@ -7,6 +7,8 @@ from tests.support.evidence import used, write_history
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def five(home):
@@ -44,6 +46,7 @@ def test_each_project_gets_the_set_of_its_own_history(five):
     assert "Out of the set" in outside and "1 use in other go projects" in outside
 
 
+@pytest.mark.real_daemon
 def test_pins_and_blocks_decide_and_outlive_a_kill(five):
     five.start().call("emit", skill="alpha")
     assert five.ctl("pin", "delta", "echo").stdout == "Pinned: delta, echo\n"
@@ -89,6 +92,7 @@ def test_bad_requests_change_nothing_and_name_the_cure(five):
     assert five.call("feedback") == []
 
 
+@pytest.mark.real_daemon
 def test_ratings_are_logged_and_move_the_score(five):
     five.start()
     assert five.ctl("rate", "alpha", "5").stdout == "Recorded: alpha = 5/5 (+1.0)\n"

@@ -12,7 +12,7 @@ from skillmemd.wiring import running_daemon
 from tests.support.evidence import NOW
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.in_process]
 
 
 @pytest.fixture

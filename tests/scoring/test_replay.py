@@ -9,6 +9,8 @@ from skillmemd.durations import HOUR
 from tests.support.evidence import NOW, totals_of, used, write_history
 from tests.support.traces import mean_hit_rates
 
+pytestmark = pytest.mark.in_process
+
 ONE_SLOT = MemoryConfig(working_memory_max=1)
 
 

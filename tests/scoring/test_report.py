@@ -9,6 +9,8 @@ from skillmemd.core.sightings import is_use
 from tests.support.home import Refused
 from tests.support.sample_history import CHROMIUM, chromium, populate
 
+pytestmark = pytest.mark.in_process
+
 HOSTILE = '"><img src=x onerror=alert(1)><script>alert(2)'
 # The page allows no script, so a frame around it does the measuring.
 PROBE = """<iframe src="report.html" style="width:{width}px;height:800px;border:0"></iframe>
@@ -52,6 +54,7 @@ def test_the_figures_add_up(home):
     assert f"{claude['saved']:,}" in summary and len(summary.splitlines()) < 12
 
 
+@pytest.mark.real_daemon
 def test_an_empty_home_and_a_path_that_cannot_be_written(home):
     assert "Wrote page.html" in home.start().ctl("report", "--html", "page.html").stdout
     page = home.path / "page.html"

@@ -13,6 +13,8 @@ from skillmemd.wiring import running_daemon
 from tests.store.histories import START, event, files_below, ids, opened, summary, write_log
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def aged(home):
@@ -31,6 +33,7 @@ def test_movement_between_two_runs():
     assert moved == (["far up", "up"], ["down"], ["up"], ["down"])
 
 
+@pytest.mark.real_daemon
 def test_a_run_archives_and_is_remembered(aged):
     aged.start()
     events, stats, scores = aged.call("events"), aged.call("stats"), aged.call("scores")

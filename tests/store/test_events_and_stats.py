@@ -10,6 +10,8 @@ from skillmemd.model import utc
 from tests.store.histories import event, write_log
 from tests.support.home import BIN, Refused
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def used(home):
@@ -84,6 +86,7 @@ def test_people_get_the_newest_events_and_programs_all(home):
     assert "newest 50" in done.stderr
 
 
+@pytest.mark.real_daemon
 @pytest.mark.parametrize("ending", ["interrupt", "daemon stops"])
 def test_follow_prints_each_matching_event_once_as_it_happens(used, ending):
     command = [BIN / "skillmemctl", "events", "--follow", "--json", "--skill=review", "--limit=1"]
@@ -109,6 +112,7 @@ def test_follow_prints_each_matching_event_once_as_it_happens(used, ending):
             follower.kill()
 
 
+@pytest.mark.real_daemon
 def test_a_torn_line_shows_in_status(home):
     home.add_skill("review")
     home.start().call("emit", skill="review")

@@ -21,6 +21,8 @@ from skillmemd.store.importing import Source
 from skillmemd.store.lines import encode
 from tests.store.histories import START, event, files_below, signal, write_log
 
+pytestmark = pytest.mark.in_process
+
 SKILL = {"SKILL.md": File(b"---\nname: review\ndescription: Reviews.\n---\n", False)}
 
 
@@ -36,6 +38,7 @@ def read(path):
     return *([item for batch in batches for item in getattr(batch, p)] for p in parts), counts
 
 
+@pytest.mark.real_daemon
 def test_a_skillpm_home_gives_its_expected_counts_and_is_left_untouched(home, shared, tmp_path):
     expected = json.loads((shared / "skillpm/expected.json").read_text())
     source = shutil.copytree(shared / "skillpm/home", tmp_path / "old home")
@@ -72,6 +75,7 @@ def test_a_skillpm_log_put_in_place_counts_the_same(home, shared):
     assert home.start().uses() == {one["name"]: one["uses"] for one in expected if one["uses"]}
 
 
+@pytest.mark.real_daemon
 def test_two_machines_that_exchange_exports_end_with_the_same_scores(make_home, tmp_path):
     remotes = ["https://me:hunter2@git.example/team/shop.git", "git@git.example:team/shop"]
     machines, now = [], time.time()

@@ -7,6 +7,8 @@ from skillmemd.durations import DAY
 from skillmemd.model import utc
 from tests.store.histories import event, files_below, write_log
 
+pytestmark = pytest.mark.in_process
+
 
 def add_transcript(home, session, at):
     call = {"type": "tool_use", "id": session, "name": "Skill", "input": {"skill": "review"}}
@@ -43,6 +45,7 @@ def settings(home):
     return json.loads((home.path / ".claude/settings.json").read_text())
 
 
+@pytest.mark.real_daemon
 @pytest.mark.parametrize("running", [True, False])
 def test_purge_restores_the_agents_and_forgets_for_good(lived_in, running):
     home = lived_in

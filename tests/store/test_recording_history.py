@@ -8,6 +8,8 @@ import pytest
 from skillmemd.durations import DAY
 from tests.agents.histories import Claude, Codex, iso, read_history
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize("loss", ["deleted", "purged"])
 def test_a_pause_outlives_the_memory_folder_s_files(home, loss):
