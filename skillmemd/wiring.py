@@ -94,19 +94,9 @@ class Daemon:
 
         # Sessions, and what their models are told.
         tracking = SessionTracking(
-            paths,
-            now,
-            troubles,
-            tasks,
-            parts,
-            config,
-            choices,
-            catalog,
-            projects,
-            sessions,
-            observing,
-            placing,
-        )
+            paths, now, troubles, tasks, parts, config, choices, catalog, projects, sessions,
+            observing, placing,
+        )  # fmt: skip
         processes = Processes(now, tasks, config, sessions, views, tracking)
         catalog_saving = CatalogSaving(paths, troubles, tasks, catalog, views)
         routing = Routing(
@@ -119,19 +109,9 @@ class Daemon:
         recommending = Recommending(config, ledger, catalog, ranking)
         reporting = Reporting(now, config, ledger, catalog, ranking, placing)
         self.consolidation = consolidation = Consolidation(
-            paths,
-            now,
-            troubles,
-            tasks,
-            config,
-            choices,
-            ledger,
-            projects,
-            feedback,
-            ranking,
-            placing,
-            recommending,
-        )
+            paths, now, troubles, tasks, config, choices, ledger, projects, feedback, ranking,
+            placing, recommending,
+        )  # fmt: skip
         self.timers = Timers(now, troubles, tasks, parts, config, ledger)
 
         # Optional features, imported on first use.
@@ -223,23 +203,13 @@ class Daemon:
                 troubles, config, choices, catalog, projects, views, feedback, ranking, placing
             ),
             SkillHandlers(catalog, projects),
-        ]
+        ]  # fmt: skip
         mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))
         self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
-            now,
-            troubles,
-            tasks,
-            config,
-            recorder,
-            catalog,
-            projects,
-            sessions,
-            tracking,
-            briefing,
-            suggestions,
-            features,
-        )
+            now, troubles, tasks, config, recorder, catalog, projects, sessions, tracking, briefing,
+            suggestions, features,
+        )  # fmt: skip
         self.server = Server(paths, self.timers, self.dispatcher, hooks)
 
 
