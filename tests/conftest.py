@@ -19,10 +19,13 @@ def _away_from_the_real_home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def make_home(tmp_path_factory, request):
+def make_home(tmp_path_factory, request, monkeypatch):
     """Makes scratch homes, and ends their daemons afterwards."""
     marked = request.node.get_closest_marker
     kind = InProcessHome if marked("in_process") and not marked("real_daemon") else Home
+    if kind is InProcessHome:
+        # Only a power cut could tell.
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     homes = []
 
     def make(root=None, **options):
@@ -41,6 +44,11 @@ def make_home(tmp_path_factory, request):
 def home(make_home):
     """A scratch home whose daemon is not started yet."""
     return make_home()
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
 
 
 @pytest.fixture(scope="session")

@@ -6,16 +6,11 @@ from skillmemd.paths import Paths
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def paths(tmp_path):
     return Paths.from_environment({"HOME": str(tmp_path), "SKILLMEM_HOME": str(tmp_path / "own")})
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting_for_the_disk(monkeypatch):
-    """Only a power cut could tell. A daemon, being another process, still syncs."""
+    """Only a power cut could tell. A daemon with a process of its own still syncs."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)

@@ -15,11 +15,6 @@ from tests.support.waiting import wait_for
 pytestmark = [pytest.mark.anyio, pytest.mark.in_process]
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 class World:
     def __init__(self, home):
         self.home, self.now = home, NOW

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from skillmemd.errors import MissingExtra
 
-PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 
 
 def advised(extra):
