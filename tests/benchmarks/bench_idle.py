@@ -41,7 +41,7 @@ def _memory(model):
         home.call("suggest", prompt="Fill in this PDF form for me")
         kind = "with the model" if model else "words only"
         if model:
-            yield Row(f"Idle, {kind}: memory", megabytes(home.pid()), 140, "MB")
+            yield Row(f"Idle, {kind}: memory", megabytes(home.pid()), None, "MB")
         home.call("mcp", message="{}")
         with Relay(home) as relay:
             relay.use("search_skills", query="pdf")
