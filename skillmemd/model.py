@@ -17,6 +17,8 @@ class Affinity(Struct, frozen=True):
 
 
 Origin = Literal["library", "path", "agent", "project", "plugin"]
+#: A folder of skills, one skill's own folder, or commands: a Markdown file or a folder of them.
+Layout = Literal["skills", "skill", "commands"]
 
 
 class Root(Struct, frozen=True):
@@ -32,12 +34,20 @@ class Root(Struct, frozen=True):
     prefix: str = ""
     #: The identity of the project whose own folder this is.
     owner: str = ""
+    #: Those of the agents that also find skills inside a skill's folder.
+    inside_for: tuple[str, ...] = ()
+    layout: Layout = "skills"
+    #: The plugin that brings it, and what the agent's settings call that plugin.
+    plugin: str = ""
+    switch: str = ""
+    #: Whether it is read only in the projects that ask for it.
+    local: bool = False
 
 
 class Copy(Struct, frozen=True):
     """One place where a skill is met."""
 
-    #: The skill's folder as an agent sees it, perhaps a link.
+    #: The skill's folder as an agent sees it, perhaps a link. For a command, its file.
     folder: str
     #: Its SKILL.md with every link resolved.
     real: str
@@ -46,10 +56,14 @@ class Copy(Struct, frozen=True):
     digest: str
     #: What a strict agent could refuse in this very file.
     faults: tuple[str, ...] = ()
+    #: The agents that find it here, where its depth below the root does not tell.
+    found_by: tuple[str, ...] | None = None
 
     @property
     def agents(self) -> tuple[str, ...]:
         """The agents that find the skill here."""
+        if self.found_by is not None:
+            return self.found_by
         direct = os.path.dirname(self.folder) == str(self.root.path)
         return self.root.agents if direct else self.root.nested_for
 
@@ -80,8 +94,27 @@ class Skill(Struct, frozen=True):
 
     @property
     def competes(self) -> bool:
-        """Whether it needs a slot to be described. Project and plugin skills always are."""
+        """The released name of `user_level`. Every skill competes for the set."""
+        return self.user_level
+
+    @property
+    def user_level(self) -> bool:
+        """Whether it is the user's own, and not a project's or a plugin's."""
         return self.origin not in ("project", "plugin")
+
+    @property
+    def agents(self) -> frozenset[str]:
+        """The agents that find it by themselves. `Agent.own_name` is what each calls it."""
+        return frozenset(agent for copy in self.copies for agent in copy.agents)
+
+    @property
+    def plugin(self) -> str:
+        return self.copies[0].root.plugin if self.copies else ""
+
+    @property
+    def is_command(self) -> bool:
+        """Whether it is one Markdown file among commands, with no folder of its own."""
+        return bool(self.copies) and self.copies[0].folder == self.path
 
 
 def skill_key(skill_ref: str, owner: str) -> str:
@@ -103,6 +136,19 @@ class Project(Struct, frozen=True):
     task_signals: tuple[str, ...] = ()
     build_system: str | None = None
     languages: dict[str, float] = {}
+    #: Below the root: the nearest folder with skills, settings or instructions of its own.
+    package: str = ""
+
+    @property
+    def start(self) -> str:
+        """The folder that decides which skills are on offer: the package's, else the root."""
+        return os.path.join(self.root, self.package) if self.package else self.root
+
+    @property
+    def folders(self) -> list[Path]:
+        """From `start` up to the root."""
+        package = Path(self.package)
+        return [Path(self.root, part) for part in (package, *package.parents)]
 
     @property
     def keys(self) -> frozenset[str]:

@@ -21,6 +21,8 @@ class Antigravity(Agent):
     folder = ".gemini/antigravity"
     has_hooks = True
     hooks_see_uses = True
+    instructions = ("../GEMINI.md",)
+    project_instructions = ("AGENTS.md", "GEMINI.md", ".agents/rules/*.md")
 
     @property
     def settings_folder(self) -> Path:

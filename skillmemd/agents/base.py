@@ -3,8 +3,8 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,9 +15,10 @@ from skillmemd.config import AgentConfig
 from skillmemd.core.entries import lookup
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
-from skillmemd.model import HookEvent, Skill
+from skillmemd.model import Copy, HookEvent, Layout, Project, Skill
 from skillmemd.paths import expand
 from skillmemd.settings.document import read_settings
+from skillmemd.stamps import Stamp
 from skillmemd.text import decode_text
 from skillmemd.transcripts.base import Transcript, UseCount
 
@@ -35,9 +36,11 @@ _FAULTS = {
     "no-description": "its front matter has no description",
     "encoding": "it is not saved as UTF-8",
     "bom": "it begins with a byte-order mark",
+    "linked-file": "its SKILL.md is a link. Link the whole folder instead, or copy the file",
 }
 #: For these, every agent that we have run, except Claude Code, skips a skill.
 COMMON_REFUSALS = frozenset(("lowercase-file", "no-front-matter", "late-front-matter"))
+_MOST_RULE_FILES = 200
 
 
 class SkillsDir(Struct, frozen=True):
@@ -45,6 +48,19 @@ class SkillsDir(Struct, frozen=True):
     nested: bool = False
     #: The plugin that brings this folder.
     plugin: str = ""
+    #: Whether it also finds skills inside a skill's folder.
+    inside_skills: bool = False
+    layout: Layout = "skills"
+    #: What the agent's settings call that plugin.
+    switch: str = ""
+
+
+class ProjectPlugins(Struct, frozen=True):
+    """How a project's plugins differ from the user's."""
+
+    added: list[SkillsDir] = []
+    #: The `SkillsDir.switch` of each that is turned off there.
+    off: frozenset[str] = frozenset()
 
 
 class Agent:
@@ -66,6 +82,11 @@ class Agent:
     pays_for_changes: bool = False
     #: Whether a project's skill wins a clash of names with one of the user's.
     prefers_project: bool = True
+    #: Whether, started in a subfolder, it also finds the skills of those up to the project's root.
+    reads_parent_folders: bool = True
+    #: Its instruction files, as patterns: below its own folder, and below each of a project's.
+    instructions: tuple[str, ...] = ()
+    project_instructions: tuple[str, ...] = ("AGENTS.md",)
     #: The faults of a SKILL.md, as `SkillFile` names them, for which it skips the skill.
     refuses: frozenset[str] = frozenset()
     #: Whether it runs hooks of ours.
@@ -107,21 +128,55 @@ class Agent:
         """The folder that most agents read beside their own."""
         return self.user_home / ".agents/skills"
 
+    def added_dirs(self, file: Path, *keys: str) -> list[SkillsDir]:
+        """The folders of skills that one of its own settings lists."""
+        texts = (text for text in as_list(cached_setting(file, *keys)) if isinstance(text, str))
+        paths = (expand(text, self.user_home) for text in texts if "\0" not in text)
+        return [SkillsDir(path, nested=True) for path in paths if path.is_absolute()]
+
+    def command_dirs(self) -> list[SkillsDir]:
+        """The user's folders of commands, if it lists those to the model as skills."""
+        return []
+
     def project_dirs(self, root: Path) -> list[SkillsDir]:
+        """The skills and commands of a project's root, or of one of its packages."""
         return []
 
     def plugin_dirs(self) -> list[SkillsDir]:
-        """The skill folders of its installed plugins. Reads the disk."""
+        """Those of the installed plugins that are on outside any project. Reads the disk."""
         return []
+
+    def folder_plugin_dirs(self) -> list[SkillsDir]:
+        """Those of the plugins that sit in its skills folders. Looks into every skill."""
+        return []
+
+    def project_plugins(self, project: Project) -> ProjectPlugins:
+        """Reads the disk, at every hook call."""
+        return ProjectPlugins()
+
+    def instruction_files(self) -> list[Path]:
+        """The user's files that it puts into every session. They need not exist."""
+        return _matching(self.home, self.instructions)
+
+    def project_instruction_files(self, folder: Path) -> list[Path]:
+        return _matching(folder, self.project_instructions)
+
+    def subagent_dirs(self, project: Project | None) -> list[Path]:
+        """The folders of its subagents, if their front matter can preload `skills`."""
+        return []
+
+    def own_copy(self, skill: Skill) -> Copy | None:
+        """The copy that it finds by itself."""
+        return next((copy for copy in skill.copies if self.name in copy.agents), None)
 
     def own_name(self, skill: Skill) -> str:
         """What the agent calls this skill."""
-        return next((copy.name for copy in skill.copies if self.name in copy.agents), skill.name)
+        return copy.name if (copy := self.own_copy(skill)) else skill.name
 
     def faults_in(self, skill: Skill) -> tuple[str, ...]:
         """Those of the copy that it reads; for a library skill, of the one that we place."""
-        own = (copy for copy in skill.copies if self.name in copy.agents)
-        return next((copy.faults for copy in chain(own, skill.copies)), ())
+        copy = self.own_copy(skill) or next(iter(skill.copies), None)
+        return copy.faults if copy else ()
 
     def withholds(self, skill: Skill) -> bool:
         """Whether a new session neither lists nor loads this skill, whatever the settings say."""
@@ -248,3 +303,21 @@ def setting(file: Path, *keys: str) -> Any:
         return lookup(read_settings(file), keys)
     except (SkillmemError, OSError):
         return None
+
+
+def cached_setting(file: Path, *keys: str) -> Any:
+    """`setting`, for a file that is asked about at every hook. Callers share the value."""
+    return lookup(_settings_at(file, Stamp.of(file)), keys) if os.path.isfile(file) else None
+
+
+@lru_cache(maxsize=512)
+def _settings_at(file: Path, stamp: Stamp) -> Any:
+    return setting(file)
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    files = []
+    for pattern in patterns:
+        found = folder.glob(pattern) if "*" in pattern else [folder / pattern]
+        files += sorted(islice(found, _MOST_RULE_FILES))
+    return files

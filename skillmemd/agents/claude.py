@@ -1,14 +1,15 @@
 """Claude Code."""
 
 import math
-import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.base import OUR_NAME, READING_TOOLS, ProjectPlugins, SkillsDir, setting
+from skillmemd.agents.claude_plugins import ClaudePlugins
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
@@ -23,7 +24,7 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookEvent, HookKind, Mention, Skill
+from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import (
     PastUse,
     Position,
@@ -59,6 +60,19 @@ class Claude(SharedHooksAgent):
     reloads_links = True
     prefers_project = False
     refuses = frozenset(("lowercase-file",))
+    instructions = ("CLAUDE.md", "rules/**/*.md")
+    project_instructions = (
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        ".claude/CLAUDE.md",
+        ".claude/rules/**/*.md",
+    )
+    #: What an administrator sets for all users.
+    managed_folder = Path(
+        "/Library/Application Support/ClaudeCode"
+        if sys.platform == "darwin"
+        else "/etc/claude-code"
+    )
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
         "UserPromptSubmit": "prompt",
@@ -79,23 +93,36 @@ class Claude(SharedHooksAgent):
         """Holds its MCP servers and its own count of skill uses."""
         return (self.home if self.config.home else self.user_home) / ".claude.json"
 
+    @property
+    def _plugins(self) -> ClaudePlugins:
+        return ClaudePlugins(self.home, self.managed_folder)
+
+    def command_dirs(self) -> list[SkillsDir]:
+        return [SkillsDir(self.home / "commands", nested=True, layout="commands")]
+
     def project_dirs(self, root: Path) -> list[SkillsDir]:
-        return [SkillsDir(root / ".claude/skills")]
+        commands = SkillsDir(root / ".claude/commands", nested=True, layout="commands")
+        return [SkillsDir(root / ".claude/skills"), commands]
 
     def plugin_dirs(self) -> list[SkillsDir]:
-        enabled = as_table(setting(self.settings_file, "enabledPlugins"))
-        installed = as_table(setting(self.home / "plugins/installed_plugins.json", "plugins"))
-        found = []
-        for plugin, installs in installed.items():
-            # The first format of that file held one install, the second a list of them.
-            for install in as_list(installs) or [installs]:
-                folder = text_at(install, "installPath")
-                for_user = text_at(install, "scope") in ("", "user", "managed")
-                if enabled.get(plugin) and for_user and os.path.isabs(folder):
-                    found += _plugin_skills(Path(folder), plugin.partition("@")[0])
-        return found
+        return self._plugins.installed()
+
+    def folder_plugin_dirs(self) -> list[SkillsDir]:
+        return self._plugins.in_skills_folder()
+
+    def project_plugins(self, project: Project) -> ProjectPlugins:
+        return self._plugins.in_project(project)
+
+    def subagent_dirs(self, project: Project | None) -> list[Path]:
+        own = [folder / ".claude" for folder in (project.folders if project else ())]
+        plugins = map(Path, self._plugins.folders(project).values())
+        return [folder / "agents" for folder in (*own, self.home, *plugins)]
 
     def own_name(self, skill: Skill) -> str:
+        copy = self.own_copy(skill)
+        # It goes by the folder, except for a skill that a plugin's manifest names singly.
+        if copy and copy.root.layout == "skill":
+            return f"{copy.root.plugin}:{copy.name}"
         return skill.ref.rpartition("/")[2]
 
     def withholds(self, skill: Skill) -> bool:
@@ -241,17 +268,3 @@ class _Transcript(JsonLines):
 
 def _mcp_tool(tool: str) -> str:
     return f"mcp__{OUR_NAME}__{tool}"
-
-
-def _plugin_skills(folder: Path, name: str) -> list[SkillsDir]:
-    manifest = setting(folder / ".claude-plugin/plugin.json")
-    declared = as_table(manifest).get("skills")
-    paths = dict.fromkeys([folder / "skills"])
-    for relative in as_list(declared) or [declared]:
-        if isinstance(relative, str) and "\0" not in relative:
-            path = Path(os.path.normpath(folder / relative))
-            # An entry names either a folder of skills or one skill.
-            path = path.parent if os.path.isfile(path / "SKILL.md") else path
-            if path.is_relative_to(folder):
-                paths[path] = None
-    return [SkillsDir(path, plugin=text_at(manifest, "name") or name) for path in paths]

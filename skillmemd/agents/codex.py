@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
-from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.base import (
+    COMMON_REFUSALS,
+    OUR_NAME,
+    READING_TOOLS,
+    SkillsDir,
+    cached_setting,
+    setting,
+)
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
@@ -19,12 +26,20 @@ from skillmemd.agents.payloads import (
     text_at,
     typed_dollars,
 )
+from skillmemd.agents.plugin_folders import (
+    CLAUDE_MANIFEST,
+    declared_paths,
+    manifest_of,
+    plugins_inside,
+    skill_dirs,
+)
 from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
+_MANIFESTS = (".codex-plugin/plugin.json", CLAUDE_MANIFEST)
 _NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
 
 
@@ -33,7 +48,14 @@ class Codex(SharedHooksAgent):
     title = "Codex"
     folder = ".codex"
     home_variable = "CODEX_HOME"
-    refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "bom"}
+    refuses = COMMON_REFUSALS | {
+        "no-description",
+        "duplicate-keys",
+        "encoding",
+        "bom",
+        "linked-file",
+    }
+    instructions = project_instructions = ("AGENTS.override.md", "AGENTS.md")
     lists_descriptions = False
     pays_for_changes = True
     events: ClassVar[Mapping[str, HookKind]] = {**COMMON_EVENTS, "SessionEnd": "session_end"}
@@ -47,10 +69,35 @@ class Codex(SharedHooksAgent):
         return self.home / "config.toml"
 
     def own_dirs(self) -> list[SkillsDir]:
-        return [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+        return [_searched(path) for path in (self.home / "skills", self.shared_skills)]
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
-        return [SkillsDir(root / name / "skills", nested=True) for name in (".agents", ".codex")]
+        return [_searched(root / name / "skills") for name in (".agents", ".codex")]
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        found = []
+        for switch, table in as_table(cached_setting(self.settings_file, "plugins")).items():
+            name, _, marketplace = switch.partition("@")
+            folder = _version_in_use(self.home / "plugins/cache" / marketplace / name)
+            if folder and dig(table, "enabled") is not False:
+                manifest = manifest_of(folder, _MANIFESTS)
+                paths = declared_paths(folder, manifest.get("skills")) or [folder / "skills"]
+                found += skill_dirs(paths, text_at(manifest, "name") or name, switch, nested=True)
+        return found
+
+    def folder_plugin_dirs(self) -> list[SkillsDir]:
+        # It would find these skills anyway. The manifest only puts a name before theirs.
+        return [
+            _searched(folder, text_at(manifest_of(folder, _MANIFESTS), "name") or folder.name)
+            for own in self.own_dirs()
+            for folder in plugins_inside(own.path, _MANIFESTS)
+        ]
+
+    def own_name(self, skill: Skill) -> str:
+        copy = self.own_copy(skill)
+        if copy and copy.root.plugin:
+            return f"{copy.root.plugin}:{copy.name}"
+        return super().own_name(skill)
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         # Any edit of a hook revokes the user's trust in it, so `capture` only adds one.
@@ -95,7 +142,7 @@ class Codex(SharedHooksAgent):
 
     def switch_names(self, skill: Skill) -> tuple[str, ...]:
         # A rule may give a path instead, also that of a link or copy of ours that is now away.
-        ours = [f"{self._real_skills}/{skill.ref}/SKILL.md"] if skill.competes else []
+        ours = [f"{self._real_skills}/{skill.ref}/SKILL.md"] if skill.user_level else []
         return (self.own_name(skill), *(copy.real for copy in skill.copies), *ours)
 
     @cached_property
@@ -178,6 +225,25 @@ class _Rollout(JsonLines):
     def _created(payload: Mapping[str, Any]) -> float | None:
         seconds = dig(payload, "internal_chat_message_metadata_passthrough", "create_time")
         return moment(seconds * 1000) if isinstance(seconds, float) else None
+
+
+def _searched(path: Path, plugin: str = "") -> SkillsDir:
+    return SkillsDir(path, nested=True, inside_skills=True, plugin=plugin)
+
+
+def _version_in_use(plugin: Path) -> Path | None:
+    """Of those in its cache: the one called `local`, else the highest."""
+    try:
+        versions = [path for path in plugin.iterdir() if path.is_dir()]
+    except (OSError, ValueError):
+        return None
+
+    def order(path: Path) -> tuple[bool, list[int], str]:
+        numbers = re.match(r"[0-9]+(?:\.[0-9]+)+", path.name)
+        release = [int(number) for number in numbers[0].split(".")] if numbers else []
+        return path.name == "local", release, path.name
+
+    return max(versions, key=order, default=None)
 
 
 def _ruled(rule: object) -> set[str]:

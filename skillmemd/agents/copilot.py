@@ -1,13 +1,21 @@
 """GitHub Copilot CLI."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, Agent, SkillsDir, setting
+from skillmemd.agents.base import (
+    COMMON_REFUSALS,
+    OUR_NAME,
+    Agent,
+    SkillsDir,
+    cached_setting,
+    setting,
+)
 from skillmemd.agents.payloads import (
     as_list,
     as_text,
@@ -18,10 +26,17 @@ from skillmemd.agents.payloads import (
     runs_script,
     text_at,
 )
+from skillmemd.agents.plugin_folders import (
+    CLAUDE_MANIFEST,
+    command_dirs,
+    declared_paths,
+    manifest_of,
+    skill_dirs,
+)
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookEvent, HookKind, Mention, Skill
+from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, decode_row, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
@@ -38,6 +53,7 @@ _EXPANDED = re.compile(r'<skill-context name="([^"\n]{1,200})">')
 #: The markup around one skill in the listing.
 _MARKUP = 90
 _LONGEST_DESCRIPTION = 1024
+_MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", CLAUDE_MANIFEST)
 _OUR_TOOL = f"{OUR_NAME}-load_skill"
 
 
@@ -50,6 +66,14 @@ class Copilot(Agent):
     dormant_listing = "nothing"
     has_hooks = True
     hooks_see_uses = True
+    instructions = ("copilot-instructions.md", "instructions/**/*.instructions.md")
+    project_instructions = (
+        "AGENTS.md",
+        "CLAUDE.md",
+        "GEMINI.md",
+        ".github/copilot-instructions.md",
+        ".github/instructions/**/*.instructions.md",
+    )
 
     @cached_property
     def settings_file(self) -> Path:
@@ -60,11 +84,32 @@ class Copilot(Agent):
         return self.home / "mcp-config.json"
 
     def own_dirs(self) -> list[SkillsDir]:
-        return [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+        own = [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+        return own + self.added_dirs(self.settings_file, "skillDirectories")
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         names = (".github", ".agents", ".claude")
-        return [SkillsDir(root / name / "skills", nested=True) for name in names]
+        skills = [SkillsDir(root / name / "skills", nested=True) for name in names]
+        return [*skills, SkillsDir(root / ".claude/commands", layout="commands")]
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        found = []
+        for plugin in as_list(cached_setting(self.home / "config.json", "installedPlugins")):
+            name, path = text_at(plugin, "name"), text_at(plugin, "cache_path")
+            switch = f"{name}@{text_at(plugin, 'marketplace')}"
+            chosen = cached_setting(self.settings_file, "enabledPlugins", switch)
+            on = dig(plugin, "enabled") if chosen is None else chosen
+            if name and os.path.isabs(path) and on is not False:
+                manifest = manifest_of(folder := Path(path), _MANIFESTS)
+                paths = declared_paths(folder, manifest.get("skills")) or [folder / "skills"]
+                found += skill_dirs(paths, name, switch)
+                found += command_dirs(folder, manifest.get("commands"), name, switch)
+        return found
+
+    def subagent_dirs(self, project: Project | None) -> list[Path]:
+        folders = project.folders if project else ()
+        own = [folder / name / "agents" for folder in folders for name in (".github", ".claude")]
+        return [*own, self.home / "agents"]
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         hooks = {

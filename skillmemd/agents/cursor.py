@@ -27,6 +27,7 @@ class Cursor(Agent):
     folder = ".cursor"
     has_hooks = True
     hooks_see_uses = True
+    project_instructions = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.md*")
 
     def own_dirs(self) -> list[SkillsDir]:
         borrowed = (SkillsDir(self.user_home / name) for name in _BORROWED)

@@ -1,12 +1,21 @@
 """Gemini CLI."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, READING_TOOLS, SkillsDir, setting
+from skillmemd.agents.base import (
+    COMMON_REFUSALS,
+    OUR_NAME,
+    READING_TOOLS,
+    ProjectPlugins,
+    SkillsDir,
+    cached_setting,
+    setting,
+)
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
@@ -18,7 +27,7 @@ from skillmemd.agents.payloads import (
 )
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
@@ -38,6 +47,7 @@ class Gemini(SharedHooksAgent):
     refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
     resumes_with_context = False
+    reads_parent_folders = False
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
         "BeforeAgent": "prompt",
@@ -67,8 +77,48 @@ class Gemini(SharedHooksAgent):
         return [SkillsDir(root / name / "skills") for name in (".gemini", ".agents")]
 
     def plugin_dirs(self) -> list[SkillsDir]:
-        folders = sorted(self.home.glob("extensions/*/skills"))
-        return [SkillsDir(folder, plugin=folder.parent.name) for folder in folders]
+        return [found for found in self._extensions() if self._is_on(found, self.home.parent)]
+
+    def project_plugins(self, project: Project) -> ProjectPlugins:
+        if not cached_setting(self._enablement_file):
+            return ProjectPlugins()
+        usual = self.plugin_dirs()
+        here = [found for found in self._extensions() if self._is_on(found, Path(project.start))]
+        off = frozenset(found.switch for found in usual if found not in here)
+        return ProjectPlugins([found for found in here if found not in usual], off)
+
+    @property
+    def _enablement_file(self) -> Path:
+        return self.home / "extensions/extension-enablement.json"
+
+    def _extensions(self) -> Iterator[SkillsDir]:
+        for installed in sorted(self.home.glob("extensions/*")):
+            source = cached_setting(installed / ".gemini-extension-install.json")
+            linked = dig(source, "type") == "link"
+            folder = installed / text_at(source, "source") if linked else installed
+            name = text_at(cached_setting(folder / "gemini-extension.json"), "name")
+            if os.path.isdir(folder / "skills"):
+                yield SkillsDir(
+                    folder / "skills", plugin=installed.name, switch=name or installed.name
+                )
+
+    def _is_on(self, extension: SkillsDir, folder: Path) -> bool:
+        """The last rule that covers the folder decides: `!` turns off, `*` takes in subfolders."""
+        here, on = os.path.join(os.path.realpath(folder), ""), True
+        for rule in as_list(cached_setting(self._enablement_file, extension.switch, "overrides")):
+            if isinstance(rule, str) and "\0" not in rule:
+                top = os.path.join(os.path.realpath(rule.lstrip("!").rstrip("*") or "/"), "")
+                if here == top or (rule.endswith("*") and here.startswith(top)):
+                    on = not rule.startswith("!")
+        return on
+
+    def instruction_files(self) -> list[Path]:
+        return self.project_instruction_files(self.home)
+
+    def project_instruction_files(self, folder: Path) -> list[Path]:
+        chosen = cached_setting(self.settings_file, "context", "fileName")
+        names = [name for name in as_list(chosen) or [chosen] if isinstance(name, str)]
+        return [folder / name for name in dict.fromkeys([*names, "GEMINI.md"])]
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         matchers = dict.fromkeys(self.events, "")

@@ -19,6 +19,8 @@ class Kiro(SharedHooksAgent):
     home_variable = "KIRO_HOME"
     hooks_see_uses = False
     plain_replies = True
+    instructions = ("steering/*.md",)
+    project_instructions = ("AGENTS.md", ".kiro/steering/*.md")
 
     @property
     def mcp_file(self) -> Path:

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, cached_setting, setting
 from skillmemd.agents.payloads import as_list, as_table, dig, file_read, shell_reads, text_at
+from skillmemd.agents.plugin_folders import declared_paths, manifest_of, skill_dirs
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
@@ -35,7 +36,10 @@ class OpenClaw(SharedHooksAgent):
     title = "OpenClaw"
     folder = ".openclaw"
     home_variable = "OPENCLAW_STATE_DIR"
-    refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding"}
+    refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "linked-file"}
+    reads_parent_folders = False
+    project_instructions = ("AGENTS.md", "TOOLS.md", "SOUL.md", "USER.md", "HEARTBEAT.md")
+    instructions = tuple(f"workspace/{name}" for name in project_instructions)
     dormant_listing = "nothing"
     plain_replies = True
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
@@ -49,7 +53,24 @@ class OpenClaw(SharedHooksAgent):
         # With its state moved, it keeps away from the user's shared folder.
         if self.home == self.user_home / self.folder:
             paths.append(self.shared_skills)
-        return [SkillsDir(path, nested=True) for path in paths]
+        added = self.added_dirs(self.settings_file, "skills", "load", "extraDirs")
+        return [SkillsDir(path, nested=True) for path in paths] + added
+
+    def plugin_dirs(self) -> list[SkillsDir]:
+        rules = as_table(cached_setting(self.settings_file, "plugins"))
+        loaded = [
+            one.path for one in self.added_dirs(self.settings_file, "plugins", "load", "paths")
+        ]
+        found = []
+        for folder in (*loaded, *sorted(self.home.glob("extensions/*"))):
+            manifest = manifest_of(folder, ["openclaw.plugin.json"])
+            name = text_at(manifest, "id")
+            allowed = name in (as_list(rules.get("allow")) or [name])
+            off = False in (rules.get("enabled"), dig(rules, "entries", name, "enabled"))
+            if name and allowed and not off and name not in as_list(rules.get("deny")):
+                paths = declared_paths(folder, manifest.get("skills"))
+                found += skill_dirs(paths, name, name, nested=True)
+        return found
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         return [SkillsDir(root / name, nested=True) for name in ("skills", ".agents/skills")]

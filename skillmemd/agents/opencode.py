@@ -43,6 +43,7 @@ class OpenCode(SharedHooksAgent):
     dormant_listing = "nothing"
     reloads_links = True
     plain_replies = True
+    project_instructions = ("AGENTS.md", "CLAUDE.md")
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
 
     @property
@@ -59,11 +60,19 @@ class OpenCode(SharedHooksAgent):
     def own_dirs(self) -> list[SkillsDir]:
         others = (self.user_home / ".opencode/skills", self.user_home / ".claude/skills")
         paths = (self.home / "skills", self.home / "skill", *others, self.shared_skills)
-        return [SkillsDir(path, nested=True) for path in paths]
+        added = [
+            folder.path
+            for file in self.switch_files()
+            for folder in self.added_dirs(file, "skills", "paths")
+        ]
+        return [SkillsDir(path, nested=True, inside_skills=True) for path in (*paths, *added)]
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         names = (".opencode/skills", ".opencode/skill", ".claude/skills", ".agents/skills")
-        return [SkillsDir(root / name, nested=True) for name in names]
+        return [SkillsDir(root / name, nested=True, inside_skills=True) for name in names]
+
+    def instruction_files(self) -> list[Path]:
+        return [self.home / "AGENTS.md", self.user_home / ".claude/CLAUDE.md"]
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         server = {

@@ -13,7 +13,8 @@ from skillmemd.model import Mention
 from skillmemd.paths import expand
 
 SKILL_FILE = "SKILL.md"
-_NAME = r"\w[\w:.-]{0,199}"
+#: Up to a space or punctuation. `\w` would stop at a vowel sign, and at the `+` of `c++`.
+_NAME = r"""[^\s/\\$`"'<>()\[\]{},;!?*=|&\u2013-\u2027、。，：；！？（）「」]{1,200}"""
 _SLASH = re.compile(rf"\s*/({_NAME})(?:\s|$)")
 _DOLLAR = re.compile(rf"(?<![\w$])\$({_NAME})")
 _PAGERS = frozenset(("cat", "sed", "head", "tail", "nl", "less", "more", "bat"))

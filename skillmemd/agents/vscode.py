@@ -22,6 +22,12 @@ class VSCode(SharedHooksAgent):
     title = "VS Code"
     folder = ".vscode"
     hooks_see_uses = False
+    project_instructions = (
+        "AGENTS.md",
+        "CLAUDE.md",
+        ".github/copilot-instructions.md",
+        ".github/instructions/**/*.instructions.md",
+    )
 
     @property
     def mcp_file(self) -> Path:

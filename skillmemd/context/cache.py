@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from skillmemd.context.profile import detect_project
-from skillmemd.context.root import find_root
+from skillmemd.context.root import find_root, skills_package
 from skillmemd.model import Project
 from skillmemd.stamps import Stamp
 from skillmemd.text import readable
@@ -28,12 +28,12 @@ class ProfileCache:
         root = find_root(Path(folder), self._home)
         if root is None:
             return None
-        stamp, now = _stamp(root), time.monotonic()
+        stamp, now = (_stamp(root), skills_package(Path(folder), root)), time.monotonic()
         known = self._known.get(folder)
         if known and not fresh and known[0] == stamp and now - known[1] < _FRESH_FOR_S:
             return known[2]
         project = detect_project(Path(folder), self._home)
-        if project and readable(roots := project.root + project.main_root) != roots:
+        if project and readable(roots := project.start + project.main_root) != roots:
             # No log line or answer could hold its path.
             project = None
         if len(self._known) >= _KEPT:

@@ -6,7 +6,13 @@ from pathlib import Path
 from skillmemd.context.frameworks import frameworks_in
 from skillmemd.context.git import run_git
 from skillmemd.context.markers import build_system, file_names, marked_types
-from skillmemd.context.root import branch_of, checkout_at, find_root, remote_identity
+from skillmemd.context.root import (
+    branch_of,
+    checkout_at,
+    find_root,
+    remote_identity,
+    skills_package,
+)
 from skillmemd.context.survey import survey
 from skillmemd.context.tasks import task_signals
 from skillmemd.model import Project
@@ -62,6 +68,7 @@ def detect_project(folder: Path, home: Path) -> Project | None:
         task_signals=task_signals(branch_of(checkout), *_recent_work(root)) if checkout else (),
         build_system=build_system(project_type, names),
         languages=languages,
+        package=skills_package(folder, root),
     )
 
 

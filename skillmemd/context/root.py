@@ -2,10 +2,17 @@
 
 import os
 import re
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from skillmemd.context.markers import file_names, marked_types, read_small
+
+_SKILL_FOLDERS = ("skills", "skill", "commands")
+_AGENTS_FILES = (*_SKILL_FOLDERS, "agents", "rules", "settings.json", "settings.local.json")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_MOST_ENTRIES = 2000
 
 
 class Checkout(NamedTuple):
@@ -17,7 +24,7 @@ class Checkout(NamedTuple):
 
 
 def find_root(folder: Path, home: Path) -> Path | None:
-    """The enclosing repository's root, else the nearest folder with a marker file.
+    """The enclosing repository's root, else the nearest folder with a marker file, or skills.
 
     The home folder and those above it are no project: dotfile repositories and a stray
     package.json are common there, and would make one project of everything.
@@ -29,7 +36,31 @@ def find_root(folder: Path, home: Path) -> Path | None:
     for path in candidates:
         if checkout_at(path):
             return path
-    return next((path for path in candidates if marked_types(file_names(path))), None)
+    marked = next((path for path in candidates if marked_types(file_names(path))), None)
+    return marked or next((path for path in candidates if _hides(path, _SKILL_FOLDERS)), None)
+
+
+def skills_package(folder: Path, root: Path) -> str:
+    """`Project.package` for a folder of this project."""
+    start = Path(os.path.realpath(folder))
+    for path in (start, *start.parents):
+        if root not in path.parents:
+            break
+        instructed = any(os.path.isfile(path / name) for name in _INSTRUCTIONS)
+        if instructed or _hides(path, _AGENTS_FILES):
+            return str(path.relative_to(root))
+    return ""
+
+
+def _hides(folder: Path, names: Sequence[str]) -> bool:
+    """Whether a hidden folder in this one, such as `.claude`, holds one of these."""
+    try:
+        with os.scandir(folder) as entries:
+            first = islice(entries, _MOST_ENTRIES)
+            hidden = [e.path for e in first if e.name.startswith(".") and e.name != ".vscode"]
+    except OSError:
+        return False
+    return any(os.path.exists(f"{path}/{name}") for path in hidden for name in names)
 
 
 def checkout_at(root: Path) -> Checkout | None:

@@ -74,8 +74,6 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
             return "Out of the set because you turned it off in your agent. Turn it on there."
         case "manual":
             return "Out of the set because it has disable-model-invocation: only you can call it."
-        case "always":
-            return f"It needs no slot: a {skill.origin}'s own skills are never hidden."
     slots = _count(config.working_memory_max, "slot")
     if skill.key in evidence.pins:
         return (

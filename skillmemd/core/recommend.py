@@ -127,7 +127,8 @@ def _advise(
             reason = f"rising: {this_week} uses this week, {earlier} in the three weeks before"
             return "promote", reason, "pin"
     earned, lacking = row.status in ("active", "pinned"), f"missing from {', '.join(missing)}"
-    if skill.origin == "agent" and earned and last_use is not None and missing:
+    adoptable = skill.origin == "agent" and not skill.is_command
+    if adoptable and earned and last_use is not None and missing:
         return "install", f"you use it, but it is {lacking}", "adopt"
     if skill.origin in ("library", "path"):
         fits = project is not None and _fits(skill, row, project, evidence)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ TRIAL = 7 * DAY
 #: On the timer, a member yields only to a skill that is this much better.
 HYSTERESIS = 0.02
 
-#: The first four are in the set. `always` is a project's or plugin's skill, which needs no slot.
+#: The first four are in the set. No skill is `always` any longer, but programs may ask for it.
 Status = Literal[
     "pinned", "trial", "active", "standby", "dormant", "blocked", "hidden", "manual", "always"
 ]
@@ -115,7 +116,7 @@ def score(skill: Skill, project: Project | None, evidence: Evidence) -> Row:
     level = round(
         scoring.activation(evidence.config.weights, recent, frequent, context, feedback), 9
     )
-    status = evidence.barred(skill) or ("dormant" if skill.competes else "always")
+    status = evidence.barred(skill) or "dormant"
     return Row(skill.ref, level, recent, frequent, context, feedback, False, status)
 
 
@@ -124,17 +125,28 @@ def rank(
     project: Project | None,
     evidence: Evidence,
     previous: Collection[str] = (),
+    calls_for: Callable[[Skill], Iterable[Skill]] = lambda _: (),
 ) -> Board:
     """Score every skill and fill the set. `previous` holds the refs that defend a slot."""
-    rows = [score(skill, project, evidence) for skill in skills]
-    rows.sort(key=lambda row: (-row.activation_level, -row.recency, _lot(row.skill_ref)))
-    # Only skills with no owner compete, so from here on a ref is a key.
-    contenders = [row for row in rows if row.status == "dormant"]
-    if defending := frozenset(previous):
-        contenders.sort(
-            key=lambda row: -row.activation_level - HYSTERESIS * (row.skill_ref in defending)
+    by_ref = {skill.ref: skill for skill in skills}
+    rows = [score(skill, project, evidence) for skill in by_ref.values()]
+    rows.sort(
+        key=lambda row: (
+            -row.activation_level,
+            -row.recency,
+            not by_ref[row.skill_ref].owner,
+            _lot(row.skill_ref),
         )
-    _fill(contenders, evidence)
+    )
+    contenders = [row for row in rows if row.status == "dormant"]
+    defending = frozenset(previous)
+
+    def standing(row: Row) -> tuple[float, float]:
+        return -row.activation_level - HYSTERESIS * (row.skill_ref in defending), -row.recency
+
+    if defending:
+        contenders.sort(key=standing)
+    _fill(contenders, by_ref, evidence, standing, calls_for)
     return Board(rows, [row.skill_ref for row in rows if row.in_working_memory])
 
 
@@ -142,9 +154,16 @@ def trial_slots(config: MemoryConfig) -> int:
     return config.working_memory_max // 4
 
 
-def _fill(contenders: list[Row], evidence: Evidence) -> None:
+def _fill(
+    contenders: list[Row],
+    skills: Mapping[str, Skill],
+    evidence: Evidence,
+    standing: Callable[[Row], tuple[float, float]],
+    calls_for: Callable[[Skill], Iterable[Skill]],
+) -> None:
     config = evidence.config
     free = config.working_memory_max
+    keys = {ref: skill.key for ref, skill in skills.items()}
 
     def admit(rows: list[Row], status: Status | None = None) -> None:
         nonlocal free
@@ -154,14 +173,14 @@ def _fill(contenders: list[Row], evidence: Evidence) -> None:
             row.in_working_memory = True
             free -= 1
 
-    admit([row for row in contenders if row.skill_ref in evidence.pins], "pinned")
+    admit([row for row in contenders if keys[row.skill_ref] in evidence.pins], "pinned")
     eligible = [
         row
         for row in contenders
         if not row.in_working_memory
         and (
             row.activation_level >= config.threshold
-            or (config.fill_spare_slots and not evidence.badly_rated(row.skill_ref))
+            or (config.fill_spare_slots and not evidence.badly_rated(keys[row.skill_ref]))
         )
     ]
     # A new skill that is safely in on merit leaves its trial slot to one that needs it.
@@ -171,12 +190,42 @@ def _fill(contenders: list[Row], evidence: Evidence) -> None:
         row
         for row in contenders
         if not row.in_working_memory
-        and evidence.trial_left(row.skill_ref)
-        and not evidence.badly_rated(row.skill_ref)
+        and evidence.trial_left(keys[row.skill_ref])
+        and not evidence.badly_rated(keys[row.skill_ref])
     ]
-    newcomers.sort(key=lambda row: (-row.activation_level, -evidence.first_seen[row.skill_ref]))
+    newcomers.sort(
+        key=lambda row: (-row.activation_level, -evidence.first_seen[keys[row.skill_ref]])
+    )
     admit(newcomers[: trial_slots(config)], "trial")
-    admit([row for row in eligible if not row.in_working_memory])
+    waiting = [row for row in eligible if not row.in_working_memory]
+    for _, equals in groupby(waiting, standing):
+        tied = list(equals)
+        if len(tied) > free and tied[0].activation_level < config.threshold:
+            break
+        admit(tied)
+    # From here on, only the hash would tell the skills apart.
+    admit([row for row in waiting if not row.in_working_memory and skills[row.skill_ref].owner])
+    if free:
+        members = [skills[row.skill_ref] for row in contenders if row.in_working_memory]
+        spare = {row.skill_ref: row for row in waiting if not row.in_working_memory}
+        admit([spare[ref] for ref in _related(members, spare, skills, calls_for)])
+    admit([row for row in waiting if not row.in_working_memory])
+
+
+def _related(
+    members: Sequence[Skill],
+    refs: Collection[str],
+    skills: Mapping[str, Skill],
+    calls_for: Callable[[Skill], Iterable[Skill]],
+) -> list[str]:
+    """Those of `refs` that a member calls for, then those in one plugin with a member."""
+    if not refs:
+        return []
+    linked = [other.ref for member in members for other in calls_for(member) if other.ref in refs]
+    plugins = list(dict.fromkeys(member.plugin for member in members if member.plugin))
+    mates = [ref for ref in refs if skills[ref].plugin in plugins] if plugins else []
+    mates.sort(key=lambda ref: plugins.index(skills[ref].plugin))
+    return list(dict.fromkeys([*linked, *mates]))
 
 
 def _lot(ref: str) -> bytes:

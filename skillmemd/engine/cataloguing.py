@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,7 +21,13 @@ from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, Watcher, reports_reads
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
-from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
+from skillmemd.skills.roots import (
+    ProjectRoots,
+    installed_plugin_roots,
+    plugin_roots,
+    project_roots,
+    user_roots,
+)
 from skillmemd.skills.scanner import Scanner
 from skillmemd.stamps import Stamp
 from skillmemd.store.choices import Choices
@@ -62,8 +68,8 @@ class Cataloguing(Part):
         self._plugin_roots: list[Root] = []
         #: The paths at which a change may raise no file event, and how they last looked.
         self._polled: dict[str, tuple[int, ...]] = {}
-        #: By project root, least recently seen first: the project and its skill folders.
-        self._known_projects: dict[str, tuple[Project, list[Root]]] = {}
+        #: By `Project.start`, least recently seen first: the project and its skill folders.
+        self._known_projects: dict[str, tuple[Project, ProjectRoots]] = {}
 
     @property
     def sees_reads(self) -> bool:
@@ -89,7 +95,7 @@ class Cataloguing(Part):
                     self._dirty = True
         if plugins:
             agents = list(self._config.agents.values())
-            if await anyio.to_thread.run_sync(plugin_roots, agents) != self._plugin_roots:
+            if await anyio.to_thread.run_sync(installed_plugin_roots, agents) != self._plugin_roots:
                 self._dirty = True
         if self._lock.locked() or self._is_stale():
             await self.refresh(only_if_stale=True)
@@ -104,10 +110,10 @@ class Cataloguing(Part):
             shared = user_roots(self._paths, self._config.current, agents)
             looks = _identify([*(str(root.path) for root in shared), *self._polled])
             self._polled = looks
-            owned = [root for _, roots in self._known_projects.values() for root in roots]
+            projects = {start: roots for start, (_, roots) in self._known_projects.items()}
             before = self.current
             catalog, trouble, same = await anyio.to_thread.run_sync(
-                self._scan, [*shared, *owned], agents, self._config.current, before, afresh
+                self._scan, shared, projects, agents, self._config.current, before, afresh
             )
             self.current, self.watch_fault = catalog, trouble
             polled = [*(str(root.path) for root in shared), *self._scanner.awaited()[:_MAX_AWAITED]]
@@ -122,7 +128,7 @@ class Cataloguing(Part):
     async def config_changed(self, before: Config) -> None:
         agents = list(self._config.agents.values())
         self._known_projects = {
-            root: (project, _existing(project_roots(project, agents)))
+            root: (project, project_roots(project, agents))
             for root, (project, _) in self._known_projects.items()
         }
         await self.refresh()
@@ -147,20 +153,22 @@ class Cataloguing(Part):
     def _scan(
         self,
         roots: list[Root],
+        projects: Mapping[str, ProjectRoots],
         agents: Sequence[Agent],
         config: Config,
         before: Catalog,
         afresh: bool,
     ) -> tuple[Catalog, str, bool]:
-        self._plugin_roots = plugin_roots(agents)
-        roots = list(dict.fromkeys([*roots, *self._plugin_roots]))
+        self._plugin_roots = installed_plugin_roots(agents)
+        added = (root for here in projects.values() for root in here.added)
+        roots = list(dict.fromkeys([*roots, *plugin_roots(agents), *added]))
         placed = Injector(self._paths).placed()
         folders = {os.path.realpath(root.path) for root in _existing(roots)}
         self._scanner.find(roots, placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
         files = self._scanner.real_files()
         trouble = self._watcher.watch(folders, files, reads=self._wants_reads(config))
-        catalog = self._scanner.build()
+        catalog = self._scanner.build(projects)
         return catalog, trouble, catalog.same_as(before)
 
     @staticmethod
@@ -169,13 +177,15 @@ class Cataloguing(Part):
 
     async def include(self, project: Project) -> None:
         """Return once this project's own skills are in the catalog."""
-        roots = _existing(project_roots(project, list(self._config.agents.values())))
-        _, known = self._known_projects.pop(project.root, (project, []))
+        agents = list(self._config.agents.values())
+        roots = await anyio.to_thread.run_sync(project_roots, project, agents)
+        _, known = self._known_projects.pop(project.start, (project, ProjectRoots()))
         if roots:
-            self._known_projects[project.root] = (project, roots)
+            self._known_projects[project.start] = (project, roots)
             if len(self._known_projects) > _KNOWN_PROJECTS:
                 del self._known_projects[next(iter(self._known_projects))]
-        if roots != known:
+        # Another call for the same project may still be scanning it.
+        if roots != known or (roots and not self.current.covers(project)):
             await self.refresh(afresh=False)
 
     async def _note_arrivals(self) -> None:

@@ -257,7 +257,7 @@ class Placing(Part):
         }
         if not names:
             return None
-        refs = sorted(skill.ref for skill in skills if skill.competes)
+        refs = sorted(skill.ref for skill in skills if skill.user_level)
         basis = digest(repr((refs, sorted(self._views.user_hidden))).encode())
         if old and old.basis == basis and cause != "command" and not self._steady_is_due:
             return old

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,9 @@ class Ranking(Part):
 
     def board(self, project: Project | None, previous: Collection[str] = ()) -> Board:
         """The ranking now. The refs in `previous` yield only to a clearly better skill."""
-        return rank(self._catalog.current.offered(project), project, self.evidence(), previous)
+        catalog = self._catalog.current
+        calls_for = partial(catalog.calls_for, project=project)
+        return rank(catalog.offered(project), project, self.evidence(), previous, calls_for)
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence()).activation_level

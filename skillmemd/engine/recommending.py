@@ -36,7 +36,8 @@ class Recommending:
         totals = self._ledger.totals
         ranked = self._ranking.board(project).rows
         rows = {r.skill_ref: r for r in ranked if r.in_working_memory or r.status == "dormant"}
-        candidates = [(self._catalog.current.skills[ref], row) for ref, row in rows.items()]
+        offered = {skill.ref: skill for skill in self._catalog.current.offered(project)}
+        candidates = [(offered[ref], row) for ref, row in rows.items()]
         advice = list(
             about_each(candidates, project, self._ranking.evidence(), self._missing_from())
         )

@@ -75,13 +75,13 @@ class Reporting:
     _placing: Placing
 
     async def replay_history(self, config: MemoryConfig) -> Replay:
-        """Skills that take no slot are left out; those that were since removed are kept."""
+        """Projects' own skills are left out; skills that were since removed are kept."""
         totals, skills = self._ledger.totals, self._catalog.current.skills
 
         def takes_slot(key: str) -> bool:
             if skill := skills.get(key):
-                return skill.competes and skill.model_invocable
-            return ":" not in key and "/" not in key
+                return not skill.owner and skill.model_invocable
+            return "/" not in key
 
         keys = [key for key, usage in totals.usage.items() if usage.uses and takes_slot(key)]
         limit = min(max(_SCORES_AFFORDED // max(len(keys), 1), _FEWEST_REPLAYED), _MOST_REPLAYED)

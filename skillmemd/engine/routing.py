@@ -130,11 +130,10 @@ class Routing(Part):
 
     def offered(self, project: Project | None, *, to_model: bool) -> Callable[[Skill], bool]:
         """Whether a router's skill is still there, is not another project's, and may be given."""
-        owners = ("", project.id if project else "")
 
         def test(indexed: Skill) -> bool:
-            skill = self._catalog.current.skills.get(indexed.key)
-            if skill is None or skill.owner not in owners:
+            skill = self._catalog.current.get(indexed.key, project)
+            if skill is None:
                 return False
             return not (
                 to_model and withheld(skill, self._choices.current.blocks, self._views.user_hidden)

@@ -133,8 +133,6 @@ class ScoreHandlers(Handlers):
         return await self._projects.at(folder)
 
     def _unpinnable(self, skill: Skill) -> str:
-        if not skill.competes:
-            return f"belongs to a {skill.origin}. Such skills are always shown, and need no pin."
         if not skill.model_invocable:
             return f"has disable-model-invocation. Remove that line from {skill.path} first."
         if skill.key in self._views.user_hidden:

@@ -97,8 +97,10 @@ def _plan(run: Run, skill: Skill, catalog: Sequence[Skill]) -> Adoption:
     target = run.paths.library / skill.ref
     if skill.origin in ("library", "path"):
         raise refusal(f"it is in a library already, at {os.path.dirname(skill.path)}.")
-    if not skill.competes:
-        raise refusal(f"it belongs to a {skill.origin}, and those skills are never hidden.")
+    if not skill.user_level:
+        raise refusal(f"it belongs to a {skill.origin}, which keeps it in its own folder.")
+    if skill.is_command:
+        raise refusal("it is a command, and only a skill's folder can be linked back.")
     if os.path.lexists(target) or skill.ref in run.manifest.adoptions:
         raise refusal(f"the library has, or had, {target}. Move that away or release it first.")
     places = list({_place(copy.folder): Path(copy.folder) for copy in skill.copies}.values())

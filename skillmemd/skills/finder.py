@@ -14,12 +14,16 @@ _DEPENDENCY_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages",
 
 
 class Found(Struct, frozen=True):
+    #: For a command, its file.
     folder: str
     #: SKILL.md as an agent sees it, and with every link resolved.
     path: str
     real: str
     #: Changes whenever the file may have.
     stamp: tuple[int, ...]
+    #: Whether it lies inside another skill, and whether SKILL.md itself is a link.
+    inside: bool = False
+    linked: bool = False
 
     def has_changed(self) -> bool:
         try:
@@ -39,39 +43,64 @@ class Findings(Struct):
 
 def find_skills(root: Root, placed: Collection[str]) -> Findings:
     """Raises OSError when the root itself cannot be listed."""
-    findings = Findings()
-    depth = MAX_DEPTH if root.nested_for or root.origin in ("library", "path") else 1
+    findings, top = Findings(), str(root.path)
+    if any(str(folder) in placed for folder in (root.path, *root.path.parents)):
+        # A plugin that is there only through a link of ours comes and goes with that link.
+        return findings
+    if root.layout == "skill":
+        _take(top, os.path.realpath(top), False, root, placed, findings)
+    elif root.layout == "commands" and os.path.isfile(top):
+        _note(top, top, os.path.realpath(top), False, root, findings.skills, findings)
+    else:
+        _search(root, placed, findings)
+    return findings
+
+
+def _search(root: Root, placed: Collection[str], findings: Findings) -> None:
     top = str(root.path)
-    level = [(top, os.path.realpath(top))]
-    seen, inside = {level[0][1]}, level[0][1] + os.sep
+    level = [(top, os.path.realpath(top), False)]
+    seen, below = {level[0][1]}, level[0][1] + os.sep
     budget = MAX_FOLDERS
-    for _ in range(depth):
+    for _ in range(MAX_DEPTH):
         deeper = []
-        for parent, real_parent in level:
+        for parent, real_parent, inside in level:
             try:
-                children = _subfolders(parent, real_parent, findings)
+                children = _subfolders(parent, real_parent, findings, awaiting=not inside)
+                if root.layout == "commands":
+                    _take_commands(parent, real_parent, root, findings)
             except OSError as error:
                 if parent == top:
                     raise
-                findings.problems.append(_unreadable(parent, error))
+                if not inside:
+                    findings.problems.append(_unreadable(parent, error))
                 continue
             for folder, real in children:
                 if (budget := budget - 1) < 0:
                     message = f"{top} has over {MAX_FOLDERS:,} folders. The rest were skipped."
                     findings.problems.append(Problem(top, message))
-                    return findings
-                if _take(folder, real, root, placed, findings):
+                    return
+                is_skill = _take(folder, real, inside, root, placed, findings)
+                if is_skill and (not root.inside_for or folder in placed):
                     continue
-                if not real.startswith(inside):
+                if not (is_skill or inside or real.startswith(below)):
                     findings.awaited.append(folder)
                 if real not in seen and os.path.basename(folder) not in _DEPENDENCY_FOLDERS:
                     seen.add(real)
-                    deeper.append((folder, real))
+                    deeper.append((folder, real, inside or is_skill))
         level = deeper
-    return findings
 
 
-def _subfolders(parent: str, real_parent: str, findings: Findings) -> list[tuple[str, str]]:
+def _take_commands(parent: str, real_parent: str, root: Root, findings: Findings) -> None:
+    for name in sorted(os.listdir(parent)):
+        path = os.path.join(parent, name)
+        if name.endswith(".md") and not name.startswith(".") and not os.path.isdir(path):
+            real = os.path.join(real_parent, name)
+            _note(path, path, real, False, root, findings.skills, findings)
+
+
+def _subfolders(
+    parent: str, real_parent: str, findings: Findings, *, awaiting: bool
+) -> list[tuple[str, str]]:
     with os.scandir(parent) as entries:
         shown = sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
     folders = []
@@ -79,7 +108,7 @@ def _subfolders(parent: str, real_parent: str, findings: Findings) -> list[tuple
         if entry.is_symlink():
             if os.path.isdir(entry.path):
                 folders.append((entry.path, os.path.realpath(entry.path)))
-            else:
+            elif awaiting and not os.path.exists(entry.path):
                 findings.awaited.append(entry.path)
         elif entry.is_dir():
             folders.append((entry.path, os.path.join(real_parent, entry.name)))
@@ -87,45 +116,69 @@ def _subfolders(parent: str, real_parent: str, findings: Findings) -> list[tuple
 
 
 def _take(
-    folder: str, real_folder: str, root: Root, placed: Collection[str], findings: Findings
+    folder: str,
+    real_folder: str,
+    inside: bool,
+    root: Root,
+    placed: Collection[str],
+    findings: Findings,
 ) -> bool:
     """Note the skill in this folder, or what is wrong with it. False if it holds none."""
-    path = folder
     try:
-        name = _skill_file(folder)
-        if name is None:
-            return False
+        # Inside a skill, a file such as `references/skill.md` is that skill's own material.
+        name = _skill_file(folder, any_case=not inside)
+    except OSError as error:
+        findings.problems.append(_unreadable(folder, error))
+        findings.awaited.append(folder)
+        return True
+    if name is not None:
         path, real = os.path.join(folder, name), os.path.join(real_folder, name)
-        if os.path.islink(path):
+        kept = findings.placed if folder in placed else findings.skills
+        _note(folder, path, real, inside, root, kept, findings)
+    return name is not None
+
+
+def _note(
+    folder: str,
+    path: str,
+    real: str,
+    inside: bool,
+    root: Root,
+    kept: list[Found],
+    findings: Findings,
+) -> None:
+    try:
+        if linked := os.path.islink(path):
             real = os.path.realpath(path)
         (path + real).encode()
         status = os.stat(real)
     except OSError as error:
         findings.problems.append(_unreadable(path, error))
         findings.awaited.append(path)
-        return True
+        return
     except UnicodeEncodeError:
         shown = path.encode(errors="replace").decode()
         findings.problems.append(Problem(shown, f"The path {shown} is not UTF-8. Rename it."))
-        return True
+        return
     if root.origin == "project" and not real.lower().endswith(".md"):
         # Else a cloned repository could have us show the model any private file.
         message = f"{path} links to a file that is not Markdown, so it was skipped."
         findings.problems.append(Problem(path, message))
-        return True
+        return
     # Each scan meets the same paths, and would otherwise hold a second copy of them all.
-    found = Found(sys.intern(folder), sys.intern(path), sys.intern(real), _stamp(status))
-    (findings.placed if folder in placed else findings.skills).append(found)
-    return True
+    folder, path, real = map(sys.intern, (folder, path, real))
+    kept.append(Found(folder, path, real, _stamp(status), inside, linked))
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _skill_file(folder: str) -> str | None:
+def _skill_file(folder: str, *, any_case: bool) -> str | None:
     if os.path.lexists(os.path.join(folder, "SKILL.md")):
         return "SKILL.md"
+    if not any_case:
+        return None
     return next((name for name in sorted(os.listdir(folder)) if name.lower() == "skill.md"), None)
 
 

@@ -1,14 +1,16 @@
 """Turning folders into a catalog, reading only the files that changed."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from skillmemd.model import Copy, Problem, Root, Skill
+from skillmemd.model import Problem, Root, Skill
+from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.finder import Findings, Found, find_skills
 from skillmemd.skills.reader import SkillFile, UnreadableSkill, read_skill
+from skillmemd.skills.roots import ProjectRoots
 
 
 class Scanner:
@@ -17,7 +19,7 @@ class Scanner:
     def __init__(self) -> None:
         self._findings: dict[Root, Findings] = {}
         self._unavailable: dict[Root, Problem] = {}
-        self._skills: dict[tuple[str, str], Skill] = {}
+        self._skills: Mapping[str, Skill] = {}
         self._files: dict[str, tuple[tuple[int, ...], SkillFile | str]] = {}
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
@@ -58,32 +60,26 @@ class Scanner:
             for found in findings.skills
         )
 
-    def build(self) -> Catalog:
+    def build(self, projects: Mapping[str, ProjectRoots] | None = None) -> Catalog:
+        """`projects` are by `Project.start`; `find` must have been given their added roots."""
         wanted = self.real_files()
         self._files = {real: known for real, known in self._files.items() if real in wanted}
         problems = list(self._unavailable.values())
-        skills: dict[tuple[str, str], Skill] = {}
+        files = []
         for root, findings in self._findings.items():
             problems += findings.problems
             for found in findings.skills:
-                file = self._read(found)
-                if isinstance(file, str):
+                if isinstance(file := self._read(found), str):
                     problems.append(Problem(found.path, file))
-                    continue
-                ref = root.prefix + os.path.basename(found.folder)
-                copy = Copy(found.folder, found.real, root, file.name, file.digest, file.faults)
-                skill = skills.get((ref, root.owner)) or _skill(ref, found, root, file)
-                # Worktrees of one project differ by design.
-                if skill.digest != file.digest and not root.owner:
-                    problems.append(_differs(skill, found))
-                skill = replace(skill, copies=(*skill.copies, copy))
-                # Others hold on to the last catalog for a while, so the two share what they can.
-                known = self._skills.get((ref, root.owner))
-                skills[ref, root.owner] = known if known and known == skill else skill
-        self._skills = skills
+                else:
+                    files.append((root, found, file))
+        assembly = Assembly(files, self._skills)
+        self._skills = assembly.skills
         return Catalog(
-            skills.values(),
-            dict.fromkeys([*problems, *_name_clashes(skills.values())]),
+            assembly.skills.values(),
+            dict.fromkeys([*problems, *assembly.problems()]),
+            everywhere=assembly.everywhere(),
+            projects={start: assembly.at(roots) for start, roots in (projects or {}).items()},
             placed=[
                 (os.path.basename(found.folder), found.real, root)
                 for root, findings in self._findings.items()
@@ -103,43 +99,13 @@ class Scanner:
         return file
 
 
-def scan(roots: Sequence[Root], placed: Collection[str] = ()) -> Catalog:
-    """The catalog of these folders, for a program that needs it once."""
+def scan(
+    roots: Sequence[Root],
+    placed: Collection[str] = (),
+    projects: Mapping[str, ProjectRoots] | None = None,
+) -> Catalog:
+    """The catalog of these folders and projects, for a program that needs it once."""
     scanner = Scanner()
-    scanner.find(roots, placed)
-    return scanner.build()
-
-
-def _skill(ref: str, found: Found, root: Root, file: SkillFile) -> Skill:
-    return Skill(
-        ref=ref,
-        name=file.name,
-        description=file.description,
-        path=found.path,
-        origin=root.origin,
-        triggers=file.triggers,
-        model_invocable=file.model_invocable,
-        conditional=file.conditional,
-        affinity=file.affinity,
-        digest=file.digest,
-        owner=root.owner,
-    )
-
-
-def _differs(skill: Skill, other: Found) -> Problem:
-    return Problem(
-        other.path,
-        f"Two skills named {skill.ref} differ: {skill.path} and {other.path}. They count as one, "
-        "described by the first. Make them the same, or rename one folder.",
-    )
-
-
-def _name_clashes(skills: Iterable[Skill]) -> Iterator[Problem]:
-    first: dict[str, Skill] = {}
-    for skill in skills:
-        if skill.competes and (other := first.setdefault(skill.name, skill)) is not skill:
-            yield Problem(
-                skill.path,
-                f"Two skills declare the name {skill.name}: {other.path} and {skill.path}. Most "
-                "agents load only one of them. Change `name` in one.",
-            )
+    added = (root for here in (projects or {}).values() for root in here.added)
+    scanner.find(list(dict.fromkeys([*roots, *added])), placed)
+    return scanner.build(projects)

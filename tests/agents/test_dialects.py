@@ -183,6 +183,9 @@ def test_claudes_enabled_plugins_bring_their_skill_folders(tmp_path):
     for name, value in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(value))
+    for folder in folders.values():
+        (folder / "skills").mkdir(parents=True)
+        (folder / "more").mkdir()
     found = [(folder.path, folder.plugin) for folder in agent("claude", tmp_path).plugin_dirs()]
     assert found == [(folders["kit"] / "skills", "kit"), (folders["kit"] / "more", "kit")]
 

@@ -74,9 +74,9 @@ def test_with_twelve_slots_it_is_as_good_as_most_recent(shared):
 
 def test_own_history_and_a_saved_trace_give_the_same_answer(home):
     now = time.time()
-    days = {5: "a", 4: "a", 3: "b", 2: "a"}
+    days = {5: "a", 4: "a", 3: "kit:b", 2: "a"}
     events = [e for day, ref in days.items() for e in used(ref, day, session=str(day), now=now)]
-    write_history(home, [*events, *used("kit:plugin-skill", 1, now=now)])
+    write_history(home, events)
     lines = [
         json.dumps({"t": e.timestamp.isoformat(), "skill": e.skill_ref, "project": None})
         for e in events

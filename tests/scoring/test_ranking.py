@@ -126,7 +126,6 @@ def test_what_never_takes_a_slot():
     skills = [
         *map(skill, ("blocked", "hidden", "disliked", "plain")),
         skill("manual", model_invocable=False),
-        skill("kit:tool", origin="plugin"),
     ]
     known = evidence(
         [e for one in skills if one.ref != "disliked" for e in used(one.ref, 0)],
@@ -137,8 +136,8 @@ def test_what_never_takes_a_slot():
     )
     board = rank(skills, None, known)
     assert board.members == ["plain"]
-    expected = ["blocked", "hidden", "dormant", "active", "manual", "always"]
-    causes = ["you blocked", "turned it off", "rated badly", "meets", "disable-model", "no slot"]
+    expected = ["blocked", "hidden", "dormant", "active", "manual"]
+    causes = ["you blocked", "turned it off", "rated badly", "meets", "disable-model"]
     for one, status, cause in zip(skills, expected, causes, strict=True):
         explained = explain(one, board, None, known)
         assert explained.status == status
