@@ -37,6 +37,9 @@ def test_a_stray_byte_costs_one_character_and_the_skill_is_named(home):
     described = {row["skill_ref"]: row["description"] for row in home.start().call("skills")}
     assert described == {"invoices": "生成发票\ufffd", "menu": "A caf\ufffd menu"}
     assert home.call("load_skill", name="invoices")["text"] == "导出表格"
+    problems = home.json("skills", "--problems")
+    assert {row["path"] for row in problems} == {str(file), str(western)}
+    assert all("not UTF-8" in row["message"] for row in problems)
 
 
 @pytest.mark.parametrize(("name", "text"), [("s.json", '{"a": "語@"}'), ("s.toml", 'a = "語@"\n')])

@@ -24,13 +24,13 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.json_text import json_or_none
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import (
     PastUse,
     Position,
     Transcript,
     UseCount,
-    decode_row,
     moment,
 )
 from skillmemd.transcripts.jsonl import JsonLines, holds
@@ -258,7 +258,7 @@ class _Transcript(JsonLines):
     def failed(self, use: PastUse, later: bytes) -> bool:
         if b'"is_error"' not in later:
             return False
-        rows = (decode_row(line) for line in later.split(b"\n") if b'"is_error"' in line)
+        rows = (json_or_none(line) for line in later.split(b"\n") if b'"is_error"' in line)
         return any(
             dig(block, "tool_use_id") == use.call and dig(block, "is_error")
             for row in rows

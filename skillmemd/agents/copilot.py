@@ -36,8 +36,9 @@ from skillmemd.agents.plugin_folders import (
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.json_text import json_or_none
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
-from skillmemd.transcripts.base import PastUse, Position, Transcript, decode_row, moment
+from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
 _EVENTS: Mapping[str, HookKind] = {
@@ -173,7 +174,7 @@ class Copilot(Agent):
             return ()
         arguments = payload.get("toolArgs")
         # Its documentation shows the arguments as JSON in a string.
-        arguments = decode_row(arguments) if isinstance(arguments, str) else arguments
+        arguments = json_or_none(arguments) if isinstance(arguments, str) else arguments
         match text_at(payload, "toolName"):
             case "skill":
                 return named(text_at(arguments, "skill"))
@@ -247,7 +248,7 @@ class _Events(JsonLines):
             yield PastUse(mention=mention, at=at, call=call, session=session, cwd=position.cwd)
 
     def failed(self, use: PastUse, later: bytes) -> bool:
-        ends = (decode_row(line) for line in later.split(b"\n") if b"execution_complete" in line)
+        ends = (json_or_none(line) for line in later.split(b"\n") if b"execution_complete" in line)
         return any(
             dig(row, "data", "toolCallId") == use.call and dig(row, "data", "success") is False
             for row in ends

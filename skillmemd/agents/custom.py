@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from skillmemd.agents.base import Agent, SkillsDir
+from skillmemd.command_lines import ctl_command
 from skillmemd.config import AgentConfig
 
 
@@ -21,6 +22,6 @@ class Custom(Agent):
 
     def setup_advice(self) -> str:
         return (
-            f"Give {self.name} the MCP server `skillmemctl mcp --agent {self.name}`, "
+            f"Give {self.name} the MCP server `{ctl_command('mcp', agent=self.name)}`, "
             "so that it can find the library's skills that are outside the working set."
         )

@@ -13,8 +13,9 @@ from skillmemd.agents.plugin_folders import declared_paths, manifest_of, skill_d
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.json_text import json_or_none
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Transcript, decode_row, moment
+from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Transcript, moment
 from skillmemd.transcripts.jsonl import holds
 from skillmemd.transcripts.sqlite import Page, SqliteTable
 
@@ -174,7 +175,7 @@ class _Events(SqliteTable):
             AND CASE WHEN {self.fits("event_json")} THEN instr(event_json, 'SKILL.md') ELSE 1 END
         """
         for session, seq, data in self._rows(database, candidates, after, last):
-            row = decode_row(data) if holds(data, (b"SKILL.md",)) else None
+            row = json_or_none(data) if holds(data, (b"SKILL.md",)) else None
             at = moment(dig(row, "timestamp"))
             calls = [c for c in as_list(dig(row, "message", "content")) if dig(c, "arguments")]
             if at is None or not calls or not isinstance(seq, int):
@@ -195,7 +196,7 @@ class _Events(SqliteTable):
 
     def _span(self, database: sqlite3.Connection, session: Any, first: int, last: int) -> list[Any]:
         rows = self._rows(database, "session_id = ? AND seq BETWEEN ? AND ?", session, first, last)
-        return [decode_row(data) for _, _, data in rows]
+        return [json_or_none(data) for _, _, data in rows]
 
     def _rows(
         self, database: sqlite3.Connection, condition: str, *arguments: object

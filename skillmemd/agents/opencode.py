@@ -21,8 +21,9 @@ from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.durations import DAY
+from skillmemd.json_text import json_or_none
 from skillmemd.model import HookKind, Mention, Skill
-from skillmemd.transcripts.base import PastUse, Transcript, decode_row, moment
+from skillmemd.transcripts.base import PastUse, Transcript, moment
 from skillmemd.transcripts.sqlite import Page, SqliteTable
 
 #: Ends a skill's body wherever OpenCode has put one into the conversation.
@@ -162,7 +163,7 @@ class _Parts(SqliteTable):
         """
         rows = database.execute(query, (after, last, _BASE_DIRECTORY))
         for number, part_id, session, created, cwd, text in rows:
-            part = as_table(decode_row(text))
+            part = as_table(json_or_none(text))
             at = moment(dig(part, "state", "time", "end")) or moment(created)
             if at is None:
                 continue

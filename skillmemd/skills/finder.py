@@ -7,6 +7,8 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from skillmemd.model import Problem, Root
+from skillmemd.stamps import Stamp
+from skillmemd.text import readable
 
 MAX_DEPTH = 5
 MAX_FOLDERS = 50_000
@@ -19,17 +21,13 @@ class Found(Struct, frozen=True):
     #: SKILL.md as an agent sees it, and with every link resolved.
     path: str
     real: str
-    #: Changes whenever the file may have.
-    stamp: tuple[int, ...]
+    stamp: Stamp
     #: Whether it lies inside another skill, and whether SKILL.md itself is a link.
     inside: bool = False
     linked: bool = False
 
     def has_changed(self) -> bool:
-        try:
-            return _stamp(os.stat(self.path)) != self.stamp
-        except OSError:
-            return True
+        return Stamp.of(self.path) != self.stamp
 
 
 class Findings(Struct):
@@ -157,7 +155,7 @@ def _note(
         findings.awaited.append(path)
         return
     except UnicodeEncodeError:
-        shown = path.encode(errors="replace").decode()
+        shown = readable(path)
         findings.problems.append(Problem(shown, f"The path {shown} is not UTF-8. Rename it."))
         return
     if root.origin == "project" and not real.lower().endswith(".md"):
@@ -167,11 +165,7 @@ def _note(
         return
     # Each scan meets the same paths, and would otherwise hold a second copy of them all.
     folder, path, real = map(sys.intern, (folder, path, real))
-    kept.append(Found(folder, path, real, _stamp(status), inside, linked))
-
-
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    kept.append(Found(folder, path, real, Stamp.of(status), inside, linked))
 
 
 def _skill_file(folder: str, *, any_case: bool) -> str | None:
@@ -183,5 +177,5 @@ def _skill_file(folder: str, *, any_case: bool) -> str | None:
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
-    shown = path.encode(errors="replace").decode()
+    shown = readable(path)
     return Problem(shown, f"Cannot read {shown}: {error.strerror}. It is skipped until fixed.")

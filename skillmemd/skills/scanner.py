@@ -71,8 +71,11 @@ class Scanner:
             for found in findings.skills:
                 if isinstance(file := self._read(found), str):
                     problems.append(Problem(found.path, file))
-                else:
-                    files.append((root, found, file))
+                    continue
+                files.append((root, found, file))
+                if "stray-bytes" in file.faults:
+                    message = "has bytes that are not UTF-8, which were replaced. Save it as UTF-8."
+                    problems.append(Problem(found.path, f"{found.path} {message}"))
         assembly = Assembly(files, self._skills)
         self._skills = assembly.skills
         return Catalog(

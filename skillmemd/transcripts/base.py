@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from skillmemd.json_text import json_or_none
 from skillmemd.model import Mention
 from skillmemd.stamps import Stamp
 
@@ -69,9 +68,6 @@ class Transcript:
     def read(self, position: Position) -> Iterator[Step]:
         """Go on from `position` in bounded steps, moving it along. Raises only OSError."""
         raise NotImplementedError
-
-
-decode_row = json_or_none
 
 
 def moment(value: Any) -> float | None:
