@@ -81,7 +81,8 @@ def load(skill: Skill, file: str | None = None) -> Loaded:
 def _require_in_project(skill: Skill, path: str) -> None:
     """`load_skill` may be approved in advance, and a repository's links may lead anywhere."""
     given, real = Path(path), Path(os.path.realpath(path))
-    if real == given:
+    # With no link, it is where the catalog found it. But a plugin can name its whole repository.
+    if real == given and not (given / ".git").exists():
         return
     unlinked = next(folder for folder in given.parents if folder.resolve() == folder)
     top = find_root(unlinked, Path.home()) or unlinked
@@ -95,7 +96,7 @@ def _require_in_project(skill: Skill, path: str) -> None:
     }
     if not any(top in folder.parents and real.is_relative_to(folder) for folder in folders):
         raise SkillmemError(
-            f"{skill.ref} links outside its project's skills folders. Read {skill.path} by path.",
+            f"{skill.ref} leads outside its project's skills folders. Read {skill.path} by path.",
             code="outside",
         )
 

@@ -3,6 +3,8 @@
 import pytest
 
 from skillmemd.errors import SkillmemError
+from skillmemd.model import Skill
+from skillmemd.routing import serving
 from skillmemd.routing.fallback import Fallback
 from tests.support.home import Refused
 
@@ -49,3 +51,18 @@ def test_no_link_or_dotfile_gets_round_an_agents_read_rules(home, monkeypatch):
     check(lambda name, file: home.call("load_skill", name=name, file=file, dir=shop)["text"])
     home.stop()
     check(lambda name, file: Fallback(home.paths, str(shop)).load(name, file).text)
+
+
+def test_a_repository_is_served_only_from_inside_a_skills_folder(home):
+    shop = home.add_project("shop", {"SKILL.md": SKILL, "notes.md": "NOTES"})
+    cloned = home.add_project(
+        "shop/.claude/skills/cloned", {"SKILL.md": SKILL, "notes.md": "NOTES"}
+    )
+
+    def notes(folder):
+        skill = Skill("shop/job", "job", "", str(folder / "SKILL.md"), owner="shop")
+        return serving.load(skill, "notes.md").text
+
+    assert notes(cloned) == "NOTES"
+    with pytest.raises(SkillmemError, match="outside its project's skills"):
+        notes(shop)
