@@ -95,6 +95,8 @@ class Agent:
     hooks_see_uses: bool = False
     #: The most characters that it takes from one hook call.
     context_limit: int = 9000
+    #: How the prompts begin that it writes itself.
+    fixed_openings: tuple[str, ...] = ()
 
     def __init__(self, user_home: Path, config: AgentConfig) -> None:
         self.user_home = user_home

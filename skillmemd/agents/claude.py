@@ -59,6 +59,8 @@ class Claude(SharedHooksAgent):
     dormant_listing = "name"
     reloads_links = True
     prefers_project = False
+    # A notification may have a line after its closing tag.
+    fixed_openings = ("Implement the following plan:", "<task-notification>")
     refuses = frozenset(("lowercase-file",))
     instructions = ("CLAUDE.md", "rules/**/*.md")
     project_instructions = (

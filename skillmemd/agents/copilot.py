@@ -162,7 +162,7 @@ class Copilot(Agent):
             cwd=text_at(payload, "cwd"),
             source="resume" if payload.get("source") == "resume" else "startup",
             uses=uses,
-            takes_context=kind in ("session_start", "prompt"),
+            takes_context=kind in ("session_start", "prompt") or bool(uses),
             prompt=prompt,
             tool=text_at(payload, "toolName"),
             tool_input=as_text(payload.get("toolArgs")),

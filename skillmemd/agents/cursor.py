@@ -55,13 +55,14 @@ class Cursor(Agent):
         cwd = first_text(payload.get("workspace_roots")) or text_at(payload, "cwd")
         prompt, tool = text_at(payload, "prompt"), text_at(payload, "tool_name")
         read = text_at(payload, "tool_input", "file_path") if tool == "Read" else ""
+        uses = typed_slash(prompt) + file_read(read, cwd, self.user_home)
         return HookEvent(
             agent=self.name,
             kind=kind,
             session=text_at(payload, "conversation_id") or text_at(payload, "session_id"),
             cwd=cwd,
-            uses=typed_slash(prompt) + file_read(read, cwd, self.user_home),
-            takes_context=kind == "session_start",
+            uses=uses,
+            takes_context=kind == "session_start" or (kind == "after_tool" and bool(uses)),
             prompt=prompt,
             tool=tool,
             tool_input=as_text(payload.get("tool_input")),

@@ -43,6 +43,7 @@ class OpenClaw(SharedHooksAgent):
     instructions = tuple(f"workspace/{name}" for name in project_instructions)
     dormant_listing = "nothing"
     plain_replies = True
+    fixed_openings = ("A new session was started via /new or /reset",)
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
 
     @cached_property

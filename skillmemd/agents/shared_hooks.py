@@ -45,14 +45,16 @@ class SharedHooksAgent(Agent):
         if kind is None:
             return None
         took_ms = payload.get("duration_ms")
+        uses = self.uses_in(event, payload)
+        after_load = kind == "after_tool" and bool(uses) and not self.plain_replies
         return HookEvent(
             agent=self.name,
             kind=kind,
             session=text_at(payload, "session_id"),
             cwd=text_at(payload, "cwd"),
             source=text_at(payload, "source") or "startup",
-            uses=self.uses_in(event, payload),
-            takes_context=kind in ("session_start", "prompt"),
+            uses=uses,
+            takes_context=kind in ("session_start", "prompt") or after_load,
             prompt=self.prompt_in(payload) if kind == "prompt" else "",
             tool=text_at(payload, "tool_name"),
             tool_input=as_text(payload.get("tool_input")),

@@ -19,10 +19,11 @@ from skillmemd.model import Skill
 from skillmemd.observe.sessions import Session
 from skillmemd.routing.decision import Audience, Candidate, decide, hear
 from skillmemd.routing.serving import DESCRIPTION_CHARACTERS, load
-from skillmemd.routing.wording import SUGGESTED, Offer, fitting, inert, listing, whole_skill
+from skillmemd.routing.wording import LINKED, SUGGESTED, Offer, fitting, inert, listing, whole_skill
 
 # The hook gives up at 500 ms. A late answer would be counted as said and never seen.
 _WAIT_S = 0.3
+_MOST_LINKS = 3
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Suggestions:
         hearing = None
         with anyio.move_on_after(_WAIT_S):
             hearing = await anyio.to_thread.run_sync(
-                hear, router, prompt, (), abandon_on_cancel=True
+                hear, router, prompt, agent.fixed_openings, abandon_on_cancel=True
             )
         if hearing is None:
             return ""
@@ -70,6 +71,26 @@ class Suggestions:
         skills = [candidate.skill for candidate in chosen]
         texts.append(self._list(SUGGESTED, agent, session, skills, room, named or int(not texts)))
         return "\n\n".join(filter(None, texts))
+
+    async def after_load(
+        self, agent: Agent, session: Session, loaded: Sequence[Skill], room: int
+    ) -> str:
+        """The skills that these call for, as far as they are news to the model."""
+        session.loaded.update(skill.key for skill in loaded)
+        if not self._config.current.routing.enabled:
+            return ""
+        catalog, project = self._catalog.current, session.project
+
+        def called_for() -> list[Skill]:
+            return [other for skill in loaded for other in catalog.calls_for(skill, project)]
+
+        linked: list[Skill] = []
+        with anyio.move_on_after(_WAIT_S):
+            linked = await anyio.to_thread.run_sync(called_for, abandon_on_cancel=True)
+        allowed = self._routing.offered(project, to_model=True)
+        news = {s.key: s for s in linked if allowed(s) and not session.knows(s.key)}
+        skills = list(news.values())[:_MOST_LINKS]
+        return self._list(LINKED, agent, session, skills, room, len(skills))
 
     async def _bodies(
         self, session: Session, chosen: Sequence[Candidate], room: int
@@ -103,7 +124,9 @@ class Suggestions:
     ) -> str:
         """The skills that the session's budget can describe, or else `at_least` names."""
         budget = self._config.current.routing.session_budget - session.spent
-        offers = [_offer(agent, session, skill) for skill in skills]
+        # As this project has it: the router's own copy may lie in a folder that is not read here.
+        here = (self._catalog.current.get(skill.key, session.project) or skill for skill in skills)
+        offers = [_offer(agent, session, skill) for skill in here]
         count = fitting(heading, offers, min(room, budget))
         if count < at_least:
             offers = [offer._replace(description="") for offer in offers[:at_least]]
