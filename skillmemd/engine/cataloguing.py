@@ -1,8 +1,8 @@
 """Keeping the catalog in step with the skill folders."""
 
 import asyncio
-import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,9 +16,10 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock, Part, Parts
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
+from skillmemd.engine.watching import Watching
 from skillmemd.inject.injector import Injector
 from skillmemd.model import Project, Root
-from skillmemd.observe.watcher import Notice, Watcher, reports_reads
+from skillmemd.observe.watcher import Notice, reports_reads
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import (
@@ -61,7 +62,7 @@ class Cataloguing(Part):
         self.watch_fault = ""
         self._loop = asyncio.get_running_loop()
         self._scanner = Scanner()
-        self._watcher = Watcher(self._from_watcher)
+        self._watching = Watching(self._scanner, self._from_watcher)
         self._lock = anyio.Lock()
         self._dirty = True
         self._refresh_waiting = False
@@ -70,6 +71,9 @@ class Cataloguing(Part):
         self._polled: dict[str, tuple[int, ...]] = {}
         #: By `Project.start`, least recently seen first: the project and its skill folders.
         self._known_projects: dict[str, tuple[Project, ProjectRoots]] = {}
+        #: Those of them whose folders are watched, and those asked about since `keep_open`.
+        self._open: set[str] = set()
+        self._asked_about: set[str] = set()
 
     @property
     def sees_reads(self) -> bool:
@@ -111,15 +115,14 @@ class Cataloguing(Part):
             looks = _identify([*(str(root.path) for root in shared), *self._polled])
             self._polled = looks
             projects = {start: roots for start, (_, roots) in self._known_projects.items()}
-            before = self.current
-            catalog, trouble, same = await anyio.to_thread.run_sync(
-                self._scan, shared, projects, agents, self._config.current, before, afresh
+            watched, config = self._roots_of(self._open), self._config.current
+            self.current, same = await anyio.to_thread.run_sync(
+                self._scan, shared, projects, watched, agents, config, self.current, afresh
             )
-            self.current, self.watch_fault = catalog, trouble
+            self._note_watch_fault()
             polled = [*(str(root.path) for root in shared), *self._scanner.awaited()[:_MAX_AWAITED]]
             # One that is new may have changed since the scan passed it, so it earns another.
             self._polled = {path: looks.get(path, (0,)) for path in polled}
-            self._troubles.report("watcher", trouble)
             with self._troubles.catching("first-seen dates"):
                 await self._note_arrivals()
         if not same:
@@ -135,7 +138,7 @@ class Cataloguing(Part):
 
     async def poll(self) -> None:
         # A folder that does not exist yet cannot be watched.
-        if not self._watcher.healthy() or self.watch_fault:
+        if not self._watching.healthy() or self.watch_fault:
             self._dirty = True
         await self.refresh_if_stale()
 
@@ -145,7 +148,7 @@ class Cataloguing(Part):
 
     async def close(self) -> None:
         async with self._lock:
-            await anyio.to_thread.run_sync(self._watcher.close)
+            await anyio.to_thread.run_sync(self._watching.close)
 
     def _is_stale(self) -> bool:
         return self._dirty or self._polled != _identify(self._polled)
@@ -154,22 +157,22 @@ class Cataloguing(Part):
         self,
         roots: list[Root],
         projects: Mapping[str, ProjectRoots],
+        watched: Collection[Root],
         agents: Sequence[Agent],
         config: Config,
         before: Catalog,
         afresh: bool,
-    ) -> tuple[Catalog, str, bool]:
+    ) -> tuple[Catalog, bool]:
         self._plugin_roots = installed_plugin_roots(agents)
         added = (root for here in projects.values() for root in here.added)
-        roots = list(dict.fromkeys([*roots, *plugin_roots(agents), *added]))
+        shared, listed_at = [*roots, *plugin_roots(agents)], time.time()
         placed = Injector(self._paths).placed()
-        folders = {os.path.realpath(root.path) for root in _existing(roots)}
-        self._scanner.find(roots, placed, afresh=afresh)
+        self._scanner.find(list(dict.fromkeys([*shared, *added])), placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
-        files = self._scanner.real_files()
-        trouble = self._watcher.watch(folders, files, reads=self._wants_reads(config))
+        self._watching.watch_shared(shared, listed_at=listed_at, reads=self._wants_reads(config))
+        self._watching.watch_projects(watched, listed_at=listed_at)
         catalog = self._scanner.build(projects)
-        return catalog, trouble, catalog.same_as(before)
+        return catalog, catalog.same_as(before)
 
     @staticmethod
     def _wants_reads(config: Config) -> bool:
@@ -184,9 +187,42 @@ class Cataloguing(Part):
             self._known_projects[project.start] = (project, roots)
             if len(self._known_projects) > _KNOWN_PROJECTS:
                 del self._known_projects[next(iter(self._known_projects))]
+            self._asked_about.add(project.start)
+        changed = await self._watch_projects(lambda: self._open | self._asked_about)
         # Another call for the same project may still be scanning it.
-        if roots != known or (roots and not self.current.covers(project)):
+        if changed or roots != known or (roots and not self.current.covers(project)):
             await self.refresh(afresh=False)
+
+    async def keep_open(self, projects: Iterable[Project]) -> None:
+        """Watch the skills of these projects, and of those asked about since the last call."""
+        starts = {project.start for project in projects} | self._asked_about
+        self._asked_about = set()
+        if await self._watch_projects(lambda: starts | self._asked_about):
+            await self.refresh(afresh=False)
+
+    async def _watch_projects(self, wanted: Callable[[], set[str]]) -> bool:
+        """Says whether the skills of one changed while it was not watched."""
+        if wanted() & self._known_projects.keys() == self._open:
+            return False
+        async with self._lock:
+            before, self._open = self._open, wanted() & self._known_projects.keys()
+            roots, opened = self._roots_of(self._open), self._roots_of(self._open - before)
+
+            def watch_then_list() -> bool:
+                self._watching.watch_projects(roots, listed_at=time.time())
+                return self._scanner.list_again(opened)
+
+            changed = await anyio.to_thread.run_sync(watch_then_list)
+            self._note_watch_fault()
+        return changed
+
+    def _roots_of(self, starts: set[str]) -> list[Root]:
+        known = (self._known_projects[start] for start in starts & self._known_projects.keys())
+        return [root for _, roots in known for root in roots.added]
+
+    def _note_watch_fault(self) -> None:
+        self.watch_fault = self._watching.fault
+        self._troubles.report("watcher", self.watch_fault)
 
     async def _note_arrivals(self) -> None:
         now = self._now()
@@ -220,10 +256,6 @@ class Cataloguing(Part):
         await anyio.sleep(_SETTLE_S)
         self._refresh_waiting = False
         await self.refresh_if_stale()
-
-
-def _existing(roots: Iterable[Root]) -> list[Root]:
-    return [root for root in roots if os.path.isdir(root.path)]
 
 
 def _identify(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:

@@ -49,6 +49,10 @@ class Observing(Part):
         if not self._record.exists():
             self._tasks.spawn("access times", self.compare_access_times)
 
+    async def poll(self) -> None:
+        in_use = (self._projects.current, *(session.project for session in self._sessions))
+        await self._catalog.keep_open(filter(None, in_use))
+
     async def tick(self) -> None:
         config = self._config.current
         if config.memory.observe_on_sync and config.observe.files:

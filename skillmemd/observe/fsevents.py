@@ -35,7 +35,9 @@ class TreeWatches(events.FileSystemEventHandler):
         threads = (self._observer, *tuple(self._observer.emitters))
         return all(thread.is_alive() for thread in threads)
 
-    def watch(self, roots: Collection[str], files: Collection[str], *, reads: bool) -> str:
+    def watch(
+        self, roots: Collection[str], files: Collection[str], *, listed_at: float, reads: bool
+    ) -> str:
         if not self.healthy():
             self.close()
         if self._observer is None:

@@ -8,7 +8,6 @@ import errno
 import heapq
 import os
 import threading
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
@@ -51,7 +50,6 @@ class FolderWatches:
         self._dispatch = dispatch
         self._inotify: InotifyFD | None = None
         self._mask = Mask(0)
-        self._last_round = time.time()
         # An event can arrive before we have noted which folder its watch is for.
         self._lock = threading.Lock()
         self._watches: dict[_Inode, WatchDescriptor] = {}
@@ -60,12 +58,13 @@ class FolderWatches:
     def healthy(self) -> bool:
         return self._inotify is None or self._inotify.is_alive()
 
-    def watch(self, roots: Collection[str], files: Collection[str], *, reads: bool) -> str:
+    def watch(
+        self, roots: Collection[str], files: Collection[str], *, listed_at: float, reads: bool
+    ) -> str:
         mask = Mask(_CHANGES | _READS * reads)
         if mask != self._mask or not self.healthy():
             self.close()
         self._mask = mask
-        since, self._last_round = self._last_round - _CLOCK_LAG_S, time.time()
         # A read through a link is reported on the target alone, so these are the targets' folders.
         holders = {os.path.dirname(file) for file in files}
         skills = {os.path.dirname(file) for file in files if file.lower().endswith("/skill.md")}
@@ -87,7 +86,7 @@ class FolderWatches:
         OWN_READS.forget(file for file in files if os.path.dirname(file) in added)
         # What came into a folder after our caller listed it, and before its watch, raised no event.
         for folder in added - skills:
-            if _changed_at(folder) >= since:
+            if _changed_at(folder) >= listed_at - _CLOCK_LAG_S:
                 self._dispatch(events.DirModifiedEvent(folder))
         return trouble
 

@@ -40,11 +40,16 @@ class Watcher:
         """False once a watch has gone silent."""
         return self._watches.healthy()
 
-    def watch(self, roots: Collection[str], files: Collection[str], *, reads: bool) -> str:
-        """Follow these resolved folders and skills' files. Returns what went wrong, if any."""
+    def watch(
+        self, roots: Collection[str], files: Collection[str], *, listed_at: float, reads: bool
+    ) -> str:
+        """Follow these resolved folders and skills' files. Returns what went wrong, if any.
+
+        `listed_at` is when the search for the files began, by the clock.
+        """
         self._files = files
         self._parents = {*roots, *(os.path.dirname(os.path.dirname(file)) for file in files)}
-        return self._watches.watch(roots, files, reads=reads)
+        return self._watches.watch(roots, files, listed_at=listed_at, reads=reads)
 
     def close(self) -> None:
         self._watches.close()

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
 from skillmemd.stamps import Stamp
 from skillmemd.text import readable
@@ -178,4 +179,5 @@ def _skill_file(folder: str, *, any_case: bool) -> str | None:
 
 def _unreadable(path: str, error: OSError) -> Problem:
     shown = readable(path)
-    return Problem(shown, f"Cannot read {shown}: {error.strerror}. It is skipped until fixed.")
+    cure = cure_for(error, "It is skipped until fixed.")
+    return Problem(shown, f"Cannot read {shown}: {error.strerror}. {cure}")

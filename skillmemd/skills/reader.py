@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from skillmemd.denials import cure_for
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Affinity
 from skillmemd.skills.files import read_quietly
@@ -56,9 +57,8 @@ def read_skill(path: str | os.PathLike[str]) -> SkillFile:
     try:
         data = read_quietly(path, MAX_BYTES + 1)
     except OSError as error:
-        raise UnreadableSkill(
-            f"Cannot read {path}: {error.strerror}. Make it a readable file, or remove it."
-        ) from None
+        cure = cure_for(error, "Make it a readable file, or remove it.")
+        raise UnreadableSkill(f"Cannot read {path}: {error.strerror}. {cure}") from None
     return parse_skill(data, os.fspath(path))
 
 

@@ -1,10 +1,12 @@
 """Turning folders into a catalog, reading only the files that changed."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
+from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root, Skill
 from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
@@ -19,12 +21,13 @@ class Scanner:
     def __init__(self) -> None:
         self._findings: dict[Root, Findings] = {}
         self._unavailable: dict[Root, Problem] = {}
+        self._placed: Collection[str] = ()
         self._skills: Mapping[str, Skill] = {}
         self._files: dict[str, tuple[tuple[int, ...], SkillFile | str]] = {}
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
         """List the roots' skills. Unless `afresh`, a root listed before is taken as it was."""
-        before, self._findings = self._findings, {}
+        before, self._findings, self._placed = self._findings, {}, placed
         for root in roots:
             self._findings[root] = before.get(root) or Findings()
             if root in before and not afresh:
@@ -40,13 +43,22 @@ class Scanner:
                 # An unmounted disk is no removal: what it held stays in the catalog.
                 message = (
                     f"Cannot list {root.path}: {error.strerror}. Its skills are not taken as "
-                    "removed. Bring the folder back, or make it readable."
+                    f"removed. {cure_for(error, 'Bring the folder back, or make it readable.')}"
                 )
                 self._unavailable[root] = Problem(str(root.path), message)
         self._unavailable = {r: p for r, p in self._unavailable.items() if r in self._findings}
 
-    def real_files(self) -> set[str]:
-        return {f.real for all_ in self._findings.values() for f in (*all_.skills, *all_.placed)}
+    def list_again(self, roots: Iterable[Root]) -> bool:
+        """List these roots once more, if `find` had them, and say whether any differs."""
+        before = {root: self._findings[root] for root in roots if root in self._findings}
+        for root in before:
+            with suppress(OSError):
+                self._findings[root] = find_skills(root, self._placed)
+        return any(self._findings[root] != findings for root, findings in before.items())
+
+    def real_files(self, roots: Iterable[Root]) -> set[str]:
+        listed = (self._findings[root] for root in roots if root in self._findings)
+        return {found.real for all_ in listed for found in (*all_.skills, *all_.placed)}
 
     def awaited(self) -> list[str]:
         return [path for findings in self._findings.values() for path in findings.awaited]
@@ -62,7 +74,7 @@ class Scanner:
 
     def build(self, projects: Mapping[str, ProjectRoots] | None = None) -> Catalog:
         """`projects` are by `Project.start`; `find` must have been given their added roots."""
-        wanted = self.real_files()
+        wanted = self.real_files(self._findings)
         self._files = {real: known for real, known in self._files.items() if real in wanted}
         problems = list(self._unavailable.values())
         files = []

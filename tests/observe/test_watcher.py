@@ -3,12 +3,14 @@
 import errno
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from watchdog.observers import Observer
 
 from skillmemd.observe import fsevents, watcher
+from tests.support import claude
 from tests.support.waiting import wait_for
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
@@ -26,7 +28,7 @@ class Watched:
 
     def rescan(self):
         files = {str(file) for file in self.root.rglob("*.md")}
-        return self.watcher.watch([str(self.root)], files, reads=True)
+        return self.watcher.watch([str(self.root)], files, listed_at=time.time(), reads=True)
 
     def expect(self, name):
         wait_for(lambda: str(self.root / name) in [notice.path for notice in self.notices])
@@ -68,7 +70,7 @@ def test_watches_grow_with_skills_and_not_with_folders(watched):
         (watched.root / f"no-skill/{number}").mkdir(parents=True)
     watched.rescan()
     assert watches() - before == 5 + MAX_VACANT
-    watched.watcher.watch([], [], reads=True)
+    watched.watcher.watch([], [], listed_at=0, reads=True)
     assert watches() == before
 
 
@@ -96,8 +98,9 @@ def test_changes_are_noticed_wherever_a_skill_or_command_may_appear(watched):
 @pytest.mark.parametrize("watched", ["this system's"], indirect=True)
 def test_a_skill_written_between_the_scan_and_its_watch_is_not_missed(watched):
     watched.rescan()
+    listed_at = time.time()
     watched.write("group/late/SKILL.md")
-    watched.watcher.watch([str(watched.root)], [], reads=True)
+    watched.watcher.watch([str(watched.root)], [], listed_at=listed_at, reads=True)
     watched.expect("group/late")
 
 
@@ -121,3 +124,39 @@ def test_a_refusal_by_macos_is_named_and_tried_again(watched, monkeypatch, error
     assert watched.rescan() == ""
     watched.write("a/SKILL.md")
     watched.expect("a")
+
+
+@on_linux
+def test_a_projects_watches_go_when_it_closes_and_its_changes_are_still_found(home):
+    def described():
+        return {row["name"]: row["description"] for row in home.call("skills", dir=shop)}
+
+    shop, other = home.add_project("shop"), home.add_project("other")
+    files = [home.add_skill(name, into=shop / ".claude/skills") for name in "abc"]
+    home.add_skill("mine")
+    home.configure({"memory.rescore_interval": "1h"})
+    at_rest = watches(home.start().pid())
+    claude.start_session(home, cwd=shop)
+    home.call("focus", dir=other)
+    assert watches(home.pid()) == at_rest + 4
+    claude.end_session(home, cwd=shop)
+    wait_for(lambda: watches(home.pid()) == at_rest)
+    home.add_skill("b", "Edited.", into=shop / ".claude/skills")
+    home.add_skill("d", "New.", into=shop / ".claude/skills")
+    assert described().items() >= {"b": "Edited.", "d": "New."}.items()
+    home.call("focus", dir=shop)
+    files[0].read_bytes()
+    assert wait_for(lambda: home.call("events", kind="access"))[0]["skill_ref"] == "shop/a"
+
+
+def test_a_new_command_is_noticed_in_a_new_folder_too(home):
+    def listed():
+        return [row["path"] for row in home.call("skills")]
+
+    (commands := home.path / ".claude/commands").mkdir(parents=True)
+    home.start()
+    for file in (commands / "ship.md", commands / "git/tidy.md", commands / "git/undo.md"):
+        file.parent.mkdir(exist_ok=True)
+        listed()
+        file.write_text("---\ndescription: A command.\n---\nDo it.\n")
+        wait_for(lambda file=file: str(file) in listed())
