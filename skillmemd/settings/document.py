@@ -8,12 +8,16 @@ from typing import Any
 from skillmemd.core.entries import Keys, lookup
 from skillmemd.settings import jsonc, toml
 from skillmemd.settings.files import SettingsError, read_bytes
+from skillmemd.settings.snapshot import open_snapshot
 from skillmemd.text import SavedText, readable
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The values in a JSON, JSON-with-comments or TOML file; none if it is missing."""
-    return Settings(path, read_bytes(path)).data
+    values = open_snapshot().values
+    if path not in values:
+        values[path] = Settings(path, read_bytes(path)).data
+    return values[path]
 
 
 class Settings:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir, sync_file
 from skillmemd.errors import SkillmemError
+from skillmemd.settings.snapshot import open_snapshot
 from skillmemd.stamps import Stamp
 
 MAX_BYTES = 128 * 1024 * 1024
@@ -19,6 +20,14 @@ class SettingsError(SkillmemError):
 
 
 def read_bytes(path: Path) -> bytes | None:
+    snapshot = open_snapshot()
+    if path not in snapshot.contents:
+        snapshot.stamps[path] = Stamp.of(path)
+        snapshot.contents[path] = _read(path)
+    return snapshot.contents[path]
+
+
+def _read(path: Path) -> bytes | None:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
@@ -49,6 +58,8 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
     # Dotfiles are often links, sometimes chained.
     real = Path(os.path.realpath(path))
     temporary = temporary_beside(real)
+    snapshot = open_snapshot()
+    snapshot.forget(path)
     try:
         stamp = Stamp.of(real, strict=True)
         before = real.stat() if stamp else None
@@ -56,12 +67,16 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
             raise PermissionError(0, "The file is read-only")
         if new is not None:
             _write_like(temporary, new, before)
-        if read_bytes(real) != old or Stamp.of(real) != stamp:
+        if _read(real) != old or Stamp.of(real) != stamp:
             return False
+        written = Stamp.of(temporary)
         if new is None:
             real.unlink()
         else:
             temporary.replace(real)
+        # A rename sets the time of the last change; anything else that differs is another save.
+        if (now := Stamp.of(real))[:3] == written[:3]:
+            snapshot.stamps[path], snapshot.contents[path] = now, new
     finally:
         with suppress(OSError):
             temporary.unlink()
