@@ -19,11 +19,16 @@ try:
     # A socket's path is limited to 103 bytes; a relative one fits whatever the home is.
     posix.chdir(sys.argv[0].rpartition("/")[0] + "/..")
     daemon = _socket.socket(_socket.AF_UNIX)
-    daemon.connect("daemon.sock")
-    daemon.sendall(b"".join(call))
-    daemon.shutdown(1)
+    if daemon.connect_ex("daemon.sock"):
+        # The last briefing. For most events there is no such file.
+        saved = "briefings/" if posix.access("bin/installed", 0) else "briefings/removed-"
+        answer = posix.open(saved + "-".join(sys.argv[1:3]), 0)
+    else:
+        daemon.sendall(b"".join(call))
+        daemon.shutdown(1)
+        answer = daemon.fileno()
     reply = b""
-    while data := daemon.recv(1 << 16):
+    while data := posix.read(answer, 1 << 16):
         reply += data
     while reply:
         reply = reply[posix.write(1, reply) :]

@@ -81,7 +81,7 @@ class TokensConfig(Struct, frozen=True):
 class AgentConfig(Struct, frozen=True):
     enabled: bool = True
     mode: Literal["link", "copy"] = "link"
-    settings: Literal["follow", "steady"] = "follow"
+    settings: Literal["follow", "steady"] = "steady"
     skills_dirs: Folders = ()
     #: The value that the agent's own home variable had at `setup`; a service does not inherit it.
     home: Folder = ""

@@ -86,6 +86,8 @@ class Skill(Struct, frozen=True):
     owner: str = ""
     #: Every place it was found, without the links and copies that we made.
     copies: tuple[Copy, ...] = ()
+    #: What its `metadata` says that an agent's settings call it, if not by its name.
+    settings_key: str = ""
 
     @property
     def key(self) -> str:
@@ -94,8 +96,8 @@ class Skill(Struct, frozen=True):
 
     @property
     def competes(self) -> bool:
-        """The released name of `user_level`. Every skill competes for the set."""
-        return self.user_level
+        """Whether it needs a slot to be described, as every skill does."""
+        return True
 
     @property
     def user_level(self) -> bool:
@@ -214,7 +216,18 @@ class Mention(Struct, frozen=True):
     trigger: Literal["model", "slash"] = "model"
 
 
-HookKind = Literal["session_start", "prompt", "before_tool", "after_tool", "stop", "session_end"]
+#: `listing` is a plugin's question about the list of skills that it rewrites.
+HookKind = Literal[
+    "session_start",
+    "subagent_start",
+    "listing",
+    "prompt",
+    "before_tool",
+    "after_tool",
+    "compact",
+    "stop",
+    "session_end",
+]
 
 
 class HookEvent(Struct, frozen=True, kw_only=True):
@@ -236,6 +249,10 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     tool_output: str = ""
     #: How long the tool ran. A use is dated by its start, as in the agent's transcript.
     took_s: float = 0.0
+    #: The skill that the model is about to load, where our answer can still refuse it.
+    loading: Mention | None = None
+    #: For a compaction that may not take place: the file that will tell.
+    transcript: str = ""
 
 
 class Problem(Struct, frozen=True):

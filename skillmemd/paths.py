@@ -89,6 +89,11 @@ class Paths(NamedTuple):
         return self.data / "bin"
 
     @property
+    def briefings(self) -> Path:
+        """What the hook prints when no daemon answers."""
+        return self.data / "briefings"
+
+    @property
     def notebooks(self) -> Path:
         """The projects in which this user ran `memory init`; absent until the first."""
         return self.state / "notebooks.json"

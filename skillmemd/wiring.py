@@ -18,6 +18,7 @@ from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.listing_sizes import ListingSizes
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Clock, Parts
 from skillmemd.engine.pausing import Pausing
@@ -29,12 +30,15 @@ from skillmemd.engine.recommending import Recommending
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.reporting import Reporting
 from skillmemd.engine.routing import Routing
+from skillmemd.engine.saved_briefings import SavedBriefings
 from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.timers import Timers
 from skillmemd.engine.transcripts import Transcripts
 from skillmemd.engine.troubles import Troubles
+from skillmemd.engine.wishing import Wishing
+from skillmemd.engine.working_sets import WorkingSets
 from skillmemd.handlers.daemon import DaemonHandlers
 from skillmemd.handlers.dispatch import Dispatcher
 from skillmemd.handlers.doctor import DoctorHandlers
@@ -88,8 +92,21 @@ class Daemon:
         self.ranking = ranking = Ranking(
             paths, now, troubles, config, choices, ledger, catalog, projects, views, feedback
         )
+        sets = WorkingSets(projects, sessions, ranking)
+        wishing = Wishing(now, config, choices, ledger, catalog, views)
         self.placing = placing = Placing(
-            paths, troubles, tasks, config, catalog, projects, sessions, views, feedback, ranking
+            paths,
+            troubles,
+            tasks,
+            parts,
+            config,
+            catalog,
+            projects,
+            sessions,
+            views,
+            feedback,
+            sets,
+            wishing,
         )
 
         # Sessions, and what their models are told.
@@ -102,12 +119,14 @@ class Daemon:
         routing = Routing(
             paths, troubles, tasks, config, choices, catalog, views, ranking, catalog_saving
         )
-        briefing = Briefing(config, catalog, ranking, routing)
+        briefing = Briefing(config, choices, catalog, views, sets)
+        saved_briefings = SavedBriefings(paths, projects, views, placing, briefing)
+        sizes = ListingSizes(config, catalog, projects, views, sets, placing, briefing)
         suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
         recommending = Recommending(config, ledger, catalog, ranking)
-        reporting = Reporting(now, config, ledger, catalog, ranking, placing)
+        reporting = Reporting(now, config, ledger, catalog, ranking, sizes)
         self.consolidation = consolidation = Consolidation(
             paths, now, troubles, tasks, config, choices, ledger, projects, feedback, ranking,
             placing, recommending,
@@ -148,11 +167,12 @@ class Daemon:
         parts.add(config=config, catalog=catalog, sessions=tracking)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
-        parts.add(placing=placing, routing=routing, catalog_copy=catalog_saving, features=features)
+        parts.add(placing=placing, briefings=saved_briefings, sizes=sizes)
+        parts.add(routing=routing, catalog_copy=catalog_saving, features=features)
 
         # The socket.
         placing_handlers = PlacingHandlers(
-            paths, config, catalog, projects, ranking, placing, tracking
+            paths, config, catalog, projects, ranking, sets, placing, tracking
         )
         handlers = [
             placing_handlers,
@@ -171,10 +191,11 @@ class Daemon:
                 views,
                 ranking,
                 placing,
+                sizes,
                 tracking,
             ),
             DoctorHandlers(
-                paths, now, troubles, config, ledger, catalog, ranking, placing, consolidation
+                paths, now, troubles, config, ledger, catalog, projects, ranking, placing, consolidation,
             ),
             ExchangeHandlers(
                 paths,
@@ -200,7 +221,7 @@ class Daemon:
                 choices, recorder, catalog, projects, sessions, views, feedback, routing
             ),
             ScoreHandlers(
-                troubles, config, choices, catalog, projects, views, feedback, ranking, placing
+                troubles, config, choices, catalog, projects, views, feedback, ranking, wishing, placing,
             ),
             SkillHandlers(catalog, projects),
         ]  # fmt: skip

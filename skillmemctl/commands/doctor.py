@@ -4,15 +4,15 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import json_option, show
+from skillmemctl.commands.common import here, json_option, show
 from skillmemctl.install.health import service_faults, why_down
-from skillmemctl.install.launchers import install_launchers, launchers_current
 from skillmemctl.install.services import service_for
 from skillmemctl.render.table import say
 from skillmemd import __version__
@@ -20,6 +20,7 @@ from skillmemd.atomic import AlreadyRunning, daemon_lock
 from skillmemd.config import load_config
 from skillmemd.doctor.check import Check, marked_fixed, run_check
 from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.inject.launchers import install_launchers, launchers_current
 from skillmemd.paths import Paths
 
 
@@ -38,7 +39,7 @@ def doctor(fix: bool, as_json: bool) -> None:
         with suppress(SkillmemError):
             install_launchers(paths)
     if daemon_up:
-        rest = msgspec.convert(call("doctor", fix=fix), list[Check])
+        rest = msgspec.convert(call("doctor", fix=fix, dir=here()), list[Check])
     else:
         rest = _examine_alone(paths, fix=fix)
     if fix:
@@ -83,15 +84,17 @@ def _launcher_faults(paths: Paths) -> Iterator[str]:
 
 
 def _examine_alone(paths: Paths, *, fix: bool) -> list[Check]:
+    from skillmemd.context.profile import detect_project
     from skillmemd.doctor.examination import examine, repair_alone
 
-    checks = examine(paths, time.time(), daemon_up=False)
+    project = detect_project(Path(folder), paths.home) if (folder := here()) else None
+    checks = examine(paths, time.time(), daemon_up=False, project=project)
     if not fix:
         return checks
     # A daemon that holds the lock and does not answer is named by the first check.
     with suppress(AlreadyRunning), daemon_lock(paths.lock):
         repair_alone(paths)
-    return marked_fixed(checks, examine(paths, time.time(), daemon_up=False))
+    return marked_fixed(checks, examine(paths, time.time(), daemon_up=False, project=project))
 
 
 def _vault_checks(paths: Paths, *, daemon_up: bool) -> list[Check]:

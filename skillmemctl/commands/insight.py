@@ -86,7 +86,10 @@ def _print_report(figures: dict[str, Any]) -> None:
     ]
     for agent, listing in figures["listings"].items():
         saved, whole = listing["saved"], listing["listing_size_without"]
-        lines.append(("Saved", f"{agent}: about {saved:,} of {whole:,} characters a request"))
+        label, link = ("Saved", "of") if saved >= 0 else ("Added", "to")
+        lines.append(
+            (label, f"{agent}: about {abs(saved):,} {link} {whole:,} characters a request")
+        )
     lines.append(("Suggestions", "{taken:,} taken of {made:,}".format(**figures["suggestions"])))
     if replayed["uses"]:
         rates = (f"{label} {replayed['hit_rate'][p]:.0%}" for p, label in POLICIES.items())

@@ -31,8 +31,8 @@ def shell_init(shell: str) -> None:
 
 def _supply_hook(paths: Paths) -> None:
     """For a user who turned skillmem on without `setup`. After `uninstall` it is off."""
-    from skillmemctl.install.launchers import install_launchers
     from skillmemd.config import load_config
+    from skillmemd.inject.launchers import install_launchers
 
     # Every new shell would show the complaint, which `doctor` makes once.
     with suppress(SkillmemError):

@@ -8,11 +8,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from skillmemctl.install.launchers import program
 from skillmemctl.install.talk import paragraph
 from skillmemctl.render.table import say
 from skillmemd.config import edit_config
 from skillmemd.errors import SkillmemError
+from skillmemd.inject.launchers import program
 from skillmemd.paths import Paths
 
 _SKILLS = Path(__file__).with_name("demo_skills")

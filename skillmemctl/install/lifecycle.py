@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from skillmemctl.client import call, connect, other_version
 from skillmemctl.install.health import last_failure
-from skillmemctl.install.launchers import install_launchers, program
 from skillmemctl.install.services import Service, ServiceError, service_for
 from skillmemd import __version__
 from skillmemd.atomic import AlreadyRunning, daemon_lock, private_dir
 from skillmemd.config import load_config
 from skillmemd.errors import DaemonDown, SkillmemError
+from skillmemd.inject.launchers import install_launchers, program
 from skillmemd.paths import Paths
 from skillmemd.text import one_line
 

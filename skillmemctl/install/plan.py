@@ -1,21 +1,27 @@
 """What `setup` is about to change, in words. Working that out writes nothing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmemctl.install.launchers import launchers_current
 from skillmemctl.install.services import Service, service_for
 from skillmemctl.install.survey import Key, Survey
 from skillmemctl.install.talk import listed, short
+from skillmemd.agents.base import Agent
 from skillmemd.core.plan import Change, Outcome
+from skillmemd.core.wants import Entry
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
+from skillmemd.inject.launchers import launchers_current
+from skillmemd.inject.manifest import load_manifest
+from skillmemd.inject.staying_on import crowded
+from skillmemd.inject.views import survey, take_views
 from skillmemd.paths import Paths
 from skillmemd.routing.download import model_ready
+from skillmemd.store.choices import load_choices
 
 NO_SERVICE = "{cause} The daemon runs without a service: after a reboot, run `skillmemctl start`."
 
@@ -75,9 +81,10 @@ class Plan:
         if self.turns_adaptive_on:
             size = self.survey.config.memory.working_memory_max
             steps.append(
-                f"Keep the best {size} skills for each project described in full, and turn the "
-                "rest down in each agent's settings. They stay where they are, and still load."
+                f"Keep the best {size} skills for each project described. The others stay where "
+                "they are, and the model still gets their names and can load them."
             )
+            steps += self._switch_steps()
         return steps
 
     def wiring(self) -> Outcome:
@@ -98,6 +105,35 @@ class Plan:
         for problem in outcome.problems:
             yield f"Skip {self._short(problem.path)}. {problem.message}"
 
+    def _switch_steps(self) -> Iterator[str]:
+        """The keys that adaptive injection sets, once the hooks are in place."""
+        slots, blocked = (
+            self.survey.config.memory.working_memory_max,
+            load_choices(self.paths).blocks,
+        )
+        agents, catalog = survey(self.paths, self.survey.config, Injector(self.paths).placed())
+        skills = catalog.offered(None)
+        views = take_views(agents, skills, load_manifest(self.paths), launch_for(self.paths))
+        for view in views.values():
+            agent, found = view.agent, list(filter(view.finds, skills))
+            for entry in _each_key(agent.block([s for s in found if s.key in blocked])):
+                yield f"{self._where(agent, entry)}: set {_key(entry)} for skills that you blocked."
+            if agent.hooks_stopped():
+                continue
+            when = "" if crowded(view, skills, slots, blocked) else f", once it has over {slots}"
+            for entry in agent.shorten_listing() * (not view.own_setting):
+                setting = f"{_key(entry)} = {json.dumps(entry.value)}"
+                yield f"{self._where(agent, entry)}: set {setting}, to list skills by name{when}."
+            for entry in _each_key(agent.hide(found)):
+                yield (
+                    f"{self._where(agent, entry)}: add skills outside the set to {_key(entry)}. "
+                    "A skill that is off loses its slash command; one that you typed lately, or "
+                    "that instructions or another skill call for, stays on."
+                )
+
+    def _where(self, agent: Agent, entry: Entry) -> str:
+        return f"{agent.title}, {self._short(entry.file)}"
+
     def _config_steps(self) -> Iterator[str]:
         changes = self.config_changes()
         if self.turns_adaptive_on:
@@ -105,11 +141,6 @@ class Plan:
         if changes:
             keys = listed([f"{'.'.join(key)} = {json.dumps(changes[key])}" for key in changes])
             yield f"Set {keys} in {self._short(self.paths.config)}."
-        for file in self.survey.tracked.values():
-            yield (
-                f"Keep {self._short(file)} steady, since git tracks it: it will hold one set "
-                "for all projects, and seldom change."
-            )
 
     def _service(self) -> Service | None:
         service = service_for(self.paths)
@@ -132,6 +163,14 @@ class Plan:
 
     def _short(self, path: Path | str) -> str:
         return short(path, self.paths.home)
+
+
+def _key(entry: Entry) -> str:
+    return ".".join(entry.keys)
+
+
+def _each_key(entries: list[Entry]) -> Iterable[Entry]:
+    return {entry.keys: entry for entry in entries}.values()
 
 
 def _described(changes: list[Change]) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from skillmemctl.client import call
 from skillmemctl.install.demo import run_demo
-from skillmemctl.install.launchers import install_launchers
 from skillmemctl.install.lifecycle import start_daemon, stop_daemon
 from skillmemctl.install.plan import NO_SERVICE, Options, Plan
 from skillmemctl.install.services import Service, ServiceError
@@ -13,6 +12,7 @@ from skillmemctl.install.talk import ask, bullets, counted, listed, paragraph, s
 from skillmemctl.render.table import say
 from skillmemd.config import edit_config
 from skillmemd.errors import SkillmemError
+from skillmemd.inject.launchers import install_launchers
 from skillmemd.paths import Paths
 from skillmemd.routing.download import download_model
 
@@ -80,7 +80,7 @@ def _settle(plan: Plan, answer: Callable[[str], bool]) -> None:
         files = listed([short(file, plan.paths.home) for file in plan.foreign])
         plan.take_over = answer(
             f"skillmem on another machine left entries in {files}. Take them over? If not, they "
-            "count as yours, and the skills that they turn down stay down."
+            "count as yours, and the skills that they turn off stay off."
         )
     if plan.model:
         plan.download = answer(
@@ -114,6 +114,9 @@ def _carry_out(plan: Plan) -> None:
     say()
     if plan.turns_adaptive_on and (uses >= ENOUGH_USES or _accepts_a_guess(plan, uses)):
         call("set_adaptive", state="on")
+    for agent in plan.survey.agents.values():
+        if stopped := agent.hooks_stopped():
+            problems.append({"message": f"{agent.title}: {stopped}"})
     _say_what_is_next(plan)
     if problems:
         raise SkillmemError(

@@ -40,14 +40,14 @@ def print_summary() -> int:
     if problems := status["skill_problems"]:
         paragraph(f"`skillmemctl skills --problems` lists {counted(problems, 'problem')}.")
     if agents := [agent for agent in status["agents"] if agent["listing_size_without"]]:
-        say("The list of skills in each request, in characters:")
+        say("What skills add to each request, in characters, with skillmem's own text:")
         headers = ("AGENT", "WITHOUT SKILLMEM", "WITH")
         sizes = ("listing_size_without", "listing_size_with")
         rows = [(agent["agent"], *(f"{agent[size]:,}" for size in sizes)) for agent in agents]
         print_table(headers, rows, right=headers[1:])
         paragraph(
-            "These are estimates for the largest context window. With a smaller one, an agent "
-            "saves less or nothing, and gains the right descriptions instead."
+            "These are estimates for the largest context window. An agent that sends no "
+            "descriptions, as with a small window, saves nothing: it pays for the set's."
         )
         # Such as a setting that stands in the way of the saving shown above.
         for agent in agents:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from skillmemd.agents.base import Agent
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import load_config
-from skillmemd.context.git import run_git
 from skillmemd.inject.launch import launch_for
 from skillmemd.paths import Paths
 from skillmemd.text import decode_text
@@ -26,15 +25,9 @@ class Survey:
         self.config, self.warnings = load_config(paths.config)
         #: The keys of `[agents.NAME]` tables to write.
         self.changes: dict[Key, object] = {}
-        #: By agent, its settings file that git tracks.
-        self.tracked: dict[str, Path] = {}
         self._written = _agent_tables(paths.config)
         for agent in known_agents(self.config, paths.home).values():
             self._record_home(agent, os.environ.get(agent.home_variable, ""))
-        for agent in self.agents.values():
-            if self._is_open(agent, "settings") and (file := _tracked_settings(agent)):
-                self.tracked[agent.name] = file
-                self.set(agent, "settings", "steady")
 
     @property
     def agents(self) -> dict[str, Agent]:
@@ -86,12 +79,3 @@ def _agent_tables(config: Path) -> dict[str, Any]:
         return {}
     tables: dict[str, Any] = tomllib.loads(decode_text(config.read_bytes())).get("agents", {})
     return tables
-
-
-def _tracked_settings(agent: Agent) -> Path | None:
-    for file in agent.hiding_files():
-        # Dotfiles are often links into the repository.
-        real = Path(os.path.realpath(file))
-        if real.is_file() and run_git(real.parent, "ls-files", "--", f":(literal){real.name}"):
-            return file
-    return None

@@ -1,6 +1,5 @@
 """`uninstall`: take out all that skillmem put in. It needs no daemon."""
 
-from skillmemctl.install.launchers import remove_launchers
 from skillmemctl.install.lifecycle import halt, taking_turns
 from skillmemctl.install.services import Service, ServiceError, service_for
 from skillmemctl.install.talk import ask, bullets, counted, paragraph, short
@@ -9,6 +8,7 @@ from skillmemd.atomic import daemon_lock
 from skillmemd.config import edit_config
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.injector import Injector
+from skillmemd.inject.launchers import remove_launchers
 from skillmemd.inject.manifest import load_manifest
 from skillmemd.paths import Paths
 
@@ -55,7 +55,8 @@ def _steps(paths: Paths, service: Service) -> list[str]:
     steps = ["Stop the daemon, and turn skillmem off in its config."]
     if service.installed():
         steps.append(f"Remove the {service.manager} service, {short(service.file, paths.home)}.")
-    steps += (f"Take skillmem's entries out of {short(f, paths.home)}." for f in manifest.settings)
+    edited = (file for file, record in manifest.settings.items() if record.claims)
+    steps += (f"Take skillmem's entries out of {short(file, paths.home)}." for file in edited)
     steps += (f"Delete {short(file, paths.home)}." for file in manifest.files)
     if manifest.placements:
         steps.append(f"Withdraw {counted(len(manifest.placements), 'link')} to library skills.")

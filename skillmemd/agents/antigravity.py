@@ -56,7 +56,7 @@ class Antigravity(Agent):
             Entry(self.mcp_file, ("mcpServers", OUR_NAME), self.mcp_command(launch)),
         ]
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.mcp_file, "mcpServers")
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:

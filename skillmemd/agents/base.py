@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -15,9 +15,10 @@ from skillmemd.config import AgentConfig
 from skillmemd.core.entries import lookup
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
-from skillmemd.model import Copy, HookEvent, Layout, Project, Skill
+from skillmemd.model import Copy, HookEvent, HookKind, Layout, Project, Skill
 from skillmemd.paths import expand
 from skillmemd.settings.document import read_settings
+from skillmemd.settings.files import read_bytes
 from skillmemd.stamps import Stamp
 from skillmemd.text import decode_text
 from skillmemd.transcripts.base import Transcript, UseCount
@@ -72,6 +73,14 @@ class Agent:
     home_variable: str = ""
     #: What the agent lists of a dormant skill that sits in its own folder.
     dormant_listing: Literal["unchanged", "name", "nothing"] = "unchanged"
+    #: Whether our plugin rewrites its list in memory, so that no setting is needed.
+    rewrites_list: bool = False
+    #: What a user takes out of its settings to have every skill back, once skillmem is gone.
+    our_switch: str = ""
+    #: Whether skills that only fill spare slots are described: only where that saves characters.
+    describes_standby: bool = True
+    #: Whether a typed command runs its skill tool before the turn begins.
+    loads_typed_skills_as_tool: bool = False
     #: Whether its own listing carries descriptions at all.
     lists_descriptions: bool = True
     #: Whether links made by the session-start hook count in the first request.
@@ -93,8 +102,13 @@ class Agent:
     has_hooks: bool = False
     #: Whether those hooks see every use, so that a bare read of its folders is somebody else's.
     hooks_see_uses: bool = False
-    #: The most characters that it takes from one hook call.
+    #: The most that it takes from one hook call, and that the set's descriptions may take of it.
     context_limit: int = 9000
+    set_budget: int = 9000
+    #: The characters that our MCP server adds to each of its requests.
+    our_tools_size: int = 0
+    #: Its own name for each event that we listen to.
+    events: ClassVar[Mapping[str, HookKind]] = {}
     #: How the prompts begin that it writes itself.
     fixed_openings: tuple[str, ...] = ()
 
@@ -112,6 +126,11 @@ class Agent:
     def telltale_folders(self) -> tuple[str, ...]:
         """Any of these shows that it is installed. An idle daemon looks at them all day."""
         return (str(self.home),)
+
+    @property
+    def describes_project_skills(self) -> bool:
+        """Whether it describes a project's own skills whatever we do."""
+        return self.lists_descriptions and self.dormant_listing != "name"
 
     def present(self) -> bool:
         return any(map(os.path.isdir, self.telltale_folders))
@@ -189,19 +208,34 @@ class Agent:
         return []
 
     def hooks_in_place(self, launch: Launch) -> bool:
-        """Whether the files that we put its hooks in still call them. Reads the disk."""
-        script = Path(launch.hook[-1]).name
-        files = {
-            want.path if isinstance(want, OwnedFile) else want.file
-            for want in self.wiring(launch, capture=False)
-            if script in (want.text if isinstance(want, OwnedFile) else str(want.value))
-        }
-        try:
-            return all(
-                file.is_file() and script in decode_text(file.read_bytes()) for file in files
-            )
-        except OSError:
-            return False
+        """Whether its settings still call our hook when a session starts. Reads the disk."""
+        starts = [event for event, kind in self.events.items() if kind == "session_start"]
+        for want in self.wiring(launch, capture=False):
+            if isinstance(want, OwnedFile):
+                if "hook.py" in want.text and "hook.py" not in saved_text(want.path):
+                    return False
+            elif not starts or want.keys[-1] in starts:
+                there = setting(want.file, *want.keys)
+                if "hook.py" in str(want.value) and "hook.py" not in str(there):
+                    return False
+        return True
+
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        """The user's setting, or this project's, that stops its hooks, and the cure."""
+        return ""
+
+    def hooks_trusted(self) -> bool:
+        return True
+
+    def hook_fault(self, launch: Launch) -> str:
+        """Why our hooks cannot tell its model anything, with the cure; empty if they can."""
+        if not self.has_hooks:
+            return ""
+        if stopped := self.hooks_stopped():
+            return stopped
+        if not (self.hooks_in_place(launch) and all(map(os.path.exists, launch.hook[::3]))):
+            return "skillmem's hooks are not installed there. Run `skillmemctl setup`."
+        return ""
 
     def mcp_command(self, launch: Launch) -> dict[str, Any]:
         """Our server, in the shape that most agents' settings share."""
@@ -217,7 +251,7 @@ class Agent:
         server = as_table(setting(file, *keys, OUR_NAME))
         command = server.get("command")
         program = next(iter(as_list(command)), command)
-        if not isinstance(program, str) or not shutil.which(program):
+        if not isinstance(program, str) or not shutil.which(expand(program, self.user_home)):
             return f"{file} does not start skillmem's MCP server. Run `skillmemctl setup`."
         if server.get("enabled") is False or server.get("disabled") is True:
             return f"skillmem's MCP server is turned off in {file}. Turn it on there."
@@ -227,13 +261,29 @@ class Agent:
         """A step that only the user may take."""
         return ""
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
-        """The entries that turn `dormant` down, and let `described` keep their descriptions."""
+    def shorten_listing(self) -> list[Entry]:
+        """The entries that have it list every skill by name alone."""
         return []
 
-    def hiding_files(self) -> list[Path]:
-        """The settings files that `hide` writes to."""
-        return [entry.file for entry in self.hide([Skill("any", "any", "", "")], ())]
+    def own_listing_setting(self) -> str:
+        """The key and value that stand in the place of those. Reads the disk."""
+        return ""
+
+    def hide(self, dormant: Sequence[Skill]) -> list[Entry]:
+        """The entries that turn these skills off, where that is what dormant means."""
+        return []
+
+    def block(self, blocked: Sequence[Skill]) -> list[Entry]:
+        """The entries that keep the model from loading these skills."""
+        return self.hide(blocked)
+
+    def switches_like_ours(self) -> list[Entry]:
+        """Those now set that some release of skillmem could have written. Reads the disk."""
+        return list(self.turned_off().values()) if self.dormant_listing == "nothing" else []
+
+    def denied_by_pattern(self) -> Callable[[str], bool] | None:
+        """Whether a pattern in the user's settings denies a name. Reads the disk."""
+        return None
 
     def turned_off(self) -> dict[str, Entry]:
         """By name, each switch now set against a skill. Reads the disk."""
@@ -241,13 +291,13 @@ class Agent:
 
     def switch_files(self) -> list[Path]:
         """The settings files that `turned_off` reads."""
-        return self.hiding_files()
+        return []
 
     def switch_names(self, skill: Skill) -> tuple[str, ...]:
         """The names under which `turned_off` may list this skill."""
         return (self.own_name(skill),)
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         """Why a dormant skill could not be loaded now, with the cure; empty if it can."""
         return ""
 
@@ -258,9 +308,33 @@ class Agent:
         """
         return None
 
-    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
-        """What the hook prints."""
+    def hook_reply(
+        self, event: str, context: str, *, links_changed: bool = False, notice: str = ""
+    ) -> bytes:
+        """What the hook prints. `notice` is for the user."""
         return b""
+
+    def refusal(self, event: str, reason: str) -> bytes:
+        """What the hook prints to stop the load that `HookEvent.loading` tells of."""
+        return b""
+
+    def listing_reply(self, descriptions: Mapping[str, str] | None, blocked: list[str]) -> bytes:
+        """What the hook prints for a plugin that rewrites the list."""
+        return b""
+
+    def was_compacted(self, transcript: str, offset: int) -> bool:
+        """Whether this transcript tells of a compaction past `offset`. Reads the disk."""
+        return True
+
+    def measure(self, text: str) -> int:
+        """The text's size in the unit of `context_limit`."""
+        return len(text)
+
+    def cut(self, text: str) -> str:
+        """As much of the text as one hook call may carry."""
+        while (excess := self.measure(text) - self.context_limit) > 0:
+            text = text[: min(len(text) - max(excess // 6, 1), self.context_limit)]
+        return text
 
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         """How the model loads this skill. `listed` says that the agent itself offers it."""
@@ -274,9 +348,18 @@ class Agent:
         """The characters past which it drops descriptions or entries."""
         return None
 
-    def longest_listing(self) -> int | None:
-        """The most that it would list without skillmem, with the model that allows the most."""
+    def own_budget(self) -> int | None:
+        """The same without skillmem."""
         return self.listing_budget()
+
+    def shortened_size(self, described: Sequence[Skill], listed: Sequence[Skill]) -> int:
+        """The size of a list of names, of which some are `described`."""
+        return sum(len(skill.name) + 2 for skill in listed)
+
+    def capped_size(self, listed: Sequence[Skill], budget: int | None) -> int:
+        """The size of its list, once it has dropped what it drops past `budget`."""
+        size = self.listing_size(listed, ())
+        return size if budget is None else min(size, max(budget, self.shortened_size((), listed)))
 
     def rejection(self, skill: Skill, faults: Sequence[str]) -> str:
         """Why it would refuse a skill that we accept; `faults` are from `SkillFile`."""
@@ -305,6 +388,19 @@ def setting(file: Path, *keys: str) -> Any:
         return lookup(read_settings(file), keys)
     except (SkillmemError, OSError):
         return None
+
+
+def saved_text(file: Path) -> str:
+    """Empty if it cannot be read."""
+    try:
+        return decode_text(read_bytes(file) or b"")
+    except SkillmemError:
+        return ""
+
+
+def with_notice(context: str, notice: str) -> str:
+    """For an agent whose hooks cannot show the user a line."""
+    return "\n\n".join(filter(None, (context, notice and f"Tell the user, once: {notice}")))
 
 
 def cached_setting(file: Path, *keys: str) -> Any:

@@ -1,14 +1,24 @@
 """Claude Code."""
 
-import math
+import json
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, READING_TOOLS, ProjectPlugins, SkillsDir, setting
+from msgspec.structs import replace
+
+from skillmemd.agents.base import (
+    OUR_NAME,
+    READING_TOOLS,
+    ProjectPlugins,
+    SkillsDir,
+    saved_text,
+    setting,
+)
 from skillmemd.agents.claude_plugins import ClaudePlugins
 from skillmemd.agents.payloads import (
     as_list,
@@ -36,14 +46,13 @@ from skillmemd.transcripts.base import (
 from skillmemd.transcripts.jsonl import JsonLines, holds
 
 _FRACTION = "skillListingBudgetFraction"
-#: The default share of the context window that the listing may take, in percent.
-_DEFAULT_PERCENT = 1
-#: What one percent holds with a 200k window, the smallest in use.
-_CHARACTERS_PER_PERCENT = 8000
-#: The skills that come with Claude Code take about 6,500 characters; the rest is headroom.
-_BUNDLED = 7500
-#: What the default share leaves for the user's skills with a 1M window.
-_LONGEST_LISTING = 23_500
+#: With this share of the context window, it lists names alone; its own skills stay whole.
+_NAMES_ALONE = 0.0001
+_DEFAULT_SHARE = 0.01
+#: The characters that the whole of a 1M window stands for, and those that its own skills take.
+_WINDOW, _BUNDLED = 3_000_000, 6500
+_SKILL_RULE = re.compile(r"Skill\((.+)\)")
+_PLAIN_NAME = re.compile(r"[\w.:@+-]+")
 #: It cuts a longer description.
 _LONGEST_DESCRIPTION = 1536
 _COMMAND = re.compile(
@@ -57,6 +66,8 @@ class Claude(SharedHooksAgent):
     folder = ".claude"
     home_variable = "CLAUDE_CONFIG_DIR"
     dormant_listing = "name"
+    our_switch = _FRACTION
+    our_tools_size = 290
     reloads_links = True
     prefers_project = False
     # A notification may have a line after its closing tag.
@@ -77,6 +88,7 @@ class Claude(SharedHooksAgent):
     )
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
+        "SubagentStart": "subagent_start",
         "UserPromptSubmit": "prompt",
         "UserPromptExpansion": "before_tool",
         "PreToolUse": "before_tool",
@@ -134,7 +146,8 @@ class Claude(SharedHooksAgent):
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         matchers = dict.fromkeys(self.events, "")
         if not capture:
-            del matchers["PreToolUse"], matchers["PostToolUseFailure"]
+            del matchers["PostToolUseFailure"]
+            matchers["PreToolUse"] = "Skill"
             matchers["PostToolUse"] = "Skill|Read"
         wants: list[Entry | OwnedFile] = [
             self.hook_entry(self.settings_file, launch, event, matcher)
@@ -149,18 +162,68 @@ class Claude(SharedHooksAgent):
             ]
         return wants
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
-        entries = [self._override(self.own_name(skill), "name-only") for skill in dormant]
-        # Whole percents, so that a change of members seldom changes this value too.
-        needed = _BUNDLED + self.listing_size(described, dormant)
-        percent = min(math.ceil(needed / _CHARACTERS_PER_PERCENT), 100)
-        if described and percent > _DEFAULT_PERCENT:
-            entries.append(Entry(self.settings_file, (_FRACTION,), percent / 100))
-        return entries
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        names = ("settings.json", "settings.local.json")
+        folders = project.folders if project else ()
+        own = [folder / ".claude" / name for folder in folders for name in names]
+        managed = self.managed_folder / "managed-settings.json"
+        for file in own if project else (self.settings_file, managed):
+            keys = ("disableAllHooks", *["allowManagedHooksOnly"] * (file == managed))
+            if key := next((key for key in keys if setting(file, key) is True), ""):
+                return f"{key} in {file} stops its hooks. Take that key out."
+        if not project and setting(self.settings_file):
+            try:
+                json.loads(saved_text(self.settings_file))
+            except ValueError as error:
+                return (
+                    f"It cannot read {self.settings_file} ({error}), so runs no hook. "
+                    "Take out the comment or trailing comma."
+                )
+        return ""
+
+    def shorten_listing(self) -> list[Entry]:
+        return [Entry(self.settings_file, (_FRACTION,), _NAMES_ALONE)]
+
+    def own_listing_setting(self) -> str:
+        fraction = setting(self.settings_file, _FRACTION)
+        return "" if fraction is None else f"{_FRACTION} = {json.dumps(fraction)[:40]}"
+
+    def block(self, blocked: Sequence[Skill]) -> list[Entry]:
+        # Both leave the slash command. An override does nothing to a plugin's skill.
+        named_skills = [(self.own_name(skill), skill) for skill in blocked]
+        return [
+            self._denial(name) if skill.plugin else self._override(name, "user-invocable-only")
+            for name, skill in named_skills
+            if not skill.plugin or _PLAIN_NAME.fullmatch(name)
+        ]
+
+    def switch_files(self) -> list[Path]:
+        return [self.settings_file]
+
+    def switches_like_ours(self) -> list[Entry]:
+        fraction = setting(self.settings_file, _FRACTION)
+        if fraction == _NAMES_ALONE:
+            return self.shorten_listing()
+        # Up to 0.2.0, each dormant skill had an override, and the share was raised.
+        found = [entry for entry in self.turned_off().values() if entry.value == "name-only"]
+        raised = found and isinstance(fraction, float) and fraction > _DEFAULT_SHARE
+        return found + [Entry(self.settings_file, (_FRACTION,), fraction)] * bool(raised)
+
+    def denied_by_pattern(self) -> Callable[[str], bool] | None:
+        # `Skill(name *)` and `Skill(name:*)` are how its rules say "whatever follows".
+        patterns = [re.sub(r"[: ]\*$", "*", rule) for rule in self._denied() if "*" in rule]
+        return (lambda name: any(fnmatchcase(name, p) for p in patterns)) if patterns else None
+
+    def _denied(self) -> list[str]:
+        rules = map(str, as_list(setting(self.settings_file, "permissions", "deny")))
+        return [found[1] for found in map(_SKILL_RULE.fullmatch, rules) if found]
+
+    def _denial(self, name: str) -> Entry:
+        return Entry(self.settings_file, ("permissions", "deny"), f"Skill({name})", item=True)
 
     def turned_off(self) -> dict[str, Entry]:
         overrides = as_table(setting(self.settings_file, "skillOverrides"))
-        return {
+        return {name: self._denial(name) for name in self._denied() if "*" not in name} | {
             name: self._override(name, value)
             for name, value in overrides.items()
             if value in ("name-only", "user-invocable-only", "off")
@@ -178,7 +241,19 @@ class Claude(SharedHooksAgent):
             return None if editor.runs_copilot_hooks() else editor.parse_hook(event, payload)
         if event == "PostToolUseFailure":
             payload = {**payload, "tool_response": payload.get("error")}
-        return super().parse_hook(event, payload)
+        parsed = super().parse_hook(event, payload)
+        if parsed and event == "PreToolUse" and parsed.tool == "Skill":
+            loading = next(iter(named(text_at(payload, "tool_input", "skill"))), None)
+            return replace(parsed, loading=loading)
+        return parsed
+
+    def refusal(self, event: str, reason: str) -> bytes:
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return json.dumps({"hookSpecificOutput": {"hookEventName": event, **decision}}).encode()
+
+    def measure(self, text: str) -> int:
+        # As JavaScript counts it, and with the escapes that it has in our reply.
+        return len(json.dumps(text, ensure_ascii=False).encode("utf-16", "replace")) // 2 - 3
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
         match event, text_at(payload, "tool_name"):
@@ -205,14 +280,18 @@ class Claude(SharedHooksAgent):
         texts = (f": {skill.description} {skill.triggers}".rstrip() for skill in described)
         return names + sum(min(len(text), _LONGEST_DESCRIPTION) for text in texts)
 
+    def shortened_size(self, described: Sequence[Skill], listed: Sequence[Skill]) -> int:
+        return self.listing_size((), listed)
+
     def listing_budget(self) -> int | None:
+        """With the 1M window: no hook is told which a session has."""
         fraction = setting(self.settings_file, _FRACTION)
         valid = isinstance(fraction, int | float) and 0 < fraction <= 1
-        percent = fraction * 100 if valid else _DEFAULT_PERCENT
-        return max(round(percent * _CHARACTERS_PER_PERCENT) - _BUNDLED, 0)
+        return _budget(fraction if valid else _DEFAULT_SHARE)
 
-    def longest_listing(self) -> int | None:
-        return _LONGEST_LISTING
+    def own_budget(self) -> int | None:
+        ours = setting(self.settings_file, _FRACTION) == _NAMES_ALONE
+        return _budget(_DEFAULT_SHARE) if ours else self.listing_budget()
 
     def transcripts(self) -> list[Transcript]:
         return [_Transcript(path) for path in self.home.glob("projects/**/*.jsonl")]
@@ -266,6 +345,10 @@ class _Transcript(JsonLines):
             for row in rows
             for block in as_list(dig(row, "message", "content"))
         )
+
+
+def _budget(share: float) -> int:
+    return max(round(share * _WINDOW) - _BUNDLED, 0)
 
 
 def _mcp_tool(tool: str) -> str:

@@ -35,7 +35,7 @@ from skillmemd.agents.plugin_folders import (
 )
 from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
@@ -57,6 +57,9 @@ class Codex(SharedHooksAgent):
     }
     instructions = project_instructions = ("AGENTS.override.md", "AGENTS.md")
     lists_descriptions = False
+    describes_standby = False
+    set_budget = 2400
+    our_tools_size = 150
     pays_for_changes = True
     events: ClassVar[Mapping[str, HookKind]] = {**COMMON_EVENTS, "SessionEnd": "session_end"}
 
@@ -111,14 +114,26 @@ class Codex(SharedHooksAgent):
         ]
 
     def setup_advice(self) -> str:
-        if self._hooks_trusted():
+        if self.hooks_trusted():
             return ""
         return (
             "Codex runs no hook until you trust it. Start `codex` and accept skillmem's hooks "
             'under "Hooks need review" (or type /hooks).'
         )
 
-    def _hooks_trusted(self) -> bool:
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        features = {} if project else as_table(setting(self.settings_file, "features"))
+        key = next((key for key in ("hooks", "codex_hooks") if features.get(key) is False), "")
+        return key and f"features.{key} in {self.settings_file} stops its hooks. Take that key out."
+
+    def measure(self, text: str) -> int:
+        return len(text.encode(errors="replace"))
+
+    def block(self, blocked: Sequence[Skill]) -> list[Entry]:
+        rules = ({"name": self.own_name(skill), "enabled": False} for skill in blocked)
+        return [Entry(self.settings_file, ("skills", "config"), rule, item=True) for rule in rules]
+
+    def hooks_trusted(self) -> bool:
         reviewed = as_table(setting(self.settings_file, "hooks", "state"))
         installed = as_table(setting(self.hooks_file, "hooks"))
         keys = [
@@ -149,7 +164,7 @@ class Codex(SharedHooksAgent):
     def _real_skills(self) -> str:
         return os.path.realpath(self.skill_dirs()[0].path)
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp_servers")
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:

@@ -15,6 +15,7 @@ from skillmemd.agents.base import (
     SkillsDir,
     cached_setting,
     setting,
+    with_notice,
 )
 from skillmemd.agents.payloads import (
     as_list,
@@ -46,6 +47,7 @@ _EVENTS: Mapping[str, HookKind] = {
     "userPromptSubmitted": "prompt",
     "preToolUse": "before_tool",
     "postToolUse": "after_tool",
+    "preCompact": "compact",
     "agentStop": "stop",
     "sessionEnd": "session_end",
 }
@@ -65,8 +67,13 @@ class Copilot(Agent):
     home_variable = "COPILOT_HOME"
     refuses = COMMON_REFUSALS | {"invalid-yaml", "duplicate-keys", "encoding"}
     dormant_listing = "nothing"
+    our_switch = "disabledSkills"
+    our_tools_size = 650
+    # It was seen to take this much.
+    context_limit = 60_000
     has_hooks = True
     hooks_see_uses = True
+    events: ClassVar[Mapping[str, HookKind]] = _EVENTS
     instructions = ("copilot-instructions.md", "instructions/**/*.instructions.md")
     project_instructions = (
         "AGENTS.md",
@@ -115,7 +122,11 @@ class Copilot(Agent):
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         hooks = {
             event: [
-                {"type": "command", "bash": launch.hook_command(self.name, event), "timeoutSec": 10}
+                {
+                    "type": "command",
+                    "bash": launch.hook_command(self.name, event, or_saved=event == "sessionStart"),
+                    "timeoutSec": 10,
+                }
             ]
             for event in _EVENTS
             if capture or event != "preToolUse"
@@ -127,8 +138,18 @@ class Copilot(Agent):
             Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
         ]
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+    def hide(self, dormant: Sequence[Skill]) -> list[Entry]:
         return [self._disabled(self.own_name(skill)) for skill in dormant]
+
+    def switch_files(self) -> list[Path]:
+        return [self.settings_file]
+
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        files = [self.settings_file, self.home / "config.json"]
+        if project:
+            files = [Path(project.root, ".github/copilot/settings.json")]
+        file = next((file for file in files if setting(file, "disableAllHooks") is True), None)
+        return f"disableAllHooks in {file} stops its hooks. Take that key out." if file else ""
 
     def turned_off(self) -> dict[str, Entry]:
         names = as_list(setting(self.settings_file, "disabledSkills"))
@@ -137,7 +158,7 @@ class Copilot(Agent):
     def _disabled(self, name: str) -> Entry:
         return Entry(self.settings_file, ("disabledSkills",), name, item=True)
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         if OUR_NAME in as_list(setting(self.settings_file, "disabledMcpServers")):
             return f"skillmem's MCP server is turned off. In Copilot, type /mcp enable {OUR_NAME}."
         return self.mcp_server_fault(self.mcp_file, "mcpServers")
@@ -183,7 +204,10 @@ class Copilot(Agent):
                 return file_read(path, text_at(payload, "cwd"), self.user_home)
         return ()
 
-    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+    def hook_reply(
+        self, event: str, context: str, *, links_changed: bool = False, notice: str = ""
+    ) -> bytes:
+        context = with_notice(context, notice)
         return json.dumps({"additionalContext": context}).encode() if context else b""
 
     def load_hint(self, skill: Skill, *, listed: bool) -> str:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from skillmemd.agents.base import OUR_NAME, Agent, SkillsDir
+from skillmemd.agents.base import OUR_NAME, Agent, SkillsDir, with_notice
 from skillmemd.agents.payloads import as_text, file_read, first_text, text_at, typed_slash
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind
@@ -27,6 +27,7 @@ class Cursor(Agent):
     folder = ".cursor"
     has_hooks = True
     hooks_see_uses = True
+    events: ClassVar[Mapping[str, HookKind]] = _EVENTS
     project_instructions = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.md*")
 
     def own_dirs(self) -> list[SkillsDir]:
@@ -45,7 +46,7 @@ class Cursor(Agent):
         server = self.mcp_command(launch)
         return [*wants, Entry(self.home / "mcp.json", ("mcpServers", OUR_NAME), server)]
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.home / "mcp.json", "mcpServers")
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
@@ -69,5 +70,8 @@ class Cursor(Agent):
             tool_output=as_text(payload.get("tool_output")),
         )
 
-    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+    def hook_reply(
+        self, event: str, context: str, *, links_changed: bool = False, notice: str = ""
+    ) -> bytes:
+        context = with_notice(context, notice)
         return json.dumps({"additional_context": context}).encode() if context else b""

@@ -1,11 +1,16 @@
 """Gemini CLI."""
 
+import mmap
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from skillmemd.agents.base import (
     COMMON_REFUSALS,
@@ -27,7 +32,7 @@ from skillmemd.agents.payloads import (
 )
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.model import HookKind, Mention, Project, Skill
+from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
@@ -35,6 +40,8 @@ _SKILL_TOOL = "activate_skill"
 _OUR_TOOL = f"mcp_{OUR_NAME}_load_skill"
 #: Headless, it puts what the session-start hook said before the user's words.
 _OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
+#: What it puts into the model's mouth after the summary that replaces a long history.
+_AFTER_SUMMARY = b"Got it. Thanks for the additional context!"
 #: The markup around one skill in the listing and in the skill tool's schema.
 _MARKUP = 110
 
@@ -46,6 +53,11 @@ class Gemini(SharedHooksAgent):
     home_variable = "GEMINI_CLI_HOME"
     refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
+    our_switch = "skills.disabled"
+    our_tools_size = 850
+    # It was seen to take far more than this.
+    context_limit = 60_000
+    loads_typed_skills_as_tool = True
     resumes_with_context = False
     reads_parent_folders = False
     events: ClassVar[Mapping[str, HookKind]] = {
@@ -53,6 +65,7 @@ class Gemini(SharedHooksAgent):
         "BeforeAgent": "prompt",
         "BeforeTool": "before_tool",
         "AfterTool": "after_tool",
+        "PreCompress": "compact",
         "AfterAgent": "stop",
         "SessionEnd": "session_end",
     }
@@ -140,8 +153,43 @@ class Gemini(SharedHooksAgent):
             wants.append(OwnedFile(self.home / f"policies/{OUR_NAME}.toml", rules))
         return wants
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
+    def hide(self, dormant: Sequence[Skill]) -> list[Entry]:
         return [self._disabled(self.own_name(skill)) for skill in dormant]
+
+    def switch_files(self) -> list[Path]:
+        return [self.settings_file]
+
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        file = Path(project.start, ".gemini/settings.json") if project else self.settings_file
+        if setting(file, "hooksConfig", "enabled") is False:
+            return f"hooksConfig.enabled in {file} stops its hooks. Take that key out."
+        disabled = as_list(setting(file, "hooksConfig", "disabled"))
+        if any(" gemini SessionStart " in str(command) for command in disabled):
+            return f"hooksConfig.disabled in {file} names skillmem's hook. Take it off that list."
+        sandbox = setting(file, "tools", "sandbox")
+        seatbelt = sys.platform == "darwin" and sandbox in (True, "sandbox-exec")
+        if sandbox and sandbox != "false" and not seatbelt:
+            return (
+                f"tools.sandbox in {file} runs it in a container, where skillmem's hooks are out "
+                "of reach. Take that key out, or set `enabled = false` under [agents.gemini]."
+            )
+        return ""
+
+    def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
+        parsed = super().parse_hook(event, payload)
+        # It reports this before every request, and only then looks whether the history is long.
+        if parsed and event == "PreCompress" and payload.get("trigger") != "manual":
+            return replace(parsed, transcript=text_at(payload, "transcript_path"))
+        return parsed
+
+    def was_compacted(self, transcript: str, offset: int) -> bool:
+        with (
+            suppress(OSError, ValueError),
+            open(transcript, "rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
+        ):
+            return len(text) < offset or text.find(_AFTER_SUMMARY, offset) >= 0
+        return True
 
     def turned_off(self) -> dict[str, Entry]:
         names = as_list(setting(self.settings_file, "skills", "disabled"))
@@ -156,7 +204,7 @@ class Gemini(SharedHooksAgent):
     def _disabled(self, name: str) -> Entry:
         return Entry(self.settings_file, ("skills", "disabled"), name, item=True)
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         rules = as_table(setting(self.settings_file, "mcp"))
         allowed = as_list(rules.get("allowed")) or [OUR_NAME]
         if OUR_NAME not in allowed or OUR_NAME in as_list(rules.get("excluded")):

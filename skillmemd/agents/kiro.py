@@ -48,7 +48,7 @@ class Kiro(SharedHooksAgent):
             Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
         ]
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.mcp_file, "mcpServers")
 
     def uses_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:

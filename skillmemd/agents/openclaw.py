@@ -14,7 +14,7 @@ from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.json_text import json_or_none
-from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Transcript, moment
 from skillmemd.transcripts.jsonl import holds
 from skillmemd.transcripts.sqlite import Page, SqliteTable
@@ -41,7 +41,8 @@ class OpenClaw(SharedHooksAgent):
     reads_parent_folders = False
     project_instructions = ("AGENTS.md", "TOOLS.md", "SOUL.md", "USER.md", "HEARTBEAT.md")
     instructions = tuple(f"workspace/{name}" for name in project_instructions)
-    dormant_listing = "nothing"
+    describes_standby = False
+    set_budget = 2400
     plain_replies = True
     fixed_openings = ("A new session was started via /new or /reset",)
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
@@ -83,7 +84,8 @@ class OpenClaw(SharedHooksAgent):
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         plugin = self.home / f"{OUR_NAME}-plugin"
-        switch = {"enabled": True, "hooks": {"allowConversationAccess": True}}
+        # `config` tells this entry from that of a release which turned dormant skills off.
+        switch = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": {}}
         # The files come first: OpenClaw rejects settings that name a missing plugin.
         return [
             OwnedFile(plugin / "index.js", plugin_source(self.name, launch, capture=capture)),
@@ -105,8 +107,22 @@ class OpenClaw(SharedHooksAgent):
             return f'`plugins` in {self.settings_file} keeps ours out. Allow "{OUR_NAME}" there.'
         return ""
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
-        return [self._disabled(self.own_name(skill)) for skill in dormant]
+    def hooks_stopped(self, project: Project | None = None) -> str:
+        return "" if project else self._plugin_shut_out()
+
+    def block(self, blocked: Sequence[Skill]) -> list[Entry]:
+        return [self._disabled(self.switch_names(skill)[0]) for skill in blocked]
+
+    def switch_files(self) -> list[Path]:
+        return [self.settings_file]
+
+    def switch_names(self, skill: Skill) -> tuple[str, ...]:
+        return (skill.settings_key or self.own_name(skill),)
+
+    def switches_like_ours(self) -> list[Entry]:
+        if "config" in as_table(setting(self.settings_file, "plugins", "entries", OUR_NAME)):
+            return []
+        return list(self.turned_off().values())
 
     def turned_off(self) -> dict[str, Entry]:
         entries = as_table(setting(self.settings_file, "skills", "entries"))
@@ -119,7 +135,7 @@ class OpenClaw(SharedHooksAgent):
     def _disabled(self, name: str) -> Entry:
         return Entry(self.settings_file, ("skills", "entries", name, "enabled"), False)
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         # Our MCP tools are not in its first request: only the plugin tells of dormant skills.
         if setting(self.settings_file, "plugins", "entries", OUR_NAME, "enabled") is not True:
             return f"{self.settings_file} does not load skillmem's plugin. Run `skillmemctl setup`."

@@ -1,8 +1,10 @@
 """OpenCode."""
 
+import json
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -41,11 +43,13 @@ class OpenCode(SharedHooksAgent):
     folder = ".config/opencode"
     home_variable = "XDG_CONFIG_HOME"
     refuses = COMMON_REFUSALS | {"no-description", "no-name", "duplicate-keys", "encoding"}
-    dormant_listing = "nothing"
+    dormant_listing = "name"
+    rewrites_list = True
+    our_tools_size = 750
     reloads_links = True
     plain_replies = True
     project_instructions = ("AGENTS.md", "CLAUDE.md")
-    events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
+    events: ClassVar[Mapping[str, HookKind]] = {**PLUGIN_EVENTS, "listing_at_start": "listing"}
 
     @property
     def home(self) -> Path:
@@ -80,6 +84,8 @@ class OpenCode(SharedHooksAgent):
             "type": "local",
             "command": [*launch.mcp, "--agent", self.name],
             "environment": dict(launch.environment),
+            # Also what tells this entry from that of a release which denied dormant skills.
+            "enabled": True,
         }
         plugin = plugin_source(self.name, launch, capture=capture)
         return [
@@ -87,31 +93,43 @@ class OpenCode(SharedHooksAgent):
             Entry(self.settings_file, ("mcp", OUR_NAME), server),
         ]
 
-    def hide(self, dormant: Sequence[Skill], described: Sequence[Skill]) -> list[Entry]:
-        file = self.settings_file
-        # Its keys are patterns, and one with a wildcard would deny other skills too.
-        names = [name for name in map(self.own_name, dormant) if not {"*", "?"} & set(name)]
-        return [Entry(file, ("permission", "skill", name), "deny") for name in names]
+    def listing_reply(self, descriptions: Mapping[str, str] | None, blocked: list[str]) -> bytes:
+        # Not `permission.skill`: the last rule there wins, and `{file:x}` in it is expanded.
+        return json.dumps({"descriptions": descriptions, "blocked": blocked}).encode()
+
+    def switches_like_ours(self) -> list[Entry]:
+        if "enabled" in as_table(setting(self.settings_file, "mcp", OUR_NAME)):
+            return []
+        return list(self.turned_off().values())
+
+    def denied_by_pattern(self) -> Callable[[str], bool] | None:
+        rules = [
+            (name.replace("[", "[[]"), rule)
+            for file in self.switch_files()
+            for name, rule in as_table(setting(file, "permission", "skill")).items()
+        ]
+        if not any(rule == "deny" and _is_pattern(name) for name, rule in rules):
+            return None
+
+        def denies(name: str) -> bool:
+            last = (one for one in reversed(rules) if fnmatchcase(name, one[0]))
+            pattern, rule = next(last, ("", "allow"))
+            return rule == "deny" and _is_pattern(pattern)
+
+        return denies
 
     def turned_off(self) -> dict[str, Entry]:
         return {
             name: Entry(file, ("permission", "skill", name), "deny")
             for file in self.switch_files()
             for name, rule in as_table(setting(file, "permission", "skill")).items()
-            if rule == "deny"
+            if rule == "deny" and not _is_pattern(name)
         }
 
     def switch_files(self) -> list[Path]:
         return [self.home / "opencode.json", self.home / "opencode.jsonc"]
 
-    def missing_way_back(self) -> str:
-        # One word may stand for all tools or all skills, and leaves no place for a skill's rule.
-        for keys in (("permission",), ("permission", "skill")):
-            if isinstance(rule := setting(self.settings_file, *keys), str):
-                return (
-                    f"{'.'.join(keys)} in {self.settings_file} is one word, so no skill can be "
-                    f'turned down. Write it as {{"*": "{rule}"}}, which means the same.'
-                )
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp")
 
     def prompt_in(self, payload: Mapping[str, Any]) -> str:
@@ -140,6 +158,10 @@ class OpenCode(SharedHooksAgent):
             for skill in described
         )
 
+    def shortened_size(self, described: Sequence[Skill], listed: Sequence[Skill]) -> int:
+        texts = sum(min(len(skill.description), 300) + 3 for skill in described)
+        return texts + super().shortened_size(described, listed)
+
     def transcripts(self) -> list[Transcript]:
         data = os.environ.get("XDG_DATA_HOME") or self.user_home / ".local/share"
         return [_Parts(path) for path in Path(data).glob("opencode/opencode*.db")]
@@ -147,6 +169,10 @@ class OpenCode(SharedHooksAgent):
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         serving = {"serve", "web"} & set(command[1:2])
         return name in ("opencode", "opencode.exe", ".opencode") and not serving
+
+
+def _is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 class _Parts(SqliteTable):

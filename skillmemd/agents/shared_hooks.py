@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import Agent
+from skillmemd.agents.base import Agent, with_notice
 from skillmemd.agents.payloads import as_text, text_at
 from skillmemd.core.wants import Entry, Launch
 from skillmemd.durations import DAY
@@ -25,11 +25,12 @@ class SharedHooksAgent(Agent):
     hooks_see_uses = True
     #: Whether it takes the hook's output as context, with no JSON around it.
     plain_replies = False
-    #: The agent's own name for each event that we listen to.
     events: ClassVar[Mapping[str, HookKind]] = COMMON_EVENTS
 
     def hook_entry(self, file: Path, launch: Launch, event: str, matcher: str = "") -> Entry:
-        hooks = [{"type": "command", "command": launch.hook_command(self.name, event)}]
+        or_saved = bool(self.our_switch) and self.events[event] == "session_start"
+        command = launch.hook_command(self.name, event, or_saved=or_saved)
+        hooks = [{"type": "command", "command": command}]
         group = {"matcher": matcher, "hooks": hooks} if matcher else {"hooks": hooks}
         return Entry(file, ("hooks", event), group, item=True)
 
@@ -54,7 +55,7 @@ class SharedHooksAgent(Agent):
             cwd=text_at(payload, "cwd"),
             source=text_at(payload, "source") or "startup",
             uses=uses,
-            takes_context=kind in ("session_start", "prompt") or after_load,
+            takes_context=kind in ("session_start", "subagent_start", "prompt") or after_load,
             prompt=self.prompt_in(payload) if kind == "prompt" else "",
             tool=text_at(payload, "tool_name"),
             tool_input=as_text(payload.get("tool_input")),
@@ -62,12 +63,15 @@ class SharedHooksAgent(Agent):
             took_s=took_ms / 1000 if isinstance(took_ms, int) and 0 < took_ms < DAY * 1000 else 0,
         )
 
-    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+    def hook_reply(
+        self, event: str, context: str, *, links_changed: bool = False, notice: str = ""
+    ) -> bytes:
         if self.plain_replies:
-            return context.encode(errors="replace")
+            return with_notice(context, notice).encode(errors="replace")
         output: dict[str, object] = {"additionalContext": context} if context else {}
         if links_changed and self.reloads_links and self.events.get(event) == "session_start":
             output["reloadSkills"] = True
-        if not output:
-            return b""
-        return json.dumps({"hookSpecificOutput": {"hookEventName": event, **output}}).encode()
+        reply: dict[str, object] = {"systemMessage": notice} if notice else {}
+        if output:
+            reply["hookSpecificOutput"] = {"hookEventName": event, **output}
+        return json.dumps(reply, ensure_ascii=False).encode(errors="replace") if reply else b""

@@ -52,7 +52,7 @@ class VSCode(SharedHooksAgent):
     def runs_copilot_hooks(self) -> bool:
         return (self.user_home / f".copilot/hooks/{OUR_NAME}.json").exists()
 
-    def missing_way_back(self) -> str:
+    def load_fault(self) -> str:
         return self.mcp_server_fault(self.mcp_file, "servers")
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
@@ -74,6 +74,10 @@ class VSCode(SharedHooksAgent):
             return file_read(path, text_at(payload, "cwd"), self.user_home)
         return ()
 
-    def hook_reply(self, event: str, context: str, *, links_changed: bool) -> bytes:
+    def hook_reply(
+        self, event: str, context: str, *, links_changed: bool = False, notice: str = ""
+    ) -> bytes:
         # `event` may be Copilot's word, and only this one takes context.
-        return super().hook_reply("SessionStart", context, links_changed=links_changed)
+        return super().hook_reply(
+            "SessionStart", context, links_changed=links_changed, notice=notice
+        )

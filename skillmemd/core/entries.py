@@ -144,8 +144,8 @@ def plan_entries(
 def was_undone(data: Mapping[str, Any], withdrawn: Sequence[Claim], added: Sequence[Claim]) -> bool:
     """Whether our last edit was overwritten by an older copy of the file.
 
-    An agent that read its settings before that edit and saved them after it brings back what we
-    withdrew, which would pass for the user's choice for ever. One entry alone proves nothing.
+    One entry alone proves nothing. Offered to other programs: skillmem itself knows all that it
+    ever wrote, and needs no such guess.
     """
     contents = Contents(data)
     return (

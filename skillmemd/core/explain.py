@@ -20,9 +20,13 @@ class Explanation(Row, kw_only=True):
     uses: int
     agents: dict[str, int]
     project: str | None
+    #: Why it stays on while it is out of the set; empty if it does not.
+    called_for: str = ""
 
 
-def explain(skill: Skill, board: Board, project: Project | None, evidence: Evidence) -> Explanation:
+def explain(
+    skill: Skill, board: Board, project: Project | None, evidence: Evidence, called_for: str = ""
+) -> Explanation:
     row = next(row for row in board.rows if row.skill_ref == skill.ref)
     rivals = [other for other in board.rows if other.in_working_memory or other.status == "dormant"]
     place = next((n for n, other in enumerate(rivals, start=1) if other is row), None)
@@ -33,9 +37,11 @@ def explain(skill: Skill, board: Board, project: Project | None, evidence: Evide
     if usage and usage.uses > recent:
         frequent += f", {usage.uses} in all"
     weights = structs.asdict(evidence.config.weights)
+    stays = called_for and f" It stays on all the same, because it is {called_for}."
     return Explanation(
         **structs.asdict(row),
-        why=_why(skill, row, rivals, place, evidence),
+        why=_why(skill, row, rivals, place, evidence) + stays * (row.status == "dormant"),
+        called_for=called_for,
         evidence={
             "recency": "never used"
             if last_use is None

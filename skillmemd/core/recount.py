@@ -40,6 +40,7 @@ class _Columns:
 
     def __init__(self) -> None:
         self.times, self.tags, self.codes = array("d"), array("I"), array("i")
+        self.typed_at = 0.0
 
 
 def recount(batches: Iterable[list[Event]]) -> Totals:
@@ -88,6 +89,8 @@ def _collect(batches: Iterable[list[Event]], totals: Totals) -> dict[str, _Colum
             tagged = session or (by_id and event.id + event.kind)
             columns.tags.append(crc32(tagged.encode()) if tagged else 0)
             columns.codes.append(code)
+            if code >= 0 and fields.get("trigger") == "slash":
+                columns.typed_at = max(columns.typed_at, event.timestamp.timestamp())
     return skills
 
 
@@ -104,6 +107,7 @@ def _classify(event: Event, totals: Totals) -> tuple[int, bool]:
 def _settle(
     usage: Usage, columns: _Columns, totals: Totals, ranks: Column, precedence: Column
 ) -> None:
+    usage.typed_at = columns.typed_at
     times, tags, codes = map(np.asarray, (columns.times, columns.tags, columns.codes))
     if (offered := np.flatnonzero(codes < 0)).size:
         tags[codes == _SUGGESTION] = 0

@@ -45,6 +45,8 @@ class Usage(Struct):
     project_types: dict[str, int] = {}
     completes: int = 0
     errors: int = 0
+    #: When the user last typed it as a command.
+    typed_at: float = 0.0
     lanes: dict[int, Lane] = {}
     tallies: list[Tally] = []
     suggestions: Timeline = field(default_factory=Timeline)
@@ -183,6 +185,8 @@ class Totals:
                 usage.tallies.append(Tally(at, uses, event.agent))
                 usage.credit(account, uses)
             return
+        if event.fields.get("trigger") == "slash":
+            usage.typed_at = max(usage.typed_at, at)
         code = self.code_of(account)
         counts, displaced = add_sighting(usage.lanes, at, tag_of(event), code, self.accounts)
         for loser in displaced:

@@ -6,6 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
+#: Starts the name of a saved briefing that is for when skillmem is no longer installed.
+REMOVED_PREFIX = "removed-"
+
 
 class Entry(Struct, frozen=True, gc=False):
     """One value in a settings file: JSON, JSON with comments, or TOML, by its suffix."""
@@ -34,6 +37,11 @@ class Launch(Struct, frozen=True):
     #: What the MCP server needs in its environment to find the daemon.
     environment: dict[str, str]
 
-    def hook_command(self, agent: str, event: str) -> str:
+    def hook_command(self, agent: str, event: str, *, or_saved: bool = False) -> str:
+        """With `or_saved`, it prints the saved briefing when even Python is gone."""
+        commands = [shlex.join((*self.hook, agent, event))]
+        if or_saved:
+            saved = Path(self.hook[-1]).parents[1] / f"briefings/{REMOVED_PREFIX}{agent}-{event}"
+            commands.append(shlex.join(("cat", str(saved))))
         # A hook that fails, or is missing, blocks the user's prompt in most agents.
-        return shlex.join((*self.hook, agent, event)) + " 2>/dev/null || true"
+        return " 2>/dev/null || ".join((*commands, "true"))

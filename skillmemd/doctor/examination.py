@@ -9,10 +9,18 @@ from skillmemd.doctor.check import Check, run_check
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.views import survey
+from skillmemd.model import Project
 from skillmemd.paths import Paths
 
 
-def examine(paths: Paths, now: float, *, daemon_up: bool, watch_trouble: str = "") -> list[Check]:
+def examine(
+    paths: Paths,
+    now: float,
+    *,
+    daemon_up: bool,
+    watch_trouble: str = "",
+    project: Project | None = None,
+) -> list[Check]:
     """Blocks, and changes nothing. `watch_trouble` is what the daemon's watcher has run into."""
     try:
         config, config_faults = load_config(paths.config)
@@ -34,7 +42,7 @@ def examine(paths: Paths, now: float, *, daemon_up: bool, watch_trouble: str = "
         ),
         (
             "hooks",
-            partial(wiring.hook_faults, paths, config, agents, daemon_up=daemon_up),
+            partial(wiring.hook_faults, paths, config, agents, project, daemon_up=daemon_up),
             f"They are installed, and {hooks}." if agents else "No agent is installed.",
         ),
         (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmemd.config import Config
-from skillmemd.inject.listing import listing_size
+from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import load_manifest
 from skillmemd.inject.views import Agents, in_library, take_views
 from skillmemd.paths import Paths
@@ -50,13 +50,13 @@ def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:
 
 
 def listing_faults(paths: Paths, config: Config, agents: Agents, catalog: Catalog) -> Iterator[str]:
-    views = take_views(agents, list(catalog.skills.values()), load_manifest(paths))
+    views = take_views(agents, catalog.offered(None), load_manifest(paths), launch_for(paths))
     cure = "Turn the working set on with `skillmemctl enable` and `skillmemctl set-adaptive on`."
     if config.memory.enabled and config.memory.adaptive_inject:
-        cure = "Lower working_memory_max, raise the agent's budget, or `skillmemctl adopt` skills."
+        cure = "Raise the agent's budget, or `skillmemctl adopt` skills, which the hook then names."
     for name, view in views.items():
-        size = listing_size(agents[name], view.shown, view.turned_down)
-        if view.budget is not None and size > view.budget:
+        size = view.agent.listing_size([s for s in view.groups["listed"] if view.lists(s)], ())
+        if view.budget is not None and size > view.budget and not view.shortened:
             yield (
                 f"The skills of {agents[name].title} take about {size:,} characters, and it may "
                 f"have room for only {view.budget:,}, so it leaves some out. {cure}"
@@ -66,8 +66,8 @@ def listing_faults(paths: Paths, config: Config, agents: Agents, catalog: Catalo
 def way_back_faults(config: Config, agents: Agents) -> Iterator[str]:
     if config.memory.enabled and config.memory.adaptive_inject:
         for agent in agents.values():
-            if reason := agent.missing_way_back():
-                yield f"Nothing is hidden from {agent.title}: {reason}"
+            if reason := agent.load_fault():
+                yield f"Nothing is turned off in {agent.title}: {reason}"
 
 
 def watch_faults(catalog: Catalog, limit_file: Path = WATCH_LIMIT) -> Iterator[str]:

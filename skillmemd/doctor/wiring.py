@@ -17,6 +17,7 @@ from skillmemd.inject.launch import launch_for, wants_capture
 from skillmemd.inject.links import look_at
 from skillmemd.inject.manifest import digest, load_manifest
 from skillmemd.inject.views import Agents
+from skillmemd.model import Project
 from skillmemd.paths import Paths
 from skillmemd.protocol import PROBE, PROBE_REPLY
 from skillmemd.settings.document import read_settings
@@ -25,7 +26,13 @@ from skillmemd.settings.files import read_bytes
 _PATIENCE_S = 20
 
 
-def hook_faults(paths: Paths, config: Config, agents: Agents, *, daemon_up: bool) -> Iterator[str]:
+def hook_faults(
+    paths: Paths, config: Config, agents: Agents, project: Project | None, *, daemon_up: bool
+) -> Iterator[str]:
+    for agent in agents.values():
+        for place in (None, *[project] * bool(project)):
+            if stopped := agent.hooks_stopped(place):
+                yield f"{agent.title}: {stopped}"
     launch, wired = launch_for(paths), load_manifest(paths).wired
     chosen = {name: agent for name, agent in agents.items() if name in wired}
     for name, agent in agents.items():

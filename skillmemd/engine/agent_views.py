@@ -1,31 +1,102 @@
 """What each agent shows, as last read from its settings and our manifest."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
-from skillmemd.inject.sight import Sight, switches_readable, take_sight
-from skillmemd.inject.views import Agents
+from skillmemd.errors import SkillmemError
+from skillmemd.inject.launch import launch_for
+from skillmemd.inject.manifest import Manifest, digest, manifest_path
+from skillmemd.inject.views import Agents, View, first_folders, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.settings.document import read_settings
+from skillmemd.settings.snapshot import reading_once
+from skillmemd.stamps import Stamp
 
 
 class AgentViews:
+    """Only `Placing` changes it, under its lock."""
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
-        self.current = Sight()
+        self.current: dict[str, View] = {}
+        self.manifest = Manifest()
+        #: Those on offer outside any project, and those of them that only the user may call.
+        self.skills: Sequence[Skill] = ()
+        self.manual: list[Skill] = []
         #: The skills that the user turned off in an agent's own settings.
         self.user_hidden: frozenset[str] = frozenset()
+        self._refs = ""
+        self._agents: Agents = {}
+        self._stamps: dict[Path, Stamp] = {}
+
+    @property
+    def steady_basis(self) -> str:
+        """Changes when a skill comes or goes, or the user turns one off or on."""
+        hidden = sorted(key for key in self.user_hidden if "@" not in key)
+        return digest(repr((self._refs, hidden)).encode())
 
     def wired(self, agent: str) -> bool:
-        return bool(self.current.manifest.wired.get(agent))
+        return bool(self.manifest.wired.get(agent))
 
-    async def read(self, agents: Agents, skills: Sequence[Skill], *, afresh: bool) -> None:
-        """Unless `afresh`, only if files changed. Only `Placing` calls it, under its lock."""
-        if afresh or not self.current.is_current(agents, skills):
-            self.current = await run_sync(take_sight, self._paths, agents, skills)
-            hidden = frozenset(s.key for v in self.current.views.values() for s in v.user_hidden)
-            # A slip in a settings file does not mean that the user wants those skills back.
-            if self.user_hidden - hidden and not await run_sync(switches_readable, agents):
-                hidden |= self.user_hidden
-            self.user_hidden = hidden
+    def changed_files(self) -> dict[Path, Stamp]:
+        """Those that the views rest on, and that are no longer as they were read."""
+        stamps = {path: Stamp.of(path) for path in self._stamps}
+        return {path: stamp for path, stamp in stamps.items() if stamp != self._stamps[path]}
+
+    def is_current(self, agents: Agents, skills: Sequence[Skill]) -> bool:
+        return self._agents is agents and self.skills == skills and not self.changed_files()
+
+    async def read(
+        self,
+        agents: Agents,
+        skills: Sequence[Skill],
+        own: Sequence[Skill],
+        manifest: Manifest,
+        *,
+        changed: bool = True,
+    ) -> None:
+        """`own` are the open projects' skills. Unless `changed`, only the manifest is new."""
+        if not changed:
+            file = manifest_path(self._paths)
+            self.manifest, self._stamps[file] = replace(manifest), Stamp.of(file)
+            return
+        launch = launch_for(self._paths)
+
+        def look() -> tuple[dict[str, View], dict[Path, Stamp], bool]:
+            ours = [manifest_path(self._paths), *map(Path, (*launch.hook[::3], launch.mcp[0]))]
+            if manifest.placements:
+                ours += [Path(folder.path) for folder in first_folders(agents)]
+            stamps = {path: Stamp.of(path) for path in ours}
+            with reading_once() as snapshot:
+                views = take_views(agents, skills, manifest, launch)
+                readable = _switches_readable(agents)
+                return views, stamps | snapshot.stamps, readable
+
+        self.current, self._stamps, readable = await run_sync(look)
+        if skills != self.skills:
+            self.skills, self.manual = skills, [s for s in skills if not s.model_invocable]
+            self._refs = digest(repr(sorted(skill.ref for skill in skills)).encode())
+        self._agents, self.manifest = agents, replace(manifest)
+        self.find_hidden(own, keep=not readable)
+
+    def find_hidden(self, own: Sequence[Skill], *, keep: bool = True) -> None:
+        """A slip in a settings file does not mean that the user wants skills back, so `keep`."""
+        hidden = set(self.user_hidden if keep else ())
+        for view in self.current.values():
+            hidden.update(skill.key for skill in view.groups["hidden"])
+            hidden.update(skill.key for skill in own if view.standing(skill) == "hidden")
+        self.user_hidden = frozenset(hidden)
+
+
+def _switches_readable(agents: Agents) -> bool:
+    try:
+        for agent in agents.values():
+            for file in agent.switch_files():
+                read_settings(file)
+    except (SkillmemError, OSError):
+        return False
+    return True

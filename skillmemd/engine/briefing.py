@@ -1,68 +1,144 @@
-"""What a session's model is told at its start: its working set, and the directory."""
+"""What a session's model is told of its working set: at its start, and when the set changes."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from skillmemd.agents.base import Agent
+from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.ranking import Ranking
-from skillmemd.engine.routing import Routing
-from skillmemd.model import Skill
+from skillmemd.engine.opening import NOW_USEFUL, Reader, Said, compose, describe
+from skillmemd.engine.working_sets import WorkingSet, WorkingSets
+from skillmemd.inject.views import View
+from skillmemd.model import Project, Skill
 from skillmemd.observe.sessions import Session
-from skillmemd.routing.serving import DESCRIPTION_CHARACTERS
-from skillmemd.routing.wording import Offer, directory, fitting, listing
-from skillmemd.text import one_line, plain
+from skillmemd.routing.wording import inert
 
-_MEMBERS = "Skills that are often useful here."
-#: Shorter descriptions are tried before a member is left out.
-_MEMBER_DESCRIPTIONS = (400, DESCRIPTION_CHARACTERS, 120)
+#: No directory that fits a hook's reply has more names that it may leave out.
+_MOST_OPTIONAL_NAMES = 1000
+_LISTED_DESCRIPTION = 300
 
 
 @dataclass
 class Briefing:
     _config: Configuring
+    _choices: StoredChoices
     _catalog: Cataloguing
-    _ranking: Ranking
-    _routing: Routing
+    _views: AgentViews
+    _sets: WorkingSets
 
-    async def opening(self, agent: Agent, session: Session) -> str:
-        """Descriptions of the members that the agent does not describe, and the directory."""
-        if not self._config.memory.adaptive_inject:
-            return ""
-        skills = self._catalog.current.skills
-        offered = self._routing.offered(session.project, to_model=True)
-        budget = min(self._config.current.routing.directory_budget, agent.context_limit // 2)
+    def is_ready(self, session: Session) -> bool:
+        """Whether the session has been given its set, which may be empty."""
+        return self._config.adaptive and session.has_set
 
+    def is_blocked(self, agent: Agent, skill: Skill) -> bool:
+        exempt = agent.name in self._views.manifest.exempt
+        return not exempt and skill.key in self._choices.current.blocks
+
+    def opening(self, agent: Agent, session: Session, room: int) -> str:
+        """Descriptions of the members that the agent does not describe, and the names it lacks."""
+        said = self.for_new_context(agent, session, room)
+        session.considered = {skill.key for skill in self._members(agent, session)}
+        session.suggested.update(said.described)
+        session.named.update(said.named)
+        return said.text
+
+    def for_new_context(
+        self, agent: Agent, session: Session, room: int, *, by_path: bool = False
+    ) -> Said:
+        """The opening for a model that has been told nothing, such as a subagent's."""
+        if not (view := self._views.current.get(agent.name)) or not self._config.adaptive:
+            return Said()
+        return self.compose(view, session, self._sets.of(session.project), room, by_path=by_path)
+
+    def compose(
+        self, view: View, session: Session, ranked: WorkingSet, room: int, *, by_path: bool = False
+    ) -> Said:
+        agent, catalog, project = view.agent, self._catalog.current, session.project
         members = [
-            skills[key]
-            for key in session.members
-            if key in skills and key not in session.described and offered(skills[key])
+            s for s in self._members(agent, session, ranked) if s.key not in session.described
         ]
-        for length in _MEMBER_DESCRIPTIONS:
-            offers = [_offer(agent, session, skill, length).generic() for skill in members]
-            count = fitting(_MEMBERS, offers, agent.context_limit - budget - 2)
-            if count == len(offers):
-                break
-        session.suggested.update(skill.key for skill in members[:count])
+        own = (s.key for s in catalog.added_by(project) if view.standing(s) == "off")
+        adopted = self._views.manifest.adoptions.keys() & {s.key for s in view.groups["unlinked"]}
+        lost = self._offered(view.own_keys.union(own, adopted) - session.listed, project)
+        # Only where names have taken the place of descriptions is there room for other agents'.
+        foreign = view.groups["foreign"] if agent.dormant_listing == "nothing" else []
+        others: list[Skill] = []
+        total = 0
+        for group in (view.groups["unlinked"], foreign):
+            keys = {skill.key for skill in group} - adopted - self._barred()
+            best = [ref for ref in ranked.places if ref in keys]
+            rest = (s.key for s in group if s.key in keys and s.ref not in ranked.places)
+            found = self._offered([*best, *islice(rest, _MOST_OPTIONAL_NAMES)], project)
+            others += found
+            total += len(found) if len(keys) <= _MOST_OPTIONAL_NAMES else len(keys)
+        return compose(
+            Reader(agent, session.listed, by_path),
+            members,
+            lost,
+            others,
+            unnamed=total - len(others),
+            directory_budget=self._config.current.routing.directory_budget,
+            room=room,
+        )
 
-        known = session.listed | session.described | session.suggested
-        unlisted = {
-            key: skill for key, skill in skills.items() if key not in known and offered(skill)
-        }
-        names = ""
-        if unlisted:
-            rows = self._ranking.board(session.project).rows
-            place = {row.skill_ref: place for place, row in enumerate(islice(rows, budget))}
-            ordered = sorted(unlisted.values(), key=lambda skill: place.get(skill.ref, budget))
-            names = directory((_offer(agent, session, s, 0) for s in ordered), len(ordered), budget)
-        return "\n\n".join(filter(None, (listing(_MEMBERS, offers[:count]), names)))
+    def new_members(self, agent: Agent, session: Session, room: int) -> str:
+        """The members that have come since the opening, each once."""
+        if not self.is_ready(session):
+            return ""
+        new = [s for s in self._members(agent, session) if s.key not in session.considered]
+        session.considered.update(skill.key for skill in new)
+        budget = self._config.current.routing.session_budget - session.spent
+        said = describe(
+            Reader(agent, session.listed),
+            NOW_USEFUL,
+            [skill for skill in new if not session.knows(skill.key)],
+            min(room, budget, agent.set_budget),
+        )
+        session.suggested.update(said.described)
+        session.spent += len(said.text)
+        return said.text
 
+    def listing(self, agent: Agent, session: Session) -> tuple[dict[str, str] | None, list[str]]:
+        """For a plugin that rewrites the list: the descriptions to keep, and the blocked names.
 
-def _offer(agent: Agent, session: Session, skill: Skill, characters: int) -> Offer:
-    listed = skill.key in session.listed
-    return Offer(
-        plain(agent.own_name(skill) if listed else skill.ref),
-        plain(agent.load_hint(skill, listed=listed)),
-        one_line(skill.description, characters) if characters else "",
-    )
+        With no descriptions, the list is to stay as it is.
+        """
+        if not self._config.adaptive or agent.name in self._views.manifest.exempt:
+            return None, []
+        catalog, project = self._catalog.current, session.project
+        blocked = filter(None, (catalog.get(key, project) for key in self._choices.current.blocks))
+        view = self._views.current.get(agent.name)
+        names = sorted(agent.own_name(skill) for skill in blocked if view and view.finds(skill))
+        if not session.shortened:
+            return None, names
+        described = self._offered(sorted(session.described), project)
+        texts = {agent.own_name(s): inert(s.description, _LISTED_DESCRIPTION) for s in described}
+        return texts, names
+
+    def _members(
+        self, agent: Agent, session: Session, ranked: WorkingSet | None = None
+    ) -> list[Skill]:
+        """Those of its members that are worth their cost in this agent."""
+        catalog, project = self._catalog.current, session.project
+        earned = (ranked or self._sets.of(project)).earned
+        skills = filter(None, (catalog.by_ref(ref, project) for ref in session.members))
+        return [
+            skill
+            for skill in self._offered([skill.key for skill in skills], project)
+            if skill.ref in earned or (agent.describes_standby and not self._foreign(agent, skill))
+        ]
+
+    def _foreign(self, agent: Agent, skill: Skill) -> bool:
+        view = self._views.current.get(agent.name)
+        return view is not None and view.standing(skill) == "foreign"
+
+    def _offered(self, keys: Collection[str], project: Project | None) -> Sequence[Skill]:
+        catalog, barred = self._catalog.current, self._barred()
+        skills = (catalog.get(key, project) for key in keys if key not in barred)
+        return [skill for skill in skills if skill and skill.model_invocable]
+
+    def _barred(self) -> frozenset[str]:
+        return self._choices.current.blocks | self._views.user_hidden

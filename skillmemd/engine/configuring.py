@@ -37,6 +37,10 @@ class Configuring(Part):
         return self.current.memory
 
     @property
+    def adaptive(self) -> bool:
+        return self.memory.enabled and self.memory.adaptive_inject
+
+    @property
     def enabled(self) -> bool:
         return self.current.memory.enabled
 

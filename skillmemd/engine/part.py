@@ -16,6 +16,7 @@ Callback = Literal[
     "catalog_changed",
     "recorded",
     "session_ended",
+    "placed",
     "quick_poll",
     "poll",
     "tick",
@@ -44,6 +45,9 @@ class Part:
 
     async def session_ended(self, session: Session) -> None:
         """It has left the open sessions."""
+
+    async def placed(self) -> None:
+        """The working sets, or what the agents show, may have changed."""
 
     async def quick_poll(self) -> None:
         """Runs every two seconds for ever, so it may cost a system call or two."""

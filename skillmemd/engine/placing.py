@@ -4,42 +4,48 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar
+from typing import NamedTuple, TypeVar
 
 import anyio
-import msgspec
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
-from skillmemd.command_lines import ctl_command
 from skillmemd.config import Config
 from skillmemd.core.plan import Outcome
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
-from skillmemd.engine.part import Part
+from skillmemd.engine.part import Part, Parts
 from skillmemd.engine.projects import Projects
-from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
+from skillmemd.engine.wishing import Wishing
+from skillmemd.engine.working_sets import Cause, WorkingSets
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.arranging import Wish
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for, wants_capture
-from skillmemd.inject.listing import Summary, first_request, summarize
-from skillmemd.inject.manifest import Steady, digest
-from skillmemd.inject.sight import stamps_of
-from skillmemd.inject.views import Agents, View
-from skillmemd.model import Problem, Project, Skill
+from skillmemd.inject.launchers import refresh_launchers
+from skillmemd.inject.manifest import Run
+from skillmemd.inject.views import View
+from skillmemd.inject.visibility import Wish
+from skillmemd.model import Event, Problem, Project
 from skillmemd.observe.sessions import Session, Sessions
 from skillmemd.paths import Paths
+from skillmemd.settings.snapshot import reading_once
 
-#: `timer` keeps sets from flapping and waits for agents that would pay; `turn` ranks the current
-#: project afresh; `command` ranks everything afresh.
-Cause = Literal["timer", "turn", "command"]
 _FIRST_RETRY_S = 2.0
 
 _Result = TypeVar("_Result")
+
+
+class _Options(NamedTuple):
+    cause: Cause
+    adaptive: bool
+    exempt: frozenset[str] | None
+    only: str | None
+    asked: bool
+    dry_run: bool
 
 
 @dataclass
@@ -47,52 +53,48 @@ class Placing(Part):
     _paths: Paths
     _troubles: Troubles
     _tasks: Tasks
+    _parts: Parts
     _config: Configuring
     _catalog: Cataloguing
     _projects: Projects
     _sessions: Sessions
     _views: AgentViews
     _feedback: Feedback
-    _ranking: Ranking
+    _sets: WorkingSets
+    _wishing: Wishing
 
     def __post_init__(self) -> None:
         self.injector = Injector(self._paths)
+        #: What adaptive injection asks of the agents, whether it is on or not.
+        self.wish = Wish()
+        self._applied: Wish | None = None
         self._lock = anyio.Lock()
-        #: By project root, the set of the current project and of those with a live session.
-        self._sets: dict[str, list[str]] = {}
-        self._summaries: dict[str, Summary] = {}
-        self._steady_is_due = False
         self._command = anyio.Lock()
-        self._stamps_followed: list[object] = []
+        self._steady_is_due = self._purged = False
+        self._changes_followed: object = None
         self._retry_in, self._tried_at = _FIRST_RETRY_S, 0.0
         self._notes: dict[str, list[str]] = {}
         self._failed: dict[str, bool] = {}
 
     @property
-    def adaptive(self) -> bool:
-        memory = self._config.memory
-        return memory.enabled and memory.adaptive_inject
-
-    @property
     def exempt(self) -> frozenset[str]:
-        return frozenset(self._views.current.manifest.exempt)
+        return frozenset(self._views.manifest.exempt)
 
     @property
     def adopted(self) -> Collection[str]:
-        return self._views.current.manifest.adoptions.keys()
-
-    def members(self, project: Project | None) -> list[str]:
-        """The set last applied for an open project."""
-        return self._sets.get(_root(project), [])
-
-    def summary(self, agent: str) -> Summary:
-        return self._summaries.get(agent, Summary())
+        return self._views.manifest.adoptions.keys()
 
     def status(self) -> dict[str, object]:
         return {"left_alone": [note for notes in self._notes.values() for note in notes]}
 
     async def start(self) -> None:
+        # An upgrade that a service manager started has not been through `skillmemctl start`.
+        with self._troubles.catching("launchers", expires=False):
+            await run_sync(refresh_launchers, self._paths)
         await self._maintain("timer")
+        for session in self._sessions:
+            if view := self._views.current.get(session.agent):
+                self._show(session, view, adaptive=self._config.adaptive)
 
     async def tick(self) -> None:
         await self._maintain("timer")
@@ -101,13 +103,21 @@ class Placing(Part):
         await self._maintain("command" if before != self._config.current else "timer")
 
     async def catalog_changed(self) -> None:
-        await self._follow()
+        # A project that opens adds only its own skills, and is ranked by whoever opened it.
+        same = self._catalog.current.offered(None) == self._views.skills
+        await self._follow("leave" if same else "timer")
+
+    async def recorded(self, events: Sequence[Event]) -> None:
+        typed = (event.key for event in events if event.fields.get("trigger") == "slash")
+        if any(key not in self._wishing.reasons for key in typed):
+            await self._follow("leave")
 
     async def session_ended(self, session: Session) -> None:
-        await self._follow()
+        await self._follow("leave")
 
     async def purge(self) -> None:
-        self._sets, self._steady_is_due = {}, True
+        self._sets.adopt({}, "leave")
+        self._steady_is_due = self._purged = True
 
     async def consolidated(self) -> None:
         """Steady settings may change now."""
@@ -118,12 +128,12 @@ class Placing(Part):
         if self._lock.locked() or self._command.locked():
             return
         failing = any(self._failed.values())
-        stamps = stamps_of(self._views.current.files)
+        changes = self._views.changed_files()
         if failing and anyio.current_time() - self._tried_at > self._retry_in:
             self._retry_in, self._tried_at = self._retry_in * 2, anyio.current_time()
             self._tasks.spawn("placing again", self._maintain, "timer")
-        elif stamps not in (self._views.current.stamps, self._stamps_followed):
-            self._stamps_followed = stamps
+        elif changes and changes != self._changes_followed:
+            self._changes_followed = changes
             self._tasks.spawn("placing again", self._follow)
         if not failing:
             self._retry_in = _FIRST_RETRY_S
@@ -133,12 +143,25 @@ class Placing(Part):
         return await self.apply("command")
 
     async def session_started(self, session: Session) -> bool:
-        """Fix the session's set and apply it. Says whether links changed."""
+        """Give a new session, or one that has moved, its set. Says whether links changed."""
         outcome = await self.apply("turn", session=session)
         return any(
             change.action in ("link", "unlink", "copy", "refresh", "trash")
             for change in outcome.changes
         )
+
+    def sample_session(
+        self, agent: str, project: Project | None, *, view: View | None = None, shared: bool = False
+    ) -> Session:
+        """A session as it would begin now. `shared` leaves out the project's own skills."""
+        session = Session(agent=agent, id="", project=project)
+        session.members = self._sets.of(project).members
+        if shared:
+            catalog = self._catalog.current
+            session.members = [ref for ref in session.members if catalog.get(ref, None)]
+        adaptive = bool(view) or self._config.adaptive
+        self._show(session, view or self._views.current[agent], adaptive=adaptive, shared=shared)
+        return session
 
     @asynccontextmanager
     async def commanding(self) -> AsyncIterator[None]:
@@ -163,41 +186,125 @@ class Placing(Part):
         dry_run: bool = False,
     ) -> Outcome:
         """Bring the agents, or `only` one, to the sets. What fails is in the outcome."""
+        adaptive = self._config.adaptive if adaptive is None else adaptive
+        options = _Options(cause, adaptive, exempt, only, asked, dry_run)
         async with self._lock:
-            agents, projects = self._config.agents, self._open_projects(session)
-            skills = list(
-                {s.key: s for p in projects for s in self._catalog.current.offered(p)}.values()
-            )
             try:
-                await self._views.read(agents, skills, afresh=cause != "turn")
-                before = self._views.current.views
-                sets = self._rank(cause, projects, session)
-                adaptive = self.adaptive if adaptive is None else adaptive
-                if session:
-                    session.members = list(sets[_root(session.project)]) if adaptive else []
-                members = frozenset().union(*sets.values(), *(s.members for s in self._sessions))
-                steady = self._steady(cause, skills) if adaptive else None
-                wish = Wish(
-                    visible=members if adaptive else None,
-                    steady=frozenset(steady.members if steady else ()),
-                    unserved=self._views.user_hidden,
-                    skipped=self._waiting(cause, only) if adaptive or only else frozenset(),
-                    exempt=(self.exempt if exempt is None else exempt) if adaptive else frozenset(),
-                )
-                work = partial(self.injector.apply, steady=steady, asked=asked, dry_run=dry_run)
-                outcome = await run_sync(work, agents, skills, wish)
-                if dry_run:
-                    return outcome
-                self._sets, self._steady_is_due = sets, False
-                await self._views.read(agents, skills, afresh=bool(outcome.changes))
-                self._summaries = await run_sync(self._summarize, agents, members)
+                with reading_once():
+                    outcome = await self._pass(options, session)
             except SkillmemError as error:
+                self._applied = None
                 outcome = Outcome(problems=[Problem(str(self._paths.state), str(error))])
-            else:
-                self._tell(outcome, session, before)
-            if not dry_run:
+            if outcome and not dry_run:
                 self.report("placing", outcome)
-            return outcome
+                if outcome.deleted:
+                    self._feedback.note_removed(outcome.deleted)
+        if session:
+            self._tasks.spawn_tracked("placed", self._parts.tell, "placed")
+        elif not dry_run:
+            await self._parts.tell("placed")
+        return outcome or Outcome()
+
+    async def _pass(self, options: _Options, session: Session | None) -> Outcome | None:
+        """None if there was nothing to do, as after most changes of project."""
+        views, agents, catalog = self._views, self._config.agents, self._catalog.current
+        cause, turned_to = options.cause, session.project if session else self._projects.current
+        projects = [*self._sets.open_projects(), turned_to]
+        skills = catalog.offered(None)
+        own = list({s.key: s for project in projects for s in catalog.added_by(project)}.values())
+        capture = wants_capture(self._config.current)
+        begin = partial(self.injector.begin, agents, capture=capture, dry_run=options.dry_run)
+        run: Run | None = None
+        if cause in ("timer", "command") or not views.is_current(agents, skills):
+            run = await run_sync(begin)
+            await views.read(agents, skills, own, run.manifest)
+        views.find_hidden(own)
+        before = views.current
+
+        sets = self._sets.ranked(cause, turned_to)
+        due = self._steady_is_due or cause == "command"
+        steady = self._sets.steady(views.manifest.steady, views.steady_basis, due=due)
+        looked_at = {"turn": [turned_to], "leave": []}.get(cause, projects)
+        needs = await self._wishing.needs(
+            looked_at, expire=self._steady_is_due, forget=self._purged
+        )
+        relied_on = (session.relies_on for session in self._sessions)
+        members = frozenset[str]().union(*(one.members for one in sets.values()), *relied_on)
+        wish = await self._wishing.wish(members, steady.members, needs)
+        wanted = self._as_asked(wish, options)
+
+        outcome = None
+        needs = needs if options.adaptive else {}
+        if run or wanted != self._applied or needs != views.manifest.projects:
+            run = run or await run_sync(begin)
+            run.manifest.steady = steady if options.adaptive else None
+            run.manifest.projects = needs
+            work = partial(self.injector.apply, asked=options.asked)
+            outcome = await run_sync(work, run, before, skills, wanted)
+            if options.dry_run:
+                return outcome
+            await views.read(agents, skills, own, run.manifest, changed=bool(outcome.changes))
+        self._sets.adopt(sets, cause)
+        self.wish, self._applied = wish, wanted
+        self._steady_is_due = self._purged = False
+        if session:
+            self._hand_over(session, before, adaptive=options.adaptive)
+        self._note_visible(session)
+        return outcome
+
+    def _as_asked(self, wish: Wish, options: _Options) -> Wish:
+        agents = self._config.agents
+        # An agent that pays for a change to its folders gets a timed one after its session.
+        timed = options.adaptive and options.cause in ("timer", "leave")
+        live = {session.agent for session in self._sessions if timed} & agents.keys()
+        skipped = {name for name in live if agents[name].pays_for_changes}
+        if options.only:
+            skipped = agents.keys() - {options.only}
+        if not options.adaptive:
+            return Wish(skipped=frozenset(skipped))
+        exempt = self.exempt if options.exempt is None else options.exempt
+        return replace(wish, skipped=frozenset(skipped), exempt=exempt)
+
+    def _hand_over(self, session: Session, before: dict[str, View], *, adaptive: bool) -> None:
+        view = self._views.current.get(session.agent)
+        if adaptive:
+            self._sets.assign(session, view)
+        if view and session.listed:
+            # Its list is as it was when it began, apart from a project's own skills.
+            own = (
+                self._catalog.current.added_by(session.project) if view.agent.reloads_links else ()
+            )
+            session.listed = session.listed.union(s.key for s in own if s.owner and view.lists(s))
+        elif view:
+            self._show(session, view.first_request(before[session.agent]), adaptive=adaptive)
+
+    def _show(self, session: Session, view: View, *, adaptive: bool, shared: bool = False) -> None:
+        """Note in the session what its agent lists and describes."""
+        catalog, project = self._catalog.current, None if shared else session.project
+        differing = catalog.differences(project)
+        own = (key for key, skill in differing.items() if skill and view.lists(skill))
+        session.listed = (view.listed_keys - differing.keys()).union(own)
+        wish = replace(self.wish, exempt=self.exempt)
+        rewritten = view.agent.rewrites_list and adaptive and wish.shortens(view)
+        session.shortened = view.shortened or rewritten
+        session.described = session.listed if view.describes else frozenset()
+        if rewritten:
+            members = filter(None, (catalog.by_ref(ref, project) for ref in session.members))
+            session.described = session.listed.intersection(skill.key for skill in members)
+
+    def _note_visible(self, session: Session | None) -> None:
+        """Tell the feedback rules which skills have had their chance."""
+        catalog = self._catalog.current
+        if session:
+            members = (catalog.by_ref(ref, session.project) for ref in session.members)
+            self._feedback.note_visible(skill.key for skill in members if skill)
+            return
+        for view in self._views.current.values():
+            if view.shortened or (self._config.adaptive and self.wish.shortens(view)):
+                refs = self._sets.of(self._projects.current).members
+                self._feedback.note_visible(view.listed_keys.intersection(refs))
+            elif view.agent.lists_descriptions:
+                self._feedback.note_visible(view.listed_keys)
 
     def report(self, topic: str, outcome: Outcome) -> None:
         self._troubles.report(topic, " ".join(problem.message for problem in outcome.problems))
@@ -211,9 +318,9 @@ class Placing(Part):
         async with self._command:
             return False
 
-    async def _follow(self) -> None:
+    async def _follow(self, cause: Cause = "timer") -> None:
         if not await self._left_to_command():
-            await self.apply("timer")
+            await self.apply(cause)
 
     async def _maintain(self, cause: Cause) -> None:
         if await self._left_to_command():
@@ -227,88 +334,3 @@ class Placing(Part):
             if any(change.action == "move" for change in outcome.changes):
                 await self._catalog.refresh()
         await self.apply(cause)
-
-    def _open_projects(self, session: Session | None) -> list[Project | None]:
-        sessions = [*self._sessions, *([session] if session else [])]
-        projects = [*(other.project for other in sessions), self._projects.current]
-        return list({_root(project): project for project in projects}.values())
-
-    def _rank(
-        self, cause: Cause, projects: Sequence[Project | None], session: Session | None
-    ) -> dict[str, list[str]]:
-        # A project keeps its set while it has a session, so turning to it again changes nothing.
-        board = self._ranking.board
-        turned_to = _root(session.project if session else self._projects.current)
-        sets = {}
-        for project in projects:
-            previous = self._sets.get(root := _root(project))
-            if previous is None or cause == "command" or (cause == "turn" and root == turned_to):
-                sets[root] = list(board(project).members)
-            elif cause == "timer":
-                sets[root] = list(board(project, previous=previous).members)
-            else:
-                sets[root] = previous
-        return sets
-
-    def _steady(self, cause: Cause, skills: Sequence[Skill]) -> Steady | None:
-        old = self._views.current.manifest.steady
-        names = {
-            name for name, agent in self._config.agents.items() if agent.config.settings == "steady"
-        }
-        if not names:
-            return None
-        refs = sorted(skill.ref for skill in skills if skill.user_level)
-        basis = digest(repr((refs, sorted(self._views.user_hidden))).encode())
-        if old and old.basis == basis and cause != "command" and not self._steady_is_due:
-            return old
-        relied_on = {ref for s in self._sessions if s.agent in names for ref in s.members}
-        kept = relied_on.intersection(old.members if old else ())
-        return Steady(sorted(kept.union(self._ranking.board(None).members)), basis)
-
-    def _waiting(self, cause: Cause, only: str | None) -> frozenset[str]:
-        agents = self._config.agents
-        if only:
-            return frozenset(agents.keys() - {only})
-        live = {session.agent for session in self._sessions if cause == "timer"}
-        return frozenset(name for name in live & agents.keys() if agents[name].pays_for_changes)
-
-    def _summarize(self, agents: Agents, members: Collection[str]) -> dict[str, Summary]:
-        summaries = {}
-        for name, agent in agents.items():
-            note = agent.missing_way_back()
-            if name in self._views.current.manifest.exempt:
-                undo = ctl_command("inject --adaptive", agent=name)
-                note = f"It shows every skill until `{undo}`."
-            view = self._views.current.views[name]
-            summaries[name] = summary = summarize(agent, view, members, note)
-            if view.unplaced and not self._views.current.manifest.placing:
-                note = (
-                    f"Library skills not linked into its folder yet: {len(view.unplaced)}. "
-                    "`skillmemctl inject --all` links them."
-                )
-                dormant = len(view.turned_down)
-                summaries[name] = msgspec.structs.replace(summary, dormant=dormant, note=note)
-        return summaries
-
-    def _tell(self, outcome: Outcome, session: Session | None, before: dict[str, View]) -> None:
-        """Tell the new session what it can see, and the feedback rules what has had its chance."""
-        if (
-            session
-            and session.agent in before
-            and (agent := self._config.agents.get(session.agent))
-        ):
-            views = before[session.agent], self._views.current.views[session.agent]
-            session.described, session.listed = first_request(agent, *views)
-        if not self._config.enabled:
-            return
-        visible = set(session.members if session else ())
-        for name, view in self._views.current.views.items():
-            if name in self._config.agents and self._config.agents[name].lists_descriptions:
-                visible.update(skill.key for skill in view.shown)
-        self._feedback.note_visible(visible)
-        if outcome.deleted:
-            self._feedback.note_removed(outcome.deleted)
-
-
-def _root(project: Project | None) -> str:
-    return project.root if project else ""

@@ -1,10 +1,11 @@
 """Scores and working sets from the engine's state, and the files that show the latest."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +54,19 @@ class Ranking(Part):
         self._stacks: _Stacks = {}
         self._writing = anyio.Lock()
 
-    def board(self, project: Project | None, previous: Collection[str] = ()) -> Board:
+    def board(
+        self,
+        project: Project | None,
+        previous: Collection[str] = (),
+        without: Callable[[Skill], bool] | None = None,
+    ) -> Board:
         """The ranking now. The refs in `previous` yield only to a clearly better skill."""
         catalog = self._catalog.current
         calls_for = partial(catalog.calls_for, project=project)
-        return rank(catalog.offered(project), project, self.evidence(), previous, calls_for)
+        skills = (
+            filterfalse(without, catalog.offered(project)) if without else catalog.offered(project)
+        )
+        return rank(skills, project, self.evidence(), previous, calls_for)
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence()).activation_level

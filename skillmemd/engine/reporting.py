@@ -14,10 +14,9 @@ from skillmemd.core.replay import Replay, latest_uses, replay
 from skillmemd.core.uses import Usage
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.listing_sizes import ListingSizes, Summary
 from skillmemd.engine.part import Clock
-from skillmemd.engine.placing import Placing
 from skillmemd.engine.ranking import Ranking
-from skillmemd.inject.listing import Summary
 from skillmemd.model import Project, utc
 from skillmemd.store.ledger import Ledger
 
@@ -59,7 +58,7 @@ class Report(Struct, frozen=True):
     agents: list[Group]
     skills: list[Cost]
     never_used: list[str]
-    #: By agent, `Placing.summary` and the characters `saved` in each request.
+    #: By agent, `ListingSizes.summary` and the characters `saved` in each request.
     listings: dict[str, dict[str, object]]
     suggestions: dict[str, int]
     replay: Replay
@@ -72,7 +71,7 @@ class Reporting:
     _ledger: Ledger
     _catalog: Cataloguing
     _ranking: Ranking
-    _placing: Placing
+    _sizes: ListingSizes
 
     async def replay_history(self, config: MemoryConfig) -> Replay:
         """Projects' own skills are left out; skills that were since removed are kept."""
@@ -89,9 +88,9 @@ class Reporting:
 
     async def report(self, project: Project | None) -> Report:
         replayed = await self.replay_history(self._config.memory)
-        usage, placing = self._ledger.totals.usage, self._placing
+        usage, adaptive = self._ledger.totals.usage, self._config.adaptive
         offered = {skill.ref: skill for skill in self._catalog.current.offered(project)}
-        summaries = {name: placing.summary(name) for name in self._config.agents}
+        summaries = {name: self._sizes.summary(name) for name in self._config.agents}
         costs = []
         for row in self._ranking.board(project).rows:
             skill = offered[row.skill_ref]
@@ -104,7 +103,7 @@ class Reporting:
         return Report(
             generated_at=utc(self._now()),
             project=project.root if project else None,
-            adaptive=placing.adaptive,
+            adaptive=adaptive,
             uses=sum(one.uses for one in usage.values()),
             days=self._days(),
             projects=self._groups(lambda one: one.projects),
@@ -112,7 +111,7 @@ class Reporting:
             skills=costs,
             never_used=[cost.skill_ref for cost in costs if not cost.uses],
             listings={
-                name: _with_saving(one, adaptive=placing.adaptive)
+                name: _with_saving(one, adaptive=adaptive)
                 for name, one in summaries.items()
                 if one.visible or one.dormant
             },

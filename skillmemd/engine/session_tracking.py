@@ -66,6 +66,8 @@ class SessionTracking(Part):
             self._projects.current = saved.project
             for session in saved.sessions:
                 if not self._has_ended(session):
+                    session.has_set = session.has_set or bool(session.members)
+                    session.relies_on = session.relies_on.union(session.members)
                     self._sessions.add(session)
             for project in (saved.project, *(s.project for s in self._sessions)):
                 if project:
@@ -119,6 +121,13 @@ class SessionTracking(Part):
         finally:
             self._tasks.spawn("sessions.json", self._save)
 
+    async def move(self, session: Session) -> None:
+        """Follow a session to `session.cwd`. Stepping out of all projects changes nothing."""
+        with suppress(BadRequest):
+            project, before = await self._projects.at(session.cwd), session.project
+            if project and not (before and before.start == project.start):
+                await self.begin(session)
+
     async def end(self, session: Session) -> None:
         if session.source != "hook":
             # Its last read is still held back, and belongs to it.
@@ -138,5 +147,6 @@ class SessionTracking(Part):
     async def _save(self) -> None:
         if self._writable and self._config.enabled:
             async with self._saving:
-                saved = _Saved(project=self._projects.current, sessions=list(self._sessions))
+                sessions = [session.without_listing() for session in self._sessions]
+                saved = _Saved(project=self._projects.current, sessions=sessions)
                 await anyio.to_thread.run_sync(write_atomic, self._file, msgspec.json.encode(saved))

@@ -15,6 +15,7 @@ from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.listing_sizes import ListingSizes
 from skillmemd.engine.part import Clock, Parts
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
@@ -53,6 +54,7 @@ class DaemonHandlers(Handlers):
     _views: AgentViews
     _ranking: Ranking
     _placing: Placing
+    _sizes: ListingSizes
     _tracking: SessionTracking
 
     @operation("ping")
@@ -133,6 +135,8 @@ class DaemonHandlers(Handlers):
             hooks = "none"
         elif not self._views.wired(agent.name) or not agent.hooks_in_place(launch_for(self._paths)):
             hooks = "not installed"
+        elif agent.hook_fault(launch_for(self._paths)):
+            hooks = "cannot run"
         else:
             hooks = "working" if heard else "not heard from"
         return {
@@ -140,5 +144,5 @@ class DaemonHandlers(Handlers):
             "hooks": hooks,
             "last_heard": utc(heard) if heard else None,
             "advice": agent.setup_advice() if hooks == "not heard from" else "",
-            **asdict(self._placing.summary(agent.name)),
+            **asdict(self._sizes.summary(agent.name)),
         }

@@ -14,15 +14,18 @@ from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.part import Clock
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.troubles import Troubles
 from skillmemd.handlers.operations import Handlers, operation
+from skillmemd.model import Project
 from skillmemd.paths import Paths
 from skillmemd.store.ledger import Ledger
 
 
 class Doctor(Struct, frozen=True):
     fix: bool = False
+    dir: str | None = None
 
 
 @dataclass
@@ -33,13 +36,15 @@ class DoctorHandlers(Handlers):
     _config: Configuring
     _ledger: Ledger
     _catalog: Cataloguing
+    _projects: Projects
     _ranking: Ranking
     _placing: Placing
     _consolidation: Consolidation
 
     @operation("doctor")
     async def doctor(self, request: Doctor) -> list[Check]:
-        checks = await self._examine()
+        project = await self._projects.at(request.dir)
+        checks = await self._examine(project)
         failed = {check.check for check in checks if not check.ok}
         if request.fix:
             if "event log" in failed:
@@ -60,11 +65,18 @@ class DoctorHandlers(Handlers):
             )
             await self._catalog.refresh()
         await self._placing.tick()
-        return marked_fixed(checks, await self._examine())
+        return marked_fixed(checks, await self._examine(project))
 
-    async def _examine(self) -> list[Check]:
+    async def _examine(self, project: Project | None) -> list[Check]:
         trouble = self._catalog.watch_fault
-        work = partial(examine, self._paths, self._now(), daemon_up=True, watch_trouble=trouble)
+        work = partial(
+            examine,
+            self._paths,
+            self._now(),
+            daemon_up=True,
+            watch_trouble=trouble,
+            project=project,
+        )
         checks = await run_sync(work)
         if any(check.check == "manifest" and not check.ok for check in checks):
             # Half-way through a change, the manifest and the files rightly disagree.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
+from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.engine.briefing import Briefing
@@ -19,9 +20,11 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest
 from skillmemd.handlers.features import Features
-from skillmemd.model import HookEvent
+from skillmemd.model import HookEvent, Skill
 from skillmemd.observe.sessions import Session, Sessions, calling_agent, identify
 from skillmemd.protocol import PROBE, PROBE_REPLY, decode_payload
+from skillmemd.routing.wording import inert
+from skillmemd.stamps import Stamp
 from skillmemd.text import plain
 
 # The hook gives up at 2 s and at 500 ms. A late answer would be counted as said and never seen.
@@ -82,7 +85,14 @@ class Hooks:
         elif session is None or event.kind == "session_start":
             session = session or self._sessions.new(event.agent, event.session)
             links_changed = await self._begin(agent, event, session, pid)
+        elif event.cwd and event.cwd != session.cwd:
+            await self._move(event, session)
         session.last_seen = self._now()
+        event = self._follow_turn(agent, event, session)
+        if event.kind == "listing":
+            return agent.listing_reply(*self._briefing.listing(agent, session))
+        if blocked := self._blocked(agent, event, session):
+            return agent.refusal(event=word, reason=inert(f"The user has blocked {blocked.ref}."))
 
         if event.uses and not self._repeats_slash(event):
             at = self._now() - event.took_s
@@ -93,7 +103,7 @@ class Hooks:
         if event.kind == "session_end":
             await self._tracking.end(session)
         context = "\n\n".join(filter(None, texts)) if event.takes_context else ""
-        return agent.hook_reply(word, context[: agent.context_limit], links_changed=links_changed)
+        return agent.hook_reply(word, agent.cut(context), links_changed=links_changed)
 
     async def _begin(self, agent: Agent, event: HookEvent, session: Session, pid: int) -> bool:
         starting = event.kind == "session_start"
@@ -101,6 +111,8 @@ class Hooks:
         session.process = calling_agent(pid, agent) if pid else None
         if starting and not (event.source == "resume" and agent.resumes_with_context):
             session.forget_history()
+        if starting and not (event.source == "compact" and agent.rewrites_list):
+            session.listed = frozenset()
         # A session that began while we were down has had its first request, so gets no opening.
         session.briefed = session.briefed or event.kind not in ("session_start", "prompt")
         self._tracking.add(session)
@@ -121,6 +133,40 @@ class Hooks:
             await done.wait()
         return links_changed
 
+    async def _move(self, event: HookEvent, session: Session) -> None:
+        session.cwd = event.cwd
+        done = self._tasks.spawn("following a session", self._tracking.move, session)
+        with anyio.move_on_after(_OTHER_WAIT_S):
+            await done.wait()
+
+    def _follow_turn(self, agent: Agent, event: HookEvent, session: Session) -> HookEvent:
+        """Keep track of turns and compaction. Returns the event with what that tells of it."""
+        if event.kind in ("prompt", "stop"):
+            session.in_turn = event.kind == "prompt"
+        if event.kind == "compact":
+            if not (size := Stamp.of(event.transcript).size if event.transcript else 0):
+                session.forget_history()
+            elif not session.compacting:
+                session.compacting = (event.transcript, size)
+        elif event.kind == "prompt" and session.compacting:
+            since, session.compacting = session.compacting, None
+            if agent.was_compacted(*since):
+                session.forget_history()
+        if agent.loads_typed_skills_as_tool and event.uses and not session.in_turn:
+            # Only a skill that is on can be typed.
+            catalog = self._catalog.current
+            found = (catalog.mentioned(use, agent, session.project) for use in event.uses)
+            if all(skill and skill.key in session.listed for skill in found):
+                return replace(event, uses=tuple(replace(u, trigger="slash") for u in event.uses))
+        return event
+
+    def _blocked(self, agent: Agent, event: HookEvent, session: Session) -> Skill | None:
+        """The skill that the model is about to load, if the user has blocked it."""
+        if not (event.loading and self._config.adaptive):
+            return None
+        skill = self._catalog.current.mentioned(event.loading, agent, session.project)
+        return skill if skill and self._briefing.is_blocked(agent, skill) else None
+
     async def _context(self, agent: Agent, event: HookEvent, session: Session) -> list[str]:
         """The texts for the model, the most important first: the end may be cut."""
         texts: list[str] = []
@@ -130,15 +176,20 @@ class Hooks:
         if not (event.takes_context and self._config.enabled):
             return texts
         with self._troubles.catching("briefing"):
-            if not session.briefed and session.members:
+            room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
+            if event.kind == "subagent_start":
+                return [self._briefing.for_new_context(agent, session, agent.context_limit).text]
+            if not session.briefed and self._briefing.is_ready(session):
                 session.briefed = True
-                texts.append(await self._briefing.opening(agent, session))
+                texts.append(self._briefing.opening(agent, session, room))
+            elif event.kind == "prompt":
+                texts.append(self._briefing.new_members(agent, session, room))
             # A prompt that names its skill needs no other.
             named = (
                 self._catalog.current.mentioned(use, agent, session.project) for use in event.uses
             )
             if event.kind == "prompt" and not any(named):
-                room = agent.context_limit - sum(len(text) + 2 for text in texts)
+                room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
                 texts.append(await self._suggestions.for_prompt(agent, session, event.prompt, room))
         return texts
 

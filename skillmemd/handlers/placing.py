@@ -12,9 +12,11 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.session_tracking import SessionTracking
+from skillmemd.engine.working_sets import WorkingSets
 from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.handlers.operations import Handlers, InFolder, Named, NoArguments, operation
 from skillmemd.inject.launch import launch_for, wants_capture
+from skillmemd.inject.launchers import install_launchers
 from skillmemd.paths import Paths
 
 _ADAPTIVE = ("memory", "adaptive_inject")
@@ -39,6 +41,7 @@ class PlacingHandlers(Handlers):
     _catalog: Cataloguing
     _projects: Projects
     _ranking: Ranking
+    _sets: WorkingSets
     _placing: Placing
     _tracking: SessionTracking
 
@@ -49,8 +52,8 @@ class PlacingHandlers(Handlers):
         await self._ranking.tick()
         return {
             "project": project.root if project else None,
-            "working_set": self._placing.members(project),
-            "adaptive": self._placing.adaptive,
+            "working_set": self._sets.of(project).members,
+            "adaptive": self._config.adaptive,
             "changes": changes,
         }
 
@@ -87,13 +90,13 @@ class PlacingHandlers(Handlers):
     def _mode_after(self, request: Inject) -> tuple[bool, frozenset[str]]:
         """Whether injection is adaptive after this request, and for which agents it is not."""
         agents = frozenset(self._config.agents)
-        showing_all = self._placing.exempt if self._placing.adaptive else agents
+        showing_all = self._placing.exempt if self._config.adaptive else agents
         named = frozenset({request.agent}) if request.agent else agents | showing_all
         if request.adaptive:
             return True, showing_all - named
         if request.all:
-            return self._placing.adaptive and request.agent is not None, showing_all | named
-        return self._placing.adaptive, self._placing.exempt
+            return self._config.adaptive and request.agent is not None, showing_all | named
+        return self._config.adaptive, self._placing.exempt
 
     @operation("restore")
     async def restore(self, request: NoArguments) -> list[Change]:
@@ -148,10 +151,12 @@ class PlacingHandlers(Handlers):
             dry_run=request.dry_run,
             take_over=request.take_over,
         )
+        if not request.dry_run:
+            await self._placing.run(partial(install_launchers, self._paths))
         outcome = await self._placing.run(work)
         if not request.dry_run:
             self._placing.report("placing: wiring", outcome)
-            # An agent may have just gained its way back.
+            # Skills can be dormant only in an agent that has our hooks.
             await self._placing.refresh()
         return outcome
 

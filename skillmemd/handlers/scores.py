@@ -17,6 +17,7 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking, profile_of
 from skillmemd.engine.troubles import Troubles
+from skillmemd.engine.wishing import Wishing
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.operations import Handlers, InFolder, Named, operation
 from skillmemd.model import Problem, Project, Skill
@@ -55,6 +56,7 @@ class ScoreHandlers(Handlers):
     _views: AgentViews
     _feedback: Feedback
     _ranking: Ranking
+    _wishing: Wishing
     _placing: Placing
 
     @operation("context")
@@ -78,7 +80,8 @@ class ScoreHandlers(Handlers):
     async def explain_skill(self, request: Explain) -> Explanation:
         project = await self._up_to_date(request.dir)
         skill, ranking = self._catalog.current.resolve(request.skill, project), self._ranking
-        return explain(skill, ranking.board(project), project, ranking.evidence())
+        called_for = await self._wishing.reason(skill, project)
+        return explain(skill, ranking.board(project), project, ranking.evidence(), called_for)
 
     @operation("pin")
     async def pin(self, request: NamedInFolder) -> Chosen:

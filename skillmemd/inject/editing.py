@@ -20,15 +20,13 @@ from skillmemd.core.entries import (
     identity,
     lookup,
     plan_entries,
-    struck_out,
-    was_undone,
 )
 from skillmemd.core.plan import Action, Change
 from skillmemd.core.wants import Entry
 from skillmemd.errors import SkillmemError
-from skillmemd.inject.manifest import Edit, Run, SettingsRecord, digest
+from skillmemd.inject.manifest import Run, SettingsRecord, digest, merged, version_of
 from skillmemd.paths import Paths
-from skillmemd.settings.document import Settings
+from skillmemd.settings.document import Settings, read_settings
 from skillmemd.settings.files import (
     SettingsError,
     read_bytes,
@@ -37,6 +35,7 @@ from skillmemd.settings.files import (
 )
 
 _ATTEMPTS = 8
+_VERSIONS_KEPT = 200
 
 
 def set_entries(
@@ -52,10 +51,9 @@ def set_entries(
             by_file[str(entry.file)].append(Claim.of(entry, agent, purpose))
     for file in sorted(by_file.keys() | run.manifest.settings.keys()):
         record = run.manifest.settings.get(file, SettingsRecord())
-        withdrawn = record.last_edit.withdrawn if record.last_edit else []
-        known = [*record.claims, *record.waived, *withdrawn]
+        known = [*record.claims, *record.waived]
         concerned = any(c.purpose == purpose and c.agent not in skipped for c in known)
-        if not (by_file[file] or concerned or (record.containers and not record.claims)):
+        if not (by_file[file] or concerned):
             continue
         try:
             # Agents write these files too. Each attempt starts from what is there now.
@@ -68,56 +66,43 @@ def set_entries(
             run.fail(file, error)
 
 
-def current_record(record: SettingsRecord, data: Mapping[str, Any]) -> SettingsRecord:
-    """The record, with what an older copy of the file has brought back."""
-    edit = record.last_edit
-    if edit is None or not was_undone(data, edit.withdrawn, edit.added):
-        return record
-    return replace(
-        record,
-        claims=_merged(record.claims, edit.withdrawn),
-        containers=sorted({*record.containers, *edit.containers}),
-        last_edit=None,
-        writing=True,
-    )
-
-
 def _edit(
     run: Run, path: Path, purpose: Purpose, wanted: list[Claim], skipped: Collection[str]
 ) -> bool:
     """One attempt. False if the file changed under us."""
-    old = read_bytes(path)
-    settings = Settings(path, old)
-    record = current_record(run.manifest.settings.get(str(path), SettingsRecord()), settings.data)
+    old, data = read_bytes(path), read_settings(path)
+    record = run.manifest.settings.get(str(path), SettingsRecord())
     claims, untouched = [], []
     for claim in record.claims:
         if claim.purpose == purpose and claim.agent not in skipped:
             claims.append(claim)
         else:
             untouched.append(claim)
-    waived = record.waived
-    if purpose == "hiding":
+    if purpose == "hiding" and not wanted:
         # Showing every skill starts afresh.
-        waived = _waived(record, settings.data) if wanted else []
-    overridden = set(map(identity, waived))
-    wanted = [claim for claim in wanted if not claim.item or identity(claim) not in overridden]
-    plan = plan_entries(settings.data, claims, wanted, untouched)
-    overruled = _overruled_wiring(settings, claims, plan) if purpose == "wiring" else []
-    during = _splice(settings, replace(record, waived=waived), plan, exists=old is not None)
-    new = None if during.created and not settings.text else settings.encode()
-    if not run.dry and not _write(run, path, old, new, before=record, during=during):
-        return False
-    edit = Edit(plan.remove, plan.add, record.containers) if new != old else record.last_edit
-    after = SettingsRecord(
+        record = replace(record, waived=[])
+    waived = set(map(identity, record.waived))
+    wanted = [claim for claim in wanted if not claim.item or identity(claim) not in waived]
+    plan = plan_entries(data, claims, wanted, untouched)
+    overruled = _overruled_wiring(data, claims, plan) if purpose == "wiring" else []
+    after = record
+    if plan.add or plan.remove or len(plan.claims) < len(record.claims):
+        settings = Settings(path, old)
+        during = _splice(settings, record, plan, exists=old is not None)
+        new = None if during.created and not settings.text else settings.encode()
+        if not run.dry and not _write(run, path, old, new, before=record, during=during):
+            return False
+        after = replace(
+            during,
+            created=during.created and new is not None,
+            seeded=during.seeded and bool(settings.data),
+        )
+    after = replace(
+        after,
         claims=sorted(plan.claims, key=lambda claim: (claim.purpose, claim.agent)),
-        containers=[keys for keys in during.containers if lookup(settings.data, keys) is not None],
-        created=during.created and new is not None,
-        seeded=during.seeded and bool(settings.data),
-        last_edit=edit,
-        waived=waived,
         writing=record.writing and any(claim.purpose == "hiding" for claim in untouched),
     )
-    _keep(run, path, after)
+    _keep(run, path, _remembering(after, claims) if purpose == "hiding" else after)
     run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]
     run.outcome.changes += [_change("add", path, claim) for claim in plan.add]
     for keys in overruled:
@@ -125,11 +110,13 @@ def _edit(
     return True
 
 
-def _waived(record: SettingsRecord, data: Mapping[str, Any]) -> list[Claim]:
-    if record.writing or not data:
-        return record.waived
-    just_added = record.last_edit.added if record.last_edit else []
-    return _merged(record.waived, struck_out(data, record.claims, just_added))
+def _remembering(record: SettingsRecord, before: Sequence[Claim]) -> SettingsRecord:
+    """With what tells our switches from the user's in an older copy of the file."""
+    now = [claim for claim in record.claims if claim.purpose == "hiding"]
+    current = set(map(identity, now))
+    former = [claim for claim in merged(record.former, before) if identity(claim) not in current]
+    versions = list(dict.fromkeys([*record.versions, version_of(now)]))
+    return replace(record, former=former, versions=versions[-_VERSIONS_KEPT:])
 
 
 def _write(
@@ -192,25 +179,20 @@ def _splice(
         settings.prune(keys)
     if seeded and not settings.data:
         settings.unseed()
-    return SettingsRecord(
-        claims=_merged(record.claims, plan.add),
+    return replace(
+        record,
+        claims=merged(record.claims, plan.add),
         containers=sorted(containers),
         created=record.created or not exists,
         seeded=seeded,
-        last_edit=record.last_edit,
-        waived=record.waived,
         writing=True,
     )
 
 
-def _overruled_wiring(settings: Settings, claims: list[Claim], plan: EntryPlan) -> list[Keys]:
-    contents, ours = Contents(settings.data), frozenset(map(identity, claims))
+def _overruled_wiring(data: Mapping[str, Any], claims: list[Claim], plan: EntryPlan) -> list[Keys]:
+    contents, ours = Contents(data), frozenset(map(identity, claims))
     edited = [c for c in claims if not contents.holds(c) and contents.is_taken(c, ours)]
     return sorted({claim.keys for claim in (*edited, *plan.overruled)})
-
-
-def _merged(first: Sequence[Claim], second: Sequence[Claim]) -> list[Claim]:
-    return list({(c.agent, identity(c)): c for c in (*first, *second)}.values())
 
 
 def _change(action: Action, path: Path, claim: Claim) -> Change:

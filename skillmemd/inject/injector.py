@@ -4,21 +4,26 @@ All of it blocks. The caller must be the only writer: the daemon, or a client wi
 """
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from skillmemd.config import edit_config, load_config
+from skillmemd.agents.registry import known_agents
+from skillmemd.config import Config, edit_config, load_config
 from skillmemd.core.plan import Outcome
 from skillmemd.core.wants import Launch
 from skillmemd.errors import SkillmemError
-from skillmemd.inject import adopting, wiring
-from skillmemd.inject.arranging import Wish, arrange
+from skillmemd.inject import adopting, ownership, wiring
 from skillmemd.inject.editing import set_entries
+from skillmemd.inject.launch import launch_for
 from skillmemd.inject.links import placed_folders, set_placements
-from skillmemd.inject.manifest import Run, Steady, load_manifest
+from skillmemd.inject.manifest import Run, load_manifest
 from skillmemd.inject.owned_files import set_files
-from skillmemd.inject.views import Agents, survey
+from skillmemd.inject.views import Agents, View, survey, take_views
+from skillmemd.inject.visibility import Wish, make_visible
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.settings.snapshot import reading_once
 
 
 class Injector:
@@ -36,37 +41,44 @@ class Injector:
     ) -> Outcome:
         """Give these agents, and no others, our hooks and MCP server."""
         run = Run(self.paths, dry=dry_run)
-        if take_over:
-            wiring.take_over(run, agents, launch)
-        wiring.set_wiring(run, agents, launch, capture=capture)
+        with reading_once():
+            for agent in agents.values():
+                ownership.meet(run.manifest, agent, launch, take_over=take_over)
+            wiring.set_wiring(run, agents, launch, capture=capture)
         return run.finish()
 
     def foreign(self, agents: Agents, launch: Launch) -> list[str]:
         """The files that another machine's skillmem has wired. Changes nothing."""
-        return wiring.foreign_files(load_manifest(self.paths), agents, launch)
+        return ownership.foreign_files(load_manifest(self.paths), agents, launch)
 
     def catch_up(self, agents: Agents, launch: Launch, *, capture: bool) -> Outcome:
         """Finish interrupted moves, and keep the wiring in step with the config."""
         run = Run(self.paths)
         adopting.finish_moves(run)
+        ownership.follow_saves(run.manifest, agents, launch)
         wiring.keep_in_step(run, agents, launch, capture=capture)
         return run.finish()
 
+    def begin(self, agents: Agents, *, capture: bool = False, dry_run: bool = False) -> Run:
+        """Open a pass for `apply`, with what others have saved since the last one taken in."""
+        run, launch = Run(self.paths, dry=dry_run), launch_for(self.paths)
+        if ownership.follow_saves(run.manifest, agents, launch):
+            wiring.keep_in_step(run, agents, launch, capture=capture)
+        return run
+
     def apply(
         self,
-        agents: Agents,
+        run: Run,
+        views: Mapping[str, View],
         skills: Sequence[Skill],
         wish: Wish,
         *,
-        steady: Steady | None = None,
         asked: bool = False,
-        dry_run: bool = False,
     ) -> Outcome:
         """Make `wish` true. Library skills are placed once a set was wished or the user `asked`."""
-        run = Run(self.paths, dry=dry_run)
         run.manifest.placing |= asked or wish.visible is not None
-        run.manifest.steady, run.manifest.exempt = steady, sorted(wish.exempt)
-        arrange(run, agents, skills, wish)
+        run.manifest.exempt = sorted(wish.exempt)
+        make_visible(run, views, skills, wish)
         return run.finish()
 
     def adopt(self, chosen: Sequence[Skill], catalog: Sequence[Skill]) -> Outcome:
@@ -102,25 +114,40 @@ class Injector:
         except SkillmemError as error:
             run.fail(self.paths.config, error)
         adopting.finish_moves(run)
+        launch = launch_for(self.paths)
+        ownership.follow_saves(run.manifest, self._agents(), launch)
         if config is None:
             set_entries(run, "hiding", {})
         else:
             agents, catalog = survey(self.paths, config, placed_folders(run.manifest))
-            arrange(run, agents, list(catalog.skills.values()), Wish())
+            skills = catalog.offered(None)
+            make_visible(run, take_views(agents, skills, run.manifest, launch), skills, Wish())
+        shutil.rmtree(self.paths.briefings, ignore_errors=True)
         return run.finish()
 
     def uninstall(self) -> Outcome:
         """Take out all that we put in, and give adopted skills back."""
         run = Run(self.paths)
         manifest = run.manifest
-        manifest.placing, manifest.wired, manifest.steady = False, {}, None
-        # Hiding goes first: if we are stopped, no skill is left hidden without its way back.
+        for agent in self._agents().values():
+            ownership.claim_all(manifest, agent, launch_for(self.paths))
+        manifest.placing, manifest.wired, manifest.steady, manifest.projects = False, {}, None, {}
+        # Switches go first: if we are stopped, no skill is left off with nothing to name it.
         set_entries(run, "hiding", {})
         adopting.release(run, list(manifest.adoptions))
         set_placements(run, {})
         set_entries(run, "wiring", {})
         set_files(run, {})
+        if not run.outcome.problems:
+            shutil.rmtree(self.paths.briefings, ignore_errors=True)
         return run.finish()
+
+    def _agents(self) -> Agents:
+        """Every agent that is installed, also when the config cannot be read."""
+        config = Config()
+        with suppress(SkillmemError):
+            config, _ = load_config(self.paths.config)
+        return {n: a for n, a in known_agents(config, self.paths.home).items() if a.present()}
 
     def placed(self) -> frozenset[str]:
         """The folders of our links and copies."""

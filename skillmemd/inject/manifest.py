@@ -6,6 +6,7 @@ on disk is known to be ours.
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
-from skillmemd.core.entries import Claim, Keys
+from skillmemd.core.entries import Claim, Keys, identity
 from skillmemd.core.plan import Outcome, Placement
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Problem
@@ -25,10 +26,9 @@ FORMAT_VERSION = 1
 
 
 class Edit(Struct, frozen=True):
-    """Our latest change to a file, kept to recognise an older copy saved over it."""
+    """The latest change to a file, as 0.2.0 and earlier kept it."""
 
     withdrawn: list[Claim]
-    added: list[Claim]
     containers: list[Keys]
 
 
@@ -41,10 +41,21 @@ class SettingsRecord(Struct, omit_defaults=True):
     #: There were no outer braces before us.
     seeded: bool = False
     last_edit: Edit | None = None
+    #: The switches that we have withdrawn. They are ours when they turn up again.
+    former: list[Claim] = []
+    #: A digest of each set of switches that we have written, to know an older copy by.
+    versions: list[str] = []
+    #: The entries that look like ours and are the user's. None until we have first looked.
+    theirs: list[Claim] | None = None
     #: Entries that the user took out, and that we do not set again.
     waived: list[Claim] = []
     #: Our last write may not have reached the file, so a missing entry means nothing.
     writing: bool = False
+
+    def __post_init__(self) -> None:
+        if edit := self.last_edit:
+            self.former = [claim for claim in edit.withdrawn if claim.purpose == "hiding"]
+            self.containers, self.last_edit = sorted({*self.containers, *edit.containers}), None
 
 
 class OwnedRecord(Struct, frozen=True):
@@ -71,6 +82,17 @@ class Steady(Struct, frozen=True):
     basis: str
 
 
+class ProjectNeeds(Struct, frozen=True, omit_defaults=True):
+    """What a project needs of the user's settings. It outlasts a visit, so that they hold still."""
+
+    #: When the project was last open, in days since 1970.
+    day: int
+    #: By `Skill.key`, why the project calls for the skill.
+    called_for: dict[str, str] = {}
+    #: The agents that list more skills there than the set holds, and fewer elsewhere.
+    crowded: list[str] = []
+
+
 class Manifest(Struct):
     version: int = FORMAT_VERSION
     #: Whether library skills have been placed. Until then, "all visible" places nothing.
@@ -88,6 +110,8 @@ class Manifest(Struct):
     steady: Steady | None = None
     #: The agents that the user asked to show everything while the others follow the set.
     exempt: list[str] = []
+    #: By `Project.start`.
+    projects: dict[str, ProjectNeeds] = {}
 
 
 class DamagedManifest(SkillmemError):
@@ -96,6 +120,14 @@ class DamagedManifest(SkillmemError):
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def merged(first: Iterable[Claim], second: Iterable[Claim]) -> list[Claim]:
+    return list({(c.agent, identity(c)): c for c in (*first, *second)}.values())
+
+
+def version_of(claims: Iterable[Claim]) -> str:
+    return digest(repr(sorted(set(map(identity, claims)))).encode())[:12]
 
 
 def manifest_path(paths: Paths) -> Path:

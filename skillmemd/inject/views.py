@@ -2,40 +2,138 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
-from msgspec import Struct
-
-from skillmemd.agents.base import Agent
+from skillmemd.agents.base import Agent, setting
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config
-from skillmemd.core.entries import Identity, identity
+from skillmemd.core.entries import identity
 from skillmemd.core.plan import Folder
-from skillmemd.errors import SkillmemError
-from skillmemd.inject.editing import current_record
+from skillmemd.core.wants import Launch
 from skillmemd.inject.manifest import Manifest
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
-from skillmemd.settings.document import read_settings
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, user_roots
 from skillmemd.skills.scanner import scan
 
 Agents = Mapping[str, Agent]
+#: `off` is by a switch of ours and `hidden` by the user's. `unlinked` is a library skill that the
+#: agent does not find, and `foreign` another agent's.
+Standing = Literal["listed", "off", "hidden", "unlinked", "foreign"]
 
 
-class View(Struct, frozen=True):
-    #: The skills that it finds, with nothing set against them.
-    shown: list[Skill] = []
-    #: Those that it finds and we turned down.
-    turned_down: list[Skill] = []
-    #: Those that the user turned off, among these and the library's.
-    user_hidden: list[Skill] = []
-    #: The library skills that it does not find.
-    unplaced: list[Skill] = []
+@dataclass(frozen=True)
+class View:
+    agent: Agent
+    #: Those on offer outside any project. A project's own can be asked about one by one.
+    skills: Sequence[Skill] = ()
+    #: The paths of our links and copies, and the refs that this agent finds through one.
+    placements: Collection[str] = ()
+    linked: frozenset[str] = frozenset()
+    #: The names that our switches turn off, and those that the user's do.
+    off: frozenset[str] = frozenset()
+    hidden: frozenset[str] = frozenset()
+    #: Whether a pattern of the user's denies a name.
+    denies: Callable[[str], bool] | None = None
+    #: The characters past which the agent drops descriptions.
     budget: int | None = None
+    #: Why our hooks cannot run, and why a skill that is off could not be loaded, with the cure.
+    hook_fault: str = ""
+    load_fault: str = ""
+    #: A setting of the user's that takes the place of ours.
+    own_setting: str = ""
+    #: Whether our setting is in place that has it list names alone.
+    shortened: bool = False
+
+    def finds(self, skill: Skill) -> bool:
+        in_place = self.agent.name in finding_in_place(skill, self.placements)
+        return in_place or skill.key in self.linked
+
+    def standing(self, skill: Skill) -> Standing:
+        found = self.finds(skill)
+        if not found and not in_library(skill):
+            return "foreign"
+        names = self.agent.switch_names(skill) if self.off or self.hidden or self.denies else ()
+        if not self.hidden.isdisjoint(names) or (self.denies and any(map(self.denies, names))):
+            return "hidden"
+        if not found:
+            return "unlinked"
+        return "listed" if self.off.isdisjoint(names) else "off"
+
+    @cached_property
+    def groups(self) -> Mapping[Standing, list[Skill]]:
+        groups: dict[Standing, list[Skill]] = defaultdict(list)
+        for skill in self.skills:
+            groups[self.standing(skill)].append(skill)
+        return groups
+
+    def lists(self, skill: Skill) -> bool:
+        """Whether the agent itself names the skill to the model, and can load it."""
+        return self._usable(skill) and self.standing(skill) == "listed"
+
+    @cached_property
+    def describes(self) -> bool:
+        """Whether the agent's own list has a description for each skill that it lists."""
+        if self.shortened or not self.agent.lists_descriptions:
+            return False
+        listed = [skill for skill in self.groups["listed"] if skill.model_invocable]
+        return self.budget is None or self.agent.listing_size(listed, ()) <= self.budget
+
+    @cached_property
+    def listed_keys(self) -> frozenset[str]:
+        return frozenset(skill.key for skill in self.groups["listed"] if self._usable(skill))
+
+    @cached_property
+    def own_keys(self) -> frozenset[str]:
+        """The skills that it would list but for our switches."""
+        return self.listed_keys.union(s.key for s in self.groups["off"] if self._usable(s))
+
+    def _usable(self, skill: Skill) -> bool:
+        return skill.model_invocable and not self.agent.withholds(skill)
+
+    def first_request(self, before: "View") -> "View":
+        """What a session sees that began between `before` and this view.
+
+        The agent has read its settings by the time that its start hook runs.
+        """
+        linked = self.linked if self.agent.reloads_links else self.linked & before.linked
+        off, shortened = before.off | self.off, before.shortened
+        if (linked, off, shortened) == (self.linked, self.off, self.shortened):
+            return self
+        return replace(self, linked=linked, off=off, shortened=shortened, budget=before.budget)
+
+
+def take_views(
+    agents: Agents, skills: Sequence[Skill], manifest: Manifest, launch: Launch
+) -> dict[str, View]:
+    linked = linked_refs(agents, manifest)
+    ours = {file: set(map(identity, record.claims)) for file, record in manifest.settings.items()}
+    views = {}
+    for name, agent in agents.items():
+        switches = agent.turned_off()
+        off = frozenset(n for n, e in switches.items() if identity(e) in ours.get(str(e.file), ()))
+        shortened = any(setting(e.file, *e.keys) == e.value for e in agent.shorten_listing())
+        view = views[name] = View(
+            agent,
+            skills,
+            placements=frozenset(manifest.placements),
+            linked=linked[name],
+            off=off,
+            hidden=frozenset(switches) - off,
+            denies=agent.denied_by_pattern(),
+            budget=agent.listing_budget(),
+            hook_fault=agent.hook_fault(launch),
+            load_fault=agent.load_fault(),
+            own_setting="" if shortened else agent.own_listing_setting(),
+            shortened=shortened,
+        )
+        # Both take a pass over every skill, which must not be left to the event loop.
+        _ = view.own_keys, view.describes
+    return views
 
 
 def survey(paths: Paths, config: Config, placed: Collection[str]) -> tuple[Agents, Catalog]:
@@ -68,54 +166,24 @@ def first_folders(agents: Agents) -> list[Folder]:
     ]
 
 
-def finding_in_place(skill: Skill, manifest: Manifest) -> set[str]:
+def finding_in_place(skill: Skill, placements: Collection[str]) -> set[str]:
     """The agents that find a skill without our help."""
     # A scan that ran beside us may have taken one of our links for the user's.
     return {
         agent
         for copy in skill.copies
-        if copy.folder not in manifest.placements
+        if copy.agents
+        and copy.folder not in placements
         and (not in_library(skill) or os.path.lexists(copy.folder))
         for agent in copy.agents
     }
 
 
-def finding_placed(agents: Agents, manifest: Manifest) -> dict[str, set[str]]:
-    """By ref, the agents that find a skill through a link or copy of ours."""
+def linked_refs(agents: Agents, manifest: Manifest) -> dict[str, frozenset[str]]:
+    """By agent, the skills that it finds through a link or copy of ours."""
     readers = {folder.path: folder.readers for folder in first_folders(agents)}
-    found: dict[str, set[str]] = defaultdict(set)
+    refs: dict[str, set[str]] = defaultdict(set)
     for path, placement in manifest.placements.items():
-        found[placement.ref] |= readers.get(os.path.dirname(path), frozenset())
-    return found
-
-
-def take_views(agents: Agents, skills: Sequence[Skill], manifest: Manifest) -> dict[str, View]:
-    placed = finding_placed(agents, manifest)
-    finders = [finding_in_place(s, manifest).union(placed.get(s.key, ())) for s in skills]
-    views = {}
-    for name, agent in agents.items():
-        switches = agent.turned_off()
-        ours = {file: _ours(file, manifest) for file in {e.file for e in switches.values()}}
-        view = views[name] = View(budget=agent.listing_budget())
-        for skill, finding in zip(skills, finders, strict=True):
-            if name not in finding and not in_library(skill):
-                continue
-            names = agent.switch_names(skill) if switches else ()
-            switch = next(filter(None, map(switches.get, names)), None)
-            if switch and identity(switch) not in ours[switch.file]:
-                view.user_hidden.append(skill)
-            elif name not in finding:
-                view.unplaced.append(skill)
-            else:
-                (view.turned_down if switch else view.shown).append(skill)
-    return views
-
-
-def _ours(file: Path, manifest: Manifest) -> set[Identity]:
-    record = manifest.settings.get(str(file))
-    if record is None:
-        return set()
-    if record.last_edit:
-        with suppress(SkillmemError):
-            record = current_record(record, read_settings(file))
-    return set(map(identity, record.claims))
+        for name in readers.get(os.path.dirname(path), ()):
+            refs[name].add(placement.ref)
+    return {name: frozenset(refs[name]) for name in agents}

@@ -26,11 +26,21 @@ class Session(Struct, kw_only=True):
     last_seen: float = 0.0
     #: The process id and its start time, since ids are used again.
     process: tuple[int, float] | None = None
-    #: Its working set, fixed when it started.
+    #: The refs of its working set, and of all that it began with in any project: their links stay.
     members: list[str] = []
+    relies_on: frozenset[str] = frozenset()
+    has_set: bool = False
     #: The skills that its agent describes by itself, and those that it offers and can load.
-    described: set[str] = set()
-    listed: set[str] = set()
+    described: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+    #: Whether its agent lists skills by name alone, by our doing.
+    shortened: bool = False
+    #: The members that have had their turn to be described in its history.
+    considered: set[str] = set()
+    #: Whether a prompt is being answered.
+    in_turn: bool = False
+    #: Where its transcript stood when it was about to be compacted, or perhaps not.
+    compacting: tuple[str, int] | None = None
     #: Whether its history holds our opening text.
     briefed: bool = False
     #: The skills suggested in its history, and the characters that this took.
@@ -52,6 +62,11 @@ class Session(Struct, kw_only=True):
     def forget_history(self) -> None:
         self.briefed, self.suggested, self.spent = False, set(), 0
         self.named, self.loaded, self.prompted = set(), set(), False
+        self.considered, self.compacting = set(), None
+
+    def without_listing(self) -> "Session":
+        """The agent's list is large, and is worked out again."""
+        return replace(self, described=frozenset(), listed=frozenset())
 
 
 class Sessions:
@@ -77,6 +92,7 @@ class Sessions:
             session.briefed, session.suggested = old.briefed, old.suggested
             session.spent, session.prompted = old.spent, old.prompted
             session.named, session.loaded = old.named, old.loaded
+            session.considered = old.considered
         return session
 
     def add(self, session: Session) -> None:
@@ -86,10 +102,7 @@ class Sessions:
 
     def remove(self, session: Session) -> None:
         if self._open.pop((session.agent, session.id), None):
-            # Not its set and listing, which are large and are worked out again.
-            self._ended[session.agent, session.id] = replace(
-                session, members=[], described=set(), listed=set()
-            )
+            self._ended[session.agent, session.id] = session.without_listing()
             if len(self._ended) > MAX_SESSIONS:
                 del self._ended[next(iter(self._ended))]
 

@@ -178,7 +178,7 @@ def _savings(figures: Figures) -> str:
     bars = []
     for agent, listing in figures["listings"].items():
         saved, whole = listing["saved"], listing["listing_size_without"]
-        detail = f"{listing['listing_size']:,} now, {whole:,} with every skill shown. "
+        detail = f"{listing['listing_size']:,} now, {whole:,} without skillmem. "
         share = max(saved, 0) / max(whole, 1)
         bars.append(_bar(agent, f"{saved:,}", share, detail + listing["note"]))
     note = "In each request's list of skills; an estimate, for the largest context window."

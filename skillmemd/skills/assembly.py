@@ -136,6 +136,7 @@ def _skill(sources: Sequence[_Source]) -> Skill:
         triggers=file.triggers,
         model_invocable=file.model_invocable and not (silent and not file.triggers),
         conditional=file.conditional,
+        settings_key=file.settings_key,
         affinity=file.affinity,
         digest=file.digest,
         owner=root.owner,

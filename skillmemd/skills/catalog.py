@@ -52,11 +52,11 @@ class Catalog:
 
     def offered(self, project: Project | None) -> list[Skill]:
         """What is on offer there, each skill with only the copies that are read there."""
-        return list(filter(None, {**self._everywhere, **self._differences(project)}.values()))
+        return list(filter(None, {**self._everywhere, **self.differences(project)}.values()))
 
     def get(self, key: str, project: Project | None) -> Skill | None:
         """The skill as `offered` gives it, or None if it is not on offer there."""
-        return self._differences(project).get(key, self._everywhere.get(key))
+        return self.differences(project).get(key, self._everywhere.get(key))
 
     def by_ref(self, ref: str, project: Project | None) -> Skill | None:
         """`get`, for a ref, such as a member of the working set."""
@@ -148,7 +148,13 @@ class Catalog:
             files[real] = (first, groups.setdefault(readers, readers))
         return files
 
-    def _differences(self, project: Project | None) -> Mapping[str, Skill | None]:
+    def added_by(self, project: Project | None) -> list[Skill]:
+        """The project's own skills, and those of the plugins that only it turns on."""
+        differing = self.differences(project)
+        return [s for key, s in differing.items() if s and key not in self._everywhere]
+
+    def differences(self, project: Project | None) -> Mapping[str, Skill | None]:
+        """By key, what is not as it is outside any project. None is a skill that is off there."""
         if project is None:
             return {}
         if self._projects is None:

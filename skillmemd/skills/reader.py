@@ -25,6 +25,7 @@ _MAX_AFFINITIES = 64
 # Matched in the raw text, because `metadata` is often JSON5, which YAML cannot read.
 _METADATA = re.compile(r"""^[ \t]*+["']?metadata["']?[ \t]*+:""", re.MULTILINE)
 _REQUIREMENT = re.compile(r"""\b(?:requires|os)["']?[ \t]*:""")
+_SETTINGS_KEY = re.compile(r"""\bskillKey["']?[ \t]*:[ \t]*["']?([\w.@/-]{1,256})""")
 _PROSE = ("name", "description", "when-to-use")
 _STRUCTURED = ("triggers", "context", "paths", "disable-model-invocation")
 
@@ -46,6 +47,7 @@ class SkillFile(Struct, frozen=True):
     faults: tuple[str, ...] = ()
     #: Whether `paths` ties it to certain files.
     conditional: bool = False
+    settings_key: str = ""
 
 
 class UnreadableSkill(SkillmemError):
@@ -84,6 +86,7 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
     description = one_line(fields.get("description", ""), MAX_DESCRIPTION)
     whole = decodes(data)
     metadata = _METADATA.search(header)
+    key = metadata and _SETTINGS_KEY.search(header, metadata.end())
     checks = {
         "no-name": not name,
         "no-description": not description,
@@ -105,6 +108,7 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         digest=hashlib.sha256(text.rstrip().encode()).hexdigest()[:32],
         faults=(*faults, *(fault for fault, found in checks.items() if found)),
         conditional=any(glob.strip() for glob in _texts(fields.get("paths"))),
+        settings_key=key[1] if key else "",
     )
 
 

@@ -15,7 +15,7 @@ from skillmemd.json_text import decode_json
 from skillmemd.stamps import Stamp
 from skillmemd.store.log import extent_of, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _EDGE_BYTES = 4096
 
 
@@ -65,13 +65,13 @@ def write_checkpoint(path: Path, packed: bytes) -> None:
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
-    """None when it is missing or damaged."""
+    """None when it is missing, damaged or of an older format."""
     try:
         with path.open("rb", buffering=0) as file:
             header = decode_json(file.readline(256), _Header)
             check_version(path, header.version, FORMAT_VERSION)
             packed = file.readall()
-        if zlib.crc32(packed) != header.crc32:
+        if header.version < FORMAT_VERSION or zlib.crc32(packed) != header.crc32:
             return None
         return msgspec.msgpack.decode(packed, type=Checkpoint, dec_hook=_unpack_array)
     except (OSError, ValueError):

@@ -5,8 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from skillmemd.config import load_config
 from skillmemd.inject.arranging import Wish
+
+from skillmemd.config import load_config
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.views import survey

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from skillmemctl.install import services
-from skillmemctl.install.launchers import install_launchers
 from skillmemctl.install.services import Launchd, Systemd
+from skillmemd.inject.launchers import install_launchers
 from tests.install.helpers import snapshot
 from tests.install.manager import Manager
 

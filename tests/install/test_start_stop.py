@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from skillmemctl.install import lifecycle
-from skillmemctl.install.launchers import install_launchers
 from skillmemd import __version__
+from skillmemd.inject.launchers import install_launchers
 from tests.support.home import BIN
 from tests.support.waiting import wait_for
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from skillmemctl.install.launchers import install_launchers
+from skillmemd.inject.launchers import install_launchers
 from skillmemd.protocol import REQUEST_LIMIT
 from tests.support.relay import Relay
 from tests.support.waiting import wait_for

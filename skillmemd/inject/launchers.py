@@ -7,13 +7,13 @@ in Codex, where any edit to a hook's command revokes the user's trust in it.
 import os
 import shlex
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 from skillmemd.atomic import private_dir, write_atomic
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 
+_HOOK = Path(__file__).parents[2] / "skillmemctl/hook.py"
 _ENTRY_POINTS = {"skillmemctl": "skillmemctl.entry", "skillmemd": "skillmemd.app"}
 
 
@@ -26,11 +26,17 @@ def program(name: str) -> list[str]:
 
 def launchers_current(paths: Paths) -> bool:
     try:
-        return os.readlink(paths.bin / "python") == _interpreter() and all(
+        return all(os.readlink(paths.bin / name) == to for name, to in _links().items()) and all(
             (paths.bin / name).read_bytes() == content for name, content in _contents().items()
         )
     except OSError:
         return False
+
+
+def refresh_launchers(paths: Paths) -> None:
+    """Bring those of an earlier release up to date."""
+    if (paths.bin / "hook.py").exists():
+        install_launchers(paths)
 
 
 def install_launchers(paths: Paths) -> None:
@@ -41,10 +47,11 @@ def install_launchers(paths: Paths) -> None:
         private_dir(paths.bin)
         for name, content in _contents().items():
             write_atomic(paths.bin / name, content, mode=0o700)
-        link = paths.bin / f".python.{os.getpid()}"
-        link.unlink(missing_ok=True)
-        link.symlink_to(_interpreter())
-        link.replace(paths.bin / "python")
+        for name, target in _links().items():
+            link = paths.bin / f".{name}.{os.getpid()}"
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+            link.replace(paths.bin / name)
     except OSError as error:
         raise SkillmemError(
             f"Cannot write to {paths.bin}: {error.strerror}. Fix that, then try again."
@@ -52,7 +59,7 @@ def install_launchers(paths: Paths) -> None:
 
 
 def remove_launchers(paths: Paths) -> None:
-    for name in ("python", "hook.py", *_ENTRY_POINTS):
+    for name in (*_links(), "hook.py", *_ENTRY_POINTS):
         (paths.bin / name).unlink(missing_ok=True)
     if paths.bin.is_dir() and not any(paths.bin.iterdir()):
         paths.bin.rmdir()
@@ -63,12 +70,14 @@ def _contents() -> dict[str, bytes]:
         name: os.fsencode(f'#!/bin/sh\nexec {shlex.join(program(name))} "$@"\n')
         for name in _ENTRY_POINTS
     }
-    return {"hook.py": files("skillmemctl").joinpath("hook.py").read_bytes(), **scripts}
+    return {"hook.py": _HOOK.read_bytes(), **scripts}
 
 
-def _interpreter() -> str:
-    # A virtual environment's own link follows upgrades of Python. A copied interpreter, once
-    # linked from elsewhere, would no longer find its standard library.
-    if Path(sys.executable).is_symlink():
-        return sys.executable
-    return str(getattr(sys, "_base_executable", sys.executable))
+def _links() -> dict[str, str]:
+    script = Path(sys.executable).with_name("skillmemctl")
+    return {
+        # Not the virtual environment's, so that the hook outlives that.
+        "python": str(getattr(sys, "_base_executable", sys.executable)),
+        # The hook takes it that skillmem has been removed when this leads nowhere.
+        "installed": str(script if script.exists() else _HOOK),
+    }

@@ -1,0 +1,119 @@
+"""The text that opens a session: the set's descriptions, and the names that the agent lacks."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from skillmemd.agents.base import Agent
+from skillmemd.model import Skill
+from skillmemd.routing.wording import DECIDE_FIRST, Offer, directory, inert, listing
+
+OFTEN_USEFUL = f"{DECIDE_FIRST} These are often useful here."
+NOW_USEFUL = "These skills are now often useful here."
+#: Shorter descriptions are tried before a member is left out.
+_DESCRIPTION_LENGTHS = (300, 240, 190, 150, 120, 80)
+_SHORTEST_LINE = 8
+_CLOSING_LINE = 100
+_NO_LIMIT = 10**9
+
+
+class Said(NamedTuple):
+    text: str = ""
+    #: The keys of the skills that it describes, and of those that it only names.
+    described: Sequence[str] = ()
+    named: Sequence[str] = ()
+
+
+class Reader(NamedTuple):
+    """Whom a text is for."""
+
+    agent: Agent
+    #: The keys of the skills that the agent itself lists, and can load.
+    listed: Container[str]
+    #: Whether our MCP server is gone, so that any other skill must be read from its file.
+    by_path: bool = False
+
+    def offer(self, skill: Skill) -> Offer:
+        agent, listed = self.agent, skill.key in self.listed
+        by_file = self.by_path and not listed
+        hint = f"read {skill.path}" if by_file else agent.load_hint(skill, listed=listed)
+        return Offer(agent.own_name(skill) if listed else skill.ref, hint).generic()
+
+
+def describe(reader: Reader, heading: str, members: Sequence[Skill], room: int) -> Said:
+    """As many of the members as `room` holds, best first, in the agent's own unit."""
+    members = members[: max(room, 0) // _SHORTEST_LINE]
+    offers = list(map(reader.offer, members))
+
+    def text_of(length: int, count: int) -> str:
+        groups = defaultdict(list)
+        for one, skill in zip(offers[:count], members, strict=False):
+            groups[one.hint].append(one._replace(description=inert(skill.description, length)))
+        headings = (heading, *["Also these."] * len(groups))
+        return "\n".join(map(listing, headings, groups.values()))
+
+    def fits(length: int, count: int) -> bool:
+        return reader.agent.measure(text_of(length, count)) <= room
+
+    count = len(members)
+    length = next((n for n in _DESCRIPTION_LENGTHS if fits(n, count)), _DESCRIPTION_LENGTHS[-1])
+    count = bisect_left(range(1, count + 1), True, key=lambda count: not fits(length, count))
+    return Said(text_of(length, count), [skill.key for skill in members[:count]])
+
+
+def compose(
+    reader: Reader,
+    members: Sequence[Skill],
+    lost: Sequence[Skill],
+    others: Sequence[Skill],
+    *,
+    unnamed: int,
+    directory_budget: int,
+    room: int,
+) -> Said:
+    """`lost` are the skills that the agent would list but for us, so their names come first.
+
+    `others`, best first, are named as far as `directory_budget` goes; `unnamed` more never are.
+    """
+    measure = reader.agent.measure
+    lost = sorted(lost, key=lambda skill: skill.ref)
+    for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
+    for_lost = measure(_names(reader, lost, 0, _NO_LIMIT))
+    for_set = room - min(max(for_lost, for_others), room * 2 // 3) - 2
+    said = describe(reader, OFTEN_USEFUL, members, min(reader.agent.set_budget, for_set))
+    room -= measure(said.text) + 2
+    told = set(said.described)
+    lost = [skill for skill in lost if skill.key not in told]
+    others = [skill for skill in others if skill.key not in told] if for_others else []
+
+    text = _with_paths(lost) if reader.by_path else ""
+    if not text or measure(text) > room:
+        # The closing line, which counts the names left out, must not take the place of a lost one.
+        needed = len(_names(reader, lost, 0, _NO_LIMIT)) + _CLOSING_LINE * bool(lost)
+        budget = min(max(needed, for_others), room)
+        while measure(text := _names(reader, [*lost, *others], unnamed, budget)) > max(room, 0):
+            budget = budget * 9 // 10
+    words = set(re.split(r"\n|[,:] ", text))
+    named = [skill.key for skill in (*lost, *others) if skill.ref in words]
+    return Said("\n\n".join(filter(None, (said.text, text))), said.described, named)
+
+
+def _names(reader: Reader, skills: Sequence[Skill], unnamed: int, room: int) -> str:
+    return directory(map(reader.offer, skills), len(skills) + unnamed, room)
+
+
+def _with_paths(skills: Sequence[Skill]) -> str:
+    lines = [inert(f"{skill.ref}: {skill.path}") for skill in skills]
+    heading = "More skills. To load one, read its file, with the shell if need be."
+    return "\n".join([heading, *lines]) if lines else ""
+
+
+def removal_notice(agent: Agent) -> str:
+    files = " and ".join(map(str, agent.switch_files()))
+    by_hand = f" Or take {agent.our_switch} out of {files}." if agent.our_switch else ""
+    return inert(
+        f"skillmem is no longer installed, but {agent.title} still has its settings. To undo "
+        f"them, install it again and run `skillmemctl uninstall`.{by_hand}"
+    )

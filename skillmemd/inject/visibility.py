@@ -1,0 +1,191 @@
+"""From the skills that should be visible to the links and entries that make it so."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+from msgspec import Struct
+
+from skillmemd.core.plan import Folder, Placement, choose_folders
+from skillmemd.errors import SkillmemError
+from skillmemd.inject import trees
+from skillmemd.inject.editing import set_entries
+from skillmemd.inject.links import set_placements, with_digest
+from skillmemd.inject.manifest import Run, manifest_path
+from skillmemd.inject.views import (
+    View,
+    finding_in_place,
+    first_folders,
+    in_library,
+    linked_refs,
+)
+from skillmemd.model import Skill
+
+#: Of an agent's limit for one hook call, what names may not take: the set, and the optional notes.
+_KEPT_FOR_OTHER_TEXT = 15_000
+
+
+class Wish(Struct, frozen=True):
+    #: The refs to keep in view in the open projects; None for every skill.
+    visible: frozenset[str] | None = None
+    #: The same for agents whose settings do not follow the project; None for `visible`.
+    steady: frozenset[str] | None = None
+    #: Library skills that something calls for, and that stay linked.
+    called_for: frozenset[str] = frozenset()
+    blocked: frozenset[str] = frozenset()
+    #: Skills that `load_skill` will not serve, so that nothing could load them once they are off.
+    unserved: frozenset[str] = frozenset()
+    #: Agents whose folders and settings stay as they are this time.
+    skipped: frozenset[str] = frozenset()
+    #: Agents that see every skill whatever the set is.
+    exempt: frozenset[str] = frozenset()
+    #: Agents that list no more skills than the set holds.
+    fitting: frozenset[str] = frozenset()
+
+    def spares(self, skill: Skill) -> bool:
+        """Whether the skill stays in view whatever the set is."""
+        return not skill.model_invocable or skill.key in self.unserved
+
+    def links(self, skill: Skill) -> bool:
+        """Whether a library skill is to be in the agents' folders."""
+        shown = self.visible is None or skill.ref in self.visible or skill.ref in self.called_for
+        return shown or self.spares(skill)
+
+    def shortens(self, view: View) -> bool:
+        """Whether this agent is to list its skills by name alone."""
+        name = view.agent.name
+        wished = self.visible is not None and name not in self.exempt and name not in self.fitting
+        return wished and view.agent.dormant_listing == "name" and not view.hook_fault
+
+
+def make_visible(run: Run, views: Mapping[str, View], skills: Sequence[Skill], wish: Wish) -> None:
+    """Place the library skills that should be seen, then set each agent's switches."""
+    agents = {name: view.agent for name, view in views.items()}
+    try:
+        if run.manifest.placing:
+            _place_library(run, views, skills, wish)
+    except SkillmemError as error:
+        run.fail(manifest_path(run.paths), error)
+    entries, linked = {}, linked_refs(agents, run.manifest)
+    for name in sorted(agents.keys() - wish.exempt - wish.skipped):
+        view = replace(views[name], placements=run.manifest.placements, linked=linked[name])
+        dormant, blocked = switched_off(view, wish)
+        entries[name] = [*view.agent.hide(dormant), *view.agent.block(blocked)]
+        if wish.shortens(view):
+            entries[name] += view.agent.shorten_listing()
+    set_entries(run, "hiding", entries, wish.skipped)
+
+
+def as_wished(view: View, wish: Wish) -> View:
+    """The view as it would be with this wish applied. Reads and writes nothing."""
+    linked = (s.key for s in view.skills if in_library(s) and (wish.links(s) or view.load_fault))
+    view = replace(view, linked=frozenset(linked))
+    off = (
+        name
+        for some in switched_off(view, wish)
+        for s in some
+        for name in view.agent.switch_names(s)
+    )
+    settable = bool(view.agent.shorten_listing()) and not view.own_setting
+    return replace(view, off=frozenset(off), shortened=settable and wish.shortens(view))
+
+
+def switched_off(view: View, wish: Wish) -> tuple[list[Skill], list[Skill]]:
+    """The dormant skills that this agent is to turn off, and the blocked ones."""
+    agent = view.agent
+    turns_off = agent.dormant_listing == "nothing" and not (view.hook_fault or view.load_fault)
+    if wish.visible is None or not (turns_off or wish.blocked):
+        return [], []
+    steady = agent.config.settings == "steady" and wish.steady is not None
+    on = (wish.steady if steady else wish.visible) or frozenset()
+    kept, dormant, blocked = [], [], []
+    for skill in filter(view.finds, view.skills):
+        # Links come and go with the project, and a switch must not.
+        only_linked = agent.name not in finding_in_place(skill, view.placements)
+        if skill.key in wish.blocked:
+            blocked.append(skill)
+        elif not turns_off or only_linked or skill.ref in on or wish.spares(skill):
+            kept.append(skill)
+        else:
+            dormant.append(skill)
+    # A switch goes by name, and would take a namesake down with it.
+    names = {name for skill in kept for name in agent.switch_names(skill)}
+    dormant = [skill for skill in dormant if names.isdisjoint(agent.switch_names(skill))]
+    # Only as many as the hook can name.
+    lengths = accumulate(agent.measure(skill.ref) + 2 for skill in dormant)
+    room = agent.context_limit - _KEPT_FOR_OTHER_TEXT
+    return [skill for skill, end in zip(dormant, lengths, strict=True) if end <= room], blocked
+
+
+def _place_library(
+    run: Run, views: Mapping[str, View], skills: Sequence[Skill], wish: Wish
+) -> None:
+    agents = {name: view.agent for name, view in views.items()}
+    showing_all = {name for name in views if name in wish.exempt or views[name].load_fault}
+    manifest = run.manifest
+    library = [skill for skill in skills if in_library(skill)]
+    everywhere = first_folders(agents)
+    roots = sorted({str(skill.copies[0].root.path) for skill in library})
+    folders = {root: _apart_from(run, root, everywhere) for root in roots}
+    # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
+    unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
+    wanted: dict[str, Placement] = {}
+    untouched = set()
+    for skill in library:
+        if wish.links(skill):
+            wanting = set(agents)
+        else:
+            wanting = showing_all | unwired if skill.ref in manifest.adoptions else showing_all
+        source, root = skill.copies[0].folder, str(skill.copies[0].root.path)
+        if not wanting or not os.path.isdir(source):
+            continue
+        meeting = finding_in_place(skill, manifest.placements)
+        for folder in choose_folders(folders[root], wanting, meeting):
+            path = os.path.join(folder.path, skill.ref)
+            wanted[path] = Placement(skill.ref, source, root, folder.agent)
+            try:
+                if folder.copies:
+                    wanted[path] = with_digest(wanted[path])
+            except OSError as error:
+                run.fail(source, SkillmemError(f"Cannot copy {source}: {error}. Make it readable."))
+                untouched.add(path)
+    frozen = {folder.path for folder in everywhere if folder.readers & wish.skipped}
+    untouched |= {p for p in (*wanted, *manifest.placements) if os.path.dirname(p) in frozen}
+    set_placements(run, wanted, untouched | _of_unreadable_roots(run))
+
+
+def _names_skills(view: View) -> bool:
+    return not view.hook_fault and view.agent.hooks_trusted()
+
+
+def _apart_from(run: Run, root: str, folders: Sequence[Folder]) -> list[Folder]:
+    usable = []
+    for folder in folders:
+        if not trees.overlap(Path(root), Path(folder.path)):
+            usable.append(folder)
+            continue
+        message = (
+            f"The library {root} and {folder.agent}'s folder {folder.path} are the same or one "
+            "is inside the other, so nothing from it is placed there. Keep the two apart."
+        )
+        run.fail(folder.path, SkillmemError(message))
+    return usable
+
+
+def _of_unreadable_roots(run: Run) -> set[str]:
+    """An unplugged disk or a lost permission does not mean that its skills were removed."""
+    placements = run.manifest.placements
+    unreadable = set()
+    for root in sorted({placement.root for placement in placements.values()}):
+        try:
+            os.scandir(root).close()
+        except OSError as error:
+            unreadable.add(root)
+            run.note(
+                root,
+                f"Cannot read the library {root} ({error.strerror}), so its links and copies are "
+                "kept. Bring it back, or put an empty folder there to have them withdrawn.",
+            )
+    return {path for path, placement in placements.items() if placement.root in unreadable}
