@@ -66,6 +66,8 @@ class RoutingConfig(Struct, frozen=True):
     model: str = "Xenova/all-MiniLM-L6-v2"
     #: Of skills whose names the model sees. It follows a `top_k` that the user set.
     top_k_visible: Count = 2
+    #: Whether the user is shown a line for each suggestion.
+    notice: bool = False
 
 
 class TokensConfig(Struct, frozen=True):

@@ -85,7 +85,10 @@ def feedback(since: str | None, as_json: bool) -> None:
 @skills_argument
 @json_option
 def pin(skills: tuple[str, ...], as_json: bool) -> None:
-    """Keep skills in every working set."""
+    """Keep skills in every working set.
+
+    SKILL is a skill's name, a plugin's name, or a pattern in quotes such as 'pdf-*'.
+    """
     _choose("pin", "Pinned", skills, as_json)
 
 
@@ -101,7 +104,10 @@ def unpin(skills: tuple[str, ...], as_json: bool) -> None:
 @skills_argument
 @json_option
 def block(skills: tuple[str, ...], as_json: bool) -> None:
-    """Keep skills out of every working set and suggestion."""
+    """Keep skills out of every working set and suggestion.
+
+    SKILL is a skill's name, a plugin's name, or a pattern in quotes such as 'pdf-*'.
+    """
     _choose("block", "Blocked", skills, as_json)
 
 

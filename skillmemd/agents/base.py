@@ -102,6 +102,8 @@ class Agent:
     has_hooks: bool = False
     #: Whether those hooks see every use, so that a bare read of its folders is somebody else's.
     hooks_see_uses: bool = False
+    #: Whether it shows a hook's `notice` to the user, and keeps it from the model.
+    shows_notices: bool = False
     #: The most that it takes from one hook call, and that the set's descriptions may take of it.
     context_limit: int = 9000
     set_budget: int = 9000

@@ -67,6 +67,7 @@ class Claude(SharedHooksAgent):
     home_variable = "CLAUDE_CONFIG_DIR"
     dormant_listing = "name"
     our_switch = _FRACTION
+    shows_notices = True
     our_tools_size = 290
     reloads_links = True
     prefers_project = False

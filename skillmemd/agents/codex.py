@@ -59,6 +59,7 @@ class Codex(SharedHooksAgent):
     lists_descriptions = False
     describes_standby = False
     set_budget = 2400
+    shows_notices = True
     our_tools_size = 150
     pays_for_changes = True
     events: ClassVar[Mapping[str, HookKind]] = {**COMMON_EVENTS, "SessionEnd": "session_end"}

@@ -54,6 +54,7 @@ class Gemini(SharedHooksAgent):
     refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
     our_switch = "skills.disabled"
+    shows_notices = True
     our_tools_size = 850
     # It was seen to take far more than this.
     context_limit = 60_000

@@ -139,6 +139,8 @@ class Suggestions:
     def _told(self, session: Session, skills: Sequence[Skill], text: str) -> None:
         session.suggested.update(skill.key for skill in skills)
         session.spent += len(text)
+        if self._config.current.routing.notice:
+            session.notify(f"suggested {', '.join(skill.ref for skill in skills)}")
         self._tasks.spawn("recording suggestions", self._record, session, skills)
 
     async def _record(self, session: Session, skills: Sequence[Skill]) -> None:

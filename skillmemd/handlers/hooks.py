@@ -103,7 +103,12 @@ class Hooks:
         if event.kind == "session_end":
             await self._tracking.end(session)
         context = "\n\n".join(filter(None, texts)) if event.takes_context else ""
-        return agent.hook_reply(word, agent.cut(context), links_changed=links_changed)
+        notice = ""
+        if event.takes_context and event.kind != "subagent_start":
+            notice, session.notices = "\n".join(session.notices) * agent.shows_notices, ()
+        return agent.hook_reply(
+            word, agent.cut(context), links_changed=links_changed, notice=notice
+        )
 
     async def _begin(self, agent: Agent, event: HookEvent, session: Session, pid: int) -> bool:
         starting = event.kind == "session_start"

@@ -21,6 +21,7 @@ from skillmemd.engine.wishing import Wishing
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.operations import Handlers, InFolder, Named, operation
 from skillmemd.model import Problem, Project, Skill
+from skillmemd.skills.selection import select, select_listed
 from skillmemd.store.choices import Choices
 
 
@@ -87,11 +88,7 @@ class ScoreHandlers(Handlers):
     async def pin(self, request: NamedInFolder) -> Chosen:
         """A pin lifts a block: the later choice wins."""
         project = await self._projects.at(request.dir)
-        skills = [self._catalog.current.resolve(name, project) for name in request.names()]
-        for skill in skills:
-            if reason := self._unpinnable(skill):
-                raise SkillmemError(f"Nothing was pinned, because {skill.ref} {reason}")
-        keys = [skill.key for skill in skills]
+        keys = [key for name in request.names() for key in self._pinnable(name, project)]
 
         def change(choices: Choices) -> Choices:
             pins = tuple(dict.fromkeys((*choices.pins, *keys)))
@@ -113,7 +110,8 @@ class ScoreHandlers(Handlers):
 
     @operation("block")
     async def block(self, request: NamedInFolder) -> Chosen:
-        keys = self._keys(request, await self._projects.at(request.dir), ())
+        project, catalog = await self._projects.at(request.dir), self._catalog.current
+        keys = [s.key for name in request.names() for s in select(catalog, name, project).skills]
         chosen = await self._choose(
             keys, lambda old: replace(_unpinned(old, keys), blocks=old.blocks.union(keys))
         )
@@ -135,6 +133,13 @@ class ScoreHandlers(Handlers):
         await self._catalog.refresh_if_stale(edits=True)
         return await self._projects.at(folder)
 
+    def _pinnable(self, name: str, project: Project | None) -> list[str]:
+        skills = select(self._catalog.current, name, project).skills
+        if keys := [skill.key for skill in skills if not self._unpinnable(skill)]:
+            return keys
+        first = skills[0]
+        raise SkillmemError(f"Nothing was pinned, because {first.ref} {self._unpinnable(first)}")
+
     def _unpinnable(self, skill: Skill) -> str:
         if not skill.model_invocable:
             return f"has disable-model-invocation. Remove that line from {skill.path} first."
@@ -145,9 +150,8 @@ class ScoreHandlers(Handlers):
     def _keys(
         self, request: NamedInFolder, project: Project | None, listed: Collection[str]
     ) -> list[str]:
-        """A name in `listed` needs no skill: a pin or block outlives its skill's removal."""
-        resolve = self._catalog.current.resolve
-        return [name if name in listed else resolve(name, project).key for name in request.names()]
+        catalog, names = self._catalog.current, request.names()
+        return [key for name in names for key in select_listed(catalog, name, project, listed)]
 
     async def _choose(self, keys: list[str], change: Callable[[Choices], Choices]) -> Chosen:
         await self._choices.change(change)

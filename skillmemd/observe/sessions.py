@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.model import Project
+from skillmemd.text import one_line
 
 #: Past this many, the longest silent session is taken as ended.
 MAX_SESSIONS = 256
+_LONGEST_NOTICE = 400
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ash"})
 
 
@@ -51,6 +53,8 @@ class Session(Struct, kw_only=True):
     loaded: set[str] = set()
     #: Whether its history holds a person's prompt.
     prompted: bool = False
+    #: Lines for its user, which go with the next reply that can carry them.
+    notices: tuple[str, ...] = ()
 
     def knows(self, key: str) -> bool:
         """Whether its model has this skill's description or text."""
@@ -58,6 +62,10 @@ class Session(Struct, kw_only=True):
 
     def sees_name(self, key: str) -> bool:
         return key in self.listed or key in self.named or self.knows(key)
+
+    def notify(self, line: str) -> None:
+        """Show the user a line that the model never gets, if the agent can."""
+        self.notices += (f"skillmem: {one_line(line, _LONGEST_NOTICE)}",)
 
     def forget_history(self) -> None:
         self.briefed, self.suggested, self.spent = False, set(), 0

@@ -61,6 +61,21 @@ class Home:
         file.write_text(f"---\nname: {name}\ndescription: {description}\n{extra}---\n{body}\n")
         return file
 
+    def add_plugin(self, name, skills, *, on=True):
+        """Install a plugin for Claude Code. `skills` maps names to descriptions."""
+        folder = self.path / ".claude/plugins/cache/market" / name
+        for skill, description in skills.items():
+            self.add_skill(skill, description, into=folder / "skills")
+        for file, table, value in (
+            ("plugins/installed_plugins.json", "plugins", [{"installPath": str(folder)}]),
+            ("settings.json", "enabledPlugins", on),
+        ):
+            path = self.path / ".claude" / file
+            saved = json.loads(path.read_text()) if path.exists() else {}
+            saved.setdefault(table, {})[f"{name}@market"] = value
+            path.write_text(json.dumps(saved))
+        return folder
+
     def add_project(self, name, files=None, *, git=True):
         root = self.root / "projects" / name
         root.mkdir(parents=True, exist_ok=True)
