@@ -195,7 +195,8 @@ class Daemon:
                 tracking,
             ),
             DoctorHandlers(
-                paths, now, troubles, config, ledger, catalog, projects, ranking, placing, consolidation,
+                paths, now, troubles, config, ledger, catalog, projects, ranking, placing,
+                consolidation,
             ),
             ExchangeHandlers(
                 paths,
@@ -221,7 +222,8 @@ class Daemon:
                 choices, recorder, catalog, projects, sessions, views, feedback, routing
             ),
             ScoreHandlers(
-                troubles, config, choices, catalog, projects, views, feedback, ranking, wishing, placing,
+                troubles, config, choices, catalog, projects, views, feedback, ranking, wishing,
+                placing,
             ),
             SkillHandlers(catalog, projects),
         ]  # fmt: skip
