@@ -1,10 +1,13 @@
 """The Unix socket: who may connect, and how bytes become requests."""
 
 import errno
+import fcntl
 import os
+import select
 import socket
 import struct
 import sys
+import termios
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +16,7 @@ import anyio
 
 from skillmemd import protocol
 from skillmemd.atomic import private_dir
+from skillmemd.engine.delivery import Delivery
 from skillmemd.engine.timers import Timers, next_poll
 from skillmemd.engine.troubles import describe_os_error, report_bug
 from skillmemd.errors import BadRequest, SkillmemError
@@ -28,6 +32,7 @@ MAX_CONNECTIONS = 200
 #: The most bytes of unfinished requests that we hold, over all connections.
 MAX_BUFFERED = 3 * protocol.REQUEST_LIMIT
 _SMALL_REQUEST = 2**16
+_LONGEST_HOOK_S = 2.0
 
 
 @contextmanager
@@ -133,8 +138,7 @@ class Server:
             while request := await self._next_request(client, buffer):
                 self._timers.note_request()
                 if request.startswith(protocol.HOOK_MARK):
-                    reply = await self._hooks.answer(*protocol.split_hook_call(request), pid)
-                    await self._send(client, reply)
+                    await self._hook_call(client, request, pid)
                     return
                 if request.strip():
                     await self._send(client, await self._operation(request))
@@ -148,6 +152,15 @@ class Server:
                 log.warning("hook call dropped", message=str(error))
             else:
                 await self._refuse(client, error)
+
+    async def _hook_call(self, client: socket.socket, request: bytes, pid: int) -> None:
+        delivery, taken = Delivery(), False
+        reply = await self._hooks.answer(*protocol.split_hook_call(request), pid, delivery)
+        with suppress(OSError):
+            # This fails if the hook has gone.
+            await self._send(client, reply)
+            taken = not reply or await _was_read(client)
+        delivery.settle(taken=taken)
 
     async def _refuse(self, client: socket.socket, error: BadRequest) -> None:
         """Most clients read only once they have sent all, so the rest is taken and thrown away."""
@@ -217,6 +230,27 @@ class Server:
             return protocol.failure("system", describe_os_error(error), envelope.client)
         except Exception as error:
             return protocol.failure("internal", report_bug(envelope.op, error), envelope.client)
+
+
+async def _was_read(client: socket.socket) -> bool:
+    """Whether the other end read all that we sent. A hook can run out of time with it waiting.
+
+    Only Linux tells: it counts the unread bytes, and resets a connection that is closed on some.
+    """
+    if sys.platform != "linux":
+        return True
+    client.shutdown(socket.SHUT_WR)
+    with select.epoll() as changes, anyio.fail_after(_LONGEST_HOOK_S):
+        changes.register(client, select.EPOLLOUT | select.EPOLLET)
+        while True:
+            changes.poll(0)
+            # In this order: closing drops the unread bytes too, but only after the reset.
+            unread = any(fcntl.ioctl(client, termios.TIOCOUTQ, bytes(4)))
+            if client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                return False
+            if not unread:
+                return True
+            await anyio.wait_readable(changes.fileno())
 
 
 def peer_of(client: socket.socket) -> tuple[int, int]:

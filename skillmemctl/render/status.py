@@ -4,6 +4,11 @@ from typing import Any
 
 from skillmemctl.render.table import ago, print_table, say
 
+_MISSED = (
+    "Replies that came too late for its hooks: {}. A session's opening text then goes with its "
+    "next prompt. The usual cause is a busy machine."
+)
+
 
 def mode(switches: dict[str, Any]) -> str:
     if not switches["enabled"]:
@@ -45,6 +50,8 @@ def print_status(status: dict[str, Any]) -> None:
     for agent in agents:
         for text in filter(None, (agent["note"], agent["advice"])):
             say(f"{agent['agent']}: {text}")
+        if missed := agent.get("missed"):
+            say(f"{agent['agent']}: {_MISSED.format(missed)}", colour="yellow")
     for warning in status["warnings"]:
         say(f"Warning: {warning}", colour="yellow")
     for problem in status["problems"]:

@@ -1,5 +1,6 @@
 """Sessions beginning and ending, the current project, and their record across a restart."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -52,6 +53,8 @@ class SessionTracking(Part):
     def __post_init__(self) -> None:
         #: When each agent's hooks last called. `choices.heard` follows on the timer.
         self.heard = dict(self._choices.current.heard)
+        #: By agent, the replies that came too late for its hooks, since the daemon started.
+        self.missed = Counter[str]()
         self._file = self._paths.memory / "sessions.json"
         self._saving = anyio.Lock()
         self._writable = False
@@ -94,6 +97,9 @@ class SessionTracking(Part):
         self.heard[agent] = self._now()
         if first:
             self._tasks.spawn("hooks heard", self._save_heard)
+
+    def miss(self, agent: str) -> None:
+        self.missed[agent] += 1
 
     def add(self, session: Session) -> None:
         """Count a session as open, before it has its project and its set."""

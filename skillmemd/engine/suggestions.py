@@ -10,6 +10,7 @@ import anyio
 from skillmemd.agents.base import Agent
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.delivery import Delivery
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.routing import Routing
@@ -21,7 +22,7 @@ from skillmemd.routing.decision import Audience, Candidate, decide, hear
 from skillmemd.routing.serving import DESCRIPTION_CHARACTERS, load
 from skillmemd.routing.wording import LINKED, SUGGESTED, Offer, fitting, inert, listing, whole_skill
 
-# The hook gives up at 500 ms. A late answer would be counted as said and never seen.
+# The hook gives up at 500 ms, and the rest of the reply must not be lost with it.
 _WAIT_S = 0.3
 _MOST_LINKS = 3
 
@@ -47,7 +48,9 @@ class Suggestions:
             first_prompt=not session.prompted,
         )
 
-    async def for_prompt(self, agent: Agent, session: Session, prompt: str, room: int) -> str:
+    async def for_prompt(
+        self, agent: Agent, session: Session, prompt: str, room: int, delivery: Delivery
+    ) -> str:
         """The skills that the prompt names or calls for, in at most `room` characters."""
         config, router = self._config.current.routing, self._routing.router
         if not config.enabled or router is None:
@@ -64,16 +67,17 @@ class Suggestions:
 
         texts: list[str] = []
         if config.load == "body":
-            texts, chosen = await self._bodies(session, chosen, room)
+            texts, chosen = await self._bodies(session, chosen, room, delivery)
             room -= sum(len(text) + 2 for text in texts)
         # Whatever the budget, the model gets the name of each named skill, or else of the best.
         named = sum(candidate.verdict == "named" for candidate in chosen)
         skills = [candidate.skill for candidate in chosen]
-        texts.append(self._list(SUGGESTED, agent, session, skills, room, named or int(not texts)))
+        at_least = named or int(not texts)
+        texts.append(self._list(SUGGESTED, agent, session, skills, room, at_least, delivery))
         return "\n\n".join(filter(None, texts))
 
     async def after_load(
-        self, agent: Agent, session: Session, loaded: Sequence[Skill], room: int
+        self, agent: Agent, session: Session, loaded: Sequence[Skill], room: int, delivery: Delivery
     ) -> str:
         """The skills that these call for, as far as they are news to the model."""
         session.loaded.update(skill.key for skill in loaded)
@@ -90,10 +94,10 @@ class Suggestions:
         allowed = self._routing.offered(project, to_model=True)
         news = {s.key: s for s in linked if allowed(s) and not session.knows(s.key)}
         skills = list(news.values())[:_MOST_LINKS]
-        return self._list(LINKED, agent, session, skills, room, len(skills))
+        return self._list(LINKED, agent, session, skills, room, len(skills), delivery)
 
     async def _bodies(
-        self, session: Session, chosen: Sequence[Candidate], room: int
+        self, session: Session, chosen: Sequence[Candidate], room: int, delivery: Delivery
     ) -> tuple[list[str], list[Candidate]]:
         """Whole skills while the budget lasts, and the candidates that are left."""
         texts, left = [], list(chosen)
@@ -107,7 +111,7 @@ class Suggestions:
             # and then no lesser one may take its place.
             if not 0 < len(text) <= room:
                 break
-            self._told(session, [candidate.skill], text)
+            self._told(session, [candidate.skill], text, delivery)
             texts.append(text)
             left.remove(candidate)
             room -= len(text) + 2
@@ -121,6 +125,7 @@ class Suggestions:
         skills: Sequence[Skill],
         room: int,
         at_least: int,
+        delivery: Delivery,
     ) -> str:
         """The skills that the session's budget can describe, or else `at_least` names."""
         budget = self._config.current.routing.session_budget - session.spent
@@ -133,17 +138,21 @@ class Suggestions:
             count = fitting(heading, offers, room)
         text = listing(heading, offers[:count])
         if text:
-            self._told(session, skills[:count], text)
+            self._told(session, skills[:count], text, delivery)
         return text
 
-    def _told(self, session: Session, skills: Sequence[Skill], text: str) -> None:
+    def _told(
+        self, session: Session, skills: Sequence[Skill], text: str, delivery: Delivery
+    ) -> None:
         session.suggested.update(skill.key for skill in skills)
         session.spent += len(text)
         if self._config.current.routing.notice:
             session.notify(f"suggested {', '.join(skill.ref for skill in skills)}")
-        self._tasks.spawn("recording suggestions", self._record, session, skills)
+        self._tasks.spawn_tracked("recording suggestions", self._record, session, skills, delivery)
 
-    async def _record(self, session: Session, skills: Sequence[Skill]) -> None:
+    async def _record(self, session: Session, skills: Sequence[Skill], delivery: Delivery) -> None:
+        if not await delivery.was_taken():
+            return
         await self._recorder.record(
             [
                 self._recorder.new_event(

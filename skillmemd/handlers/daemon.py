@@ -143,6 +143,7 @@ class DaemonHandlers(Handlers):
             "agent": agent.name,
             "hooks": hooks,
             "last_heard": utc(heard) if heard else None,
+            "missed": self._tracking.missed[agent.name],
             "advice": agent.setup_advice() if hooks == "not heard from" else "",
             **asdict(self._sizes.summary(agent.name)),
         }

@@ -14,6 +14,9 @@ class HookListener(Protocol):
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         """Text for the model, if any. Returns at once, and spawns what is slow."""
 
+    def take_back(self, session: Session) -> None:
+        """The text that `on_hook` last gave never reached this session."""
+
 
 class LoadedFeature(NamedTuple):
     listener: HookListener

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from skillmemd.agents.base import Agent
 from skillmemd.engine.briefing import Briefing
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.delivery import Delivery
 from skillmemd.engine.part import Clock
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
@@ -27,7 +29,7 @@ from skillmemd.routing.wording import inert
 from skillmemd.stamps import Stamp
 from skillmemd.text import plain
 
-# The hook gives up at 2 s and at 500 ms. A late answer would be counted as said and never seen.
+# The hook gives up at 2 s and at 500 ms. What is not ready by then goes with the next prompt.
 _START_WAIT_S = 1.6
 _OTHER_WAIT_S = 0.3
 _SAME_SLASH_S = 10.0
@@ -54,13 +56,17 @@ class Hooks:
         self._last_cd = (0.0, 0)
         self._last_slash: tuple[object, str, float] = (None, "", 0.0)
 
-    async def answer(self, name: str, word: str, payload: bytes, pid: int) -> bytes:
+    async def answer(
+        self, name: str, word: str, payload: bytes, pid: int, delivery: Delivery
+    ) -> bytes:
         """What the hook should print: nothing after a failure. `pid` is its own process, or 0."""
         with self._troubles.catching(f"the hook call {plain(name)} {plain(word)}"):
-            return await self._answer(name, word, payload, pid)
+            return await self._answer(name, word, payload, pid, delivery)
         return b""
 
-    async def _answer(self, name: str, word: str, payload: bytes, pid: int) -> bytes:
+    async def _answer(
+        self, name: str, word: str, payload: bytes, pid: int, delivery: Delivery
+    ) -> bytes:
         if payload == PROBE:
             return PROBE_REPLY
         if name == "shell":
@@ -77,6 +83,7 @@ class Hooks:
         agent = self._config.agents[event.agent]
         if self._config.enabled:
             self._tracking.hear(event.agent)
+        delivery.if_missed.append(partial(self._tracking.miss, event.agent))
 
         session = self._sessions.get(event.agent, event.session)
         links_changed = False
@@ -99,13 +106,16 @@ class Hooks:
             self._tasks.spawn_tracked(
                 "recording uses", self._record_uses, agent, event, session, at
             )
-        texts = await self._context(agent, event, session)
+        # A notice about this reply's own texts is lost with them, unlike these.
+        earlier = session.notices
+        texts = await self._context(agent, event, session, delivery)
         if event.kind == "session_end":
             await self._tracking.end(session)
         context = "\n\n".join(filter(None, texts)) if event.takes_context else ""
         notice = ""
         if event.takes_context and event.kind != "subagent_start":
             notice, session.notices = "\n".join(session.notices) * agent.shows_notices, ()
+            delivery.if_missed.append(partial(session.notify_again, earlier))
         return agent.hook_reply(
             word, agent.cut(context), links_changed=links_changed, notice=notice
         )
@@ -136,6 +146,8 @@ class Hooks:
         done = self._tasks.spawn("starting a session", begin_session)
         with anyio.move_on_after(_START_WAIT_S if starting else _OTHER_WAIT_S):
             await done.wait()
+        if starting and not done.is_set():
+            self._tracking.miss(agent.name)
         return links_changed
 
     async def _move(self, event: HookEvent, session: Session) -> None:
@@ -172,14 +184,19 @@ class Hooks:
         skill = self._catalog.current.mentioned(event.loading, agent, session.project)
         return skill if skill and self._briefing.is_blocked(agent, skill) else None
 
-    async def _context(self, agent: Agent, event: HookEvent, session: Session) -> list[str]:
+    async def _context(
+        self, agent: Agent, event: HookEvent, session: Session, delivery: Delivery
+    ) -> list[str]:
         """The texts for the model, the most important first: the end may be cut."""
         texts: list[str] = []
         for name, feature in self._features.active().items():
             with self._troubles.catching(f"{name}.on_hook"):
-                texts.append(await feature.on_hook(event, session))
+                if text := await feature.on_hook(event, session):
+                    texts.append(text)
+                    delivery.if_missed.append(partial(feature.take_back, session))
         if not (event.takes_context and self._config.enabled):
             return texts
+        before = session.history()
         with self._troubles.catching("briefing"):
             room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
             if event.kind == "subagent_start":
@@ -195,7 +212,10 @@ class Hooks:
             )
             if event.kind == "prompt" and not any(named):
                 room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
-                texts.append(await self._suggestions.for_prompt(agent, session, event.prompt, room))
+                texts.append(
+                    await self._suggestions.for_prompt(agent, session, event.prompt, room, delivery)
+                )
+        delivery.if_missed.append(partial(session.take_back, before, session.history()))
         return texts
 
     async def _record_uses(

@@ -15,6 +15,7 @@ from skillmemd.text import one_line
 #: Past this many, the longest silent session is taken as ended.
 MAX_SESSIONS = 256
 _LONGEST_NOTICE = 400
+_TOLD = ("considered", "suggested", "named")
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ash"})
 
 
@@ -67,10 +68,26 @@ class Session(Struct, kw_only=True):
         """Show the user a line that the model never gets, if the agent can."""
         self.notices += (f"skillmem: {one_line(line, _LONGEST_NOTICE)}",)
 
+    def notify_again(self, notices: tuple[str, ...]) -> None:
+        self.notices = notices + self.notices
+
     def forget_history(self) -> None:
         self.briefed, self.suggested, self.spent = False, set(), 0
         self.named, self.loaded, self.prompted = set(), set(), False
         self.considered, self.compacting = set(), None
+
+    def history(self) -> "Session":
+        """A copy that later texts leave as it is."""
+        sets = {name: set(getattr(self, name)) for name in _TOLD}
+        return replace(self, **sets)
+
+    def take_back(self, before: "Session", after: "Session") -> None:
+        """What it was told between these two copies of its `history` never reached it."""
+        for name in _TOLD:
+            getattr(self, name).difference_update(getattr(after, name) - getattr(before, name))
+        self.spent = max(self.spent - (after.spent - before.spent), 0)
+        self.briefed = self.briefed and before.briefed == after.briefed
+        self.prompted = self.prompted and before.prompted == after.prompted
 
     def without_listing(self) -> "Session":
         """The agent's list is large, and is worked out again."""

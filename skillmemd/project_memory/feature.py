@@ -66,6 +66,9 @@ class Feature(Part):
         self._briefed.discard((session.agent, session.id))
         self._turn_began.pop((session.agent, session.id), None)
 
+    def take_back(self, session: Session) -> None:
+        self._briefed.discard((session.agent, session.id))
+
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         key, folder = (session.agent, session.id), event.cwd or session.cwd
         if not self._config.enabled or not _is_absolute(folder):

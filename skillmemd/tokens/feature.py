@@ -50,6 +50,9 @@ class Feature(Part):
         if self._vault.fault:
             self._tasks.spawn("opening the vault", self._open_early)
 
+    def take_back(self, session: Session) -> None:
+        self._told.discard((session.agent, session.id))
+
     async def on_hook(self, event: HookEvent, session: Session) -> str:
         who, starting = (session.agent, session.id), event.kind == "session_start"
         if starting:

@@ -1,0 +1,23 @@
+"""A reply on its way to a hook, which may have given up waiting for it."""
+
+from collections.abc import Callable
+
+import anyio
+
+
+class Delivery:
+    def __init__(self) -> None:
+        #: Whoever adds to the reply says here how to take that back.
+        self.if_missed: list[Callable[[], object]] = []
+        self._settled = anyio.Event()
+        self._taken = False
+
+    def settle(self, *, taken: bool) -> None:
+        self._taken = taken
+        self._settled.set()
+        for take_back in () if taken else self.if_missed:
+            take_back()
+
+    async def was_taken(self) -> bool:
+        await self._settled.wait()
+        return self._taken
