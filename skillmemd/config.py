@@ -15,6 +15,8 @@ from skillmemd.errors import BadRequest, SkillmemError, check_version
 from skillmemd.text import SavedText, decode_text, decodes, readable
 
 FORMAT_VERSION = 1
+#: The keys of an agent's table that hold for its further folders too.
+INHERITED_KEYS = ("enabled", "mode", "settings", "approve_mcp")
 
 _DURATION = 'a duration above zero, such as "90m", "24h", "7d" or "2w"'
 Duration = Annotated[str, Meta(description=_DURATION)]
@@ -23,6 +25,7 @@ Count = Annotated[int, Meta(ge=1, le=100_000, description="a whole number from 1
 Size = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 Folder = Annotated[str, Meta(pattern="^[^\0]*$", description='a folder, such as "~/agent"')]
 Folders = Annotated[tuple[Folder, ...], Meta(description='a list of folders, such as ["~/skills"]')]
+Variables = Annotated[dict[str, Folder], Meta(description='a table, such as { NAME = "~/folder" }')]
 
 
 class Weights(Struct, frozen=True):
@@ -87,6 +90,8 @@ class AgentConfig(Struct, frozen=True):
     skills_dirs: Folders = ()
     #: The value that the agent's own home variable had at `setup`; a service does not inherit it.
     home: Folder = ""
+    #: The same for its other variables.
+    variables: Variables = {}
     #: Whether the user let us pre-approve `search_skills` and `load_skill`.
     approve_mcp: bool = False
 
@@ -192,13 +197,23 @@ def _section(kind: type[_Section], table: object, prefix: str, warnings: list[st
         elif get_origin(wanted) is dict:
             values[name] = {
                 agent: _section(AgentConfig, entry, f"{key}.{agent}.", warnings)
-                for agent, entry in _table(value, key).items()
+                for agent, entry in _with_inherited(_table(value, key)).items()
             }
         elif isinstance(wanted, type) and issubclass(wanted, Struct):
             values[name] = _section(wanted, value, key + ".", warnings)
         else:
             values[name] = _value(wanted, value, key)
     return kind(**values)
+
+
+def _with_inherited(agents: Mapping[str, object]) -> dict[str, object]:
+    """`[agents."claude@work"]` takes from `[agents.claude]` the choices that it does not make."""
+    tables = dict(agents)
+    for name, own in agents.items():
+        first = agents.get(name.partition("@")[0])
+        if isinstance(own, dict) and isinstance(first, dict):
+            tables[name] = {key: first[key] for key in INHERITED_KEYS if key in first} | own
+    return tables
 
 
 def _table(value: object, key: str) -> dict[str, object]:

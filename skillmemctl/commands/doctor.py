@@ -14,6 +14,7 @@ from skillmemctl.client import call
 from skillmemctl.commands.common import here, json_option, show
 from skillmemctl.install.health import service_faults, why_down
 from skillmemctl.install.services import service_for
+from skillmemctl.install.survey import Survey
 from skillmemctl.render.table import say
 from skillmemd import __version__
 from skillmemd.atomic import AlreadyRunning, daemon_lock
@@ -72,6 +73,7 @@ def _own_checks(paths: Paths) -> tuple[list[Check], bool]:
             starts if service.installed() else unmanaged,
         ),
         run_check("launchers", lambda: _launcher_faults(paths), f"{paths.bin} is up to date."),
+        run_check("agent folders", lambda: _folder_faults(paths), "This shell names no new one."),
     ]
     return checks, version == __version__
 
@@ -81,6 +83,17 @@ def _launcher_faults(paths: Paths) -> Iterator[str]:
         yield f"{paths.bin} is missing, so no agent can call skillmem. Run `skillmemctl setup`."
     elif not launchers_current(paths):
         yield f"The programs in {paths.bin} are outdated or gone. Run `skillmemctl doctor --fix`."
+
+
+def _folder_faults(paths: Paths) -> Iterator[str]:
+    """The daemon cannot see the variables of the user's shell."""
+    # The config's own check names a mistake in it.
+    with suppress(SkillmemError):
+        for agent in Survey(paths).newly_found:
+            yield (
+                f"{agent.title} in {agent.home} is not connected to skillmem. "
+                "Run `skillmemctl setup` in this shell."
+            )
 
 
 def _examine_alone(paths: Paths, *, fix: bool) -> list[Check]:

@@ -44,7 +44,7 @@ class Plan:
         self.take_over = False
         self.download = False
         #: What is good to know, and needs no answer.
-        self.notes = list(self.survey.warnings)
+        self.notes = [*self.survey.warnings, *self.survey.unclaimed_folders()]
         self.service = None if options.no_service else self._service()
         #: The embedding model, if it is still to be downloaded.
         self.model = "" if options.no_model else self._missing_model()

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from skillmemd.agents.payloads import as_list, as_table
-from skillmemd.config import AgentConfig
+from skillmemd.agents.places import Place
 from skillmemd.core.entries import lookup
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
@@ -64,13 +64,7 @@ class ProjectPlugins(Struct, frozen=True):
     off: frozenset[str] = frozenset()
 
 
-class Agent:
-    name: str = ""
-    title: str = ""
-    #: The agent's folder, below the user's home.
-    folder: str = ""
-    #: The environment variable that moves that folder.
-    home_variable: str = ""
+class Agent(Place):
     #: What the agent lists of a dormant skill that sits in its own folder.
     dormant_listing: Literal["unchanged", "name", "nothing"] = "unchanged"
     #: Whether our plugin rewrites its list in memory, so that no setting is needed.
@@ -114,28 +108,10 @@ class Agent:
     #: How the prompts begin that it writes itself.
     fixed_openings: tuple[str, ...] = ()
 
-    def __init__(self, user_home: Path, config: AgentConfig) -> None:
-        self.user_home = user_home
-        self.config = config
-
-    @property
-    def home(self) -> Path:
-        if self.config.home:
-            return expand(self.config.home, self.user_home)
-        return self.user_home / self.folder
-
-    @cached_property
-    def telltale_folders(self) -> tuple[str, ...]:
-        """Any of these shows that it is installed. An idle daemon looks at them all day."""
-        return (str(self.home),)
-
     @property
     def describes_project_skills(self) -> bool:
         """Whether it describes a project's own skills whatever we do."""
         return self.lists_descriptions and self.dormant_listing != "name"
-
-    def present(self) -> bool:
-        return any(map(os.path.isdir, self.telltale_folders))
 
     def own_dirs(self) -> list[SkillsDir]:
         """The user-level folders that it reads by itself, its own first."""
@@ -192,6 +168,13 @@ class Agent:
         """The copy that it finds by itself."""
         return next((copy for copy in skill.copies if self.name in copy.agents), None)
 
+    def kept_apart(self, skill: Skill) -> bool:
+        """Whether the user gave this skill to another of the program's folders, and not to this."""
+        if len(self.family) == 1 or skill.origin in ("library", "path"):
+            return False
+        readers = skill.agents
+        return self.name not in readers and any(other.name in readers for other in self.family)
+
     def own_name(self, skill: Skill) -> str:
         """What the agent calls this skill."""
         return copy.name if (copy := self.own_copy(skill)) else skill.name
@@ -244,7 +227,7 @@ class Agent:
         program, *arguments = launch.mcp
         return {
             "command": program,
-            "args": [*arguments, "--agent", self.name],
+            "args": [*arguments, "--agent", self.program],
             "env": dict(launch.environment),
         }
 

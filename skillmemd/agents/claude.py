@@ -101,12 +101,12 @@ class Claude(SharedHooksAgent):
 
     @cached_property
     def settings_file(self) -> Path:
-        return self.home / "settings.json"
+        return self.file("settings.json")
 
     @property
     def state_file(self) -> Path:
         """Holds its MCP servers and its own count of skill uses."""
-        return (self.home if self.config.home else self.user_home) / ".claude.json"
+        return self.file(".claude.json") if self.config.home else self.user_home / ".claude.json"
 
     @property
     def _plugins(self) -> ClaudePlugins:

@@ -66,11 +66,11 @@ class Codex(SharedHooksAgent):
 
     @property
     def hooks_file(self) -> Path:
-        return self.home / "hooks.json"
+        return self.file("hooks.json")
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
-        return self.home / "config.toml"
+        return self.file("config.toml")
 
     def own_dirs(self) -> list[SkillsDir]:
         return [_searched(path) for path in (self.home / "skills", self.shared_skills)]
@@ -137,11 +137,12 @@ class Codex(SharedHooksAgent):
     def hooks_trusted(self) -> bool:
         reviewed = as_table(setting(self.settings_file, "hooks", "state"))
         installed = as_table(setting(self.hooks_file, "hooks"))
+        file, name = self.home / "hooks.json", self.name_in("hooks.json")
         keys = [
-            f"{self.hooks_file}:{re.sub('(?<=[a-z])(?=[A-Z])', '_', event).lower()}:{place}:0"
+            f"{file}:{re.sub('(?<=[a-z])(?=[A-Z])', '_', event).lower()}:{place}:0"
             for event in self.events
             for place, group in enumerate(as_list(installed.get(event)))
-            if f" {self.name} {event} " in str(group)
+            if f" {name} {event} " in str(group)
         ]
         return bool(keys) and all(text_at(reviewed, key, "trusted_hash") for key in keys)
 

@@ -57,6 +57,7 @@ _EXPANDED = re.compile(r'<skill-context name="([^"\n]{1,200})">')
 _MARKUP = 90
 _LONGEST_DESCRIPTION = 1024
 _MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", CLAUDE_MANIFEST)
+_HOOKS = f"hooks/{OUR_NAME}.json"
 _OUR_TOOL = f"{OUR_NAME}-load_skill"
 
 
@@ -85,14 +86,16 @@ class Copilot(Agent):
 
     @cached_property
     def settings_file(self) -> Path:
-        return self.home / "settings.json"
+        return self.file("settings.json")
 
     @property
     def mcp_file(self) -> Path:
-        return self.home / "mcp-config.json"
+        return self.file("mcp-config.json")
 
     def own_dirs(self) -> list[SkillsDir]:
-        own = [SkillsDir(path, nested=True) for path in (self.home / "skills", self.shared_skills)]
+        # With its folder moved, it keeps away from the user's shared one.
+        paths = (self.home / "skills", *[self.shared_skills] * (not self.config.home))
+        own = [SkillsDir(path, nested=True) for path in paths]
         return own + self.added_dirs(self.settings_file, "skillDirectories")
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
@@ -120,11 +123,12 @@ class Copilot(Agent):
         return [*own, self.home / "agents"]
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        name = self.name_in(_HOOKS)
         hooks = {
             event: [
                 {
                     "type": "command",
-                    "bash": launch.hook_command(self.name, event, or_saved=event == "sessionStart"),
+                    "bash": launch.hook_command(name, event, or_saved=event == "sessionStart"),
                     "timeoutSec": 10,
                 }
             ]
@@ -134,7 +138,7 @@ class Copilot(Agent):
         text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
         server = {"type": "local", **self.mcp_command(launch), "tools": ["*"]}
         return [
-            OwnedFile(self.home / f"hooks/{OUR_NAME}.json", text),
+            OwnedFile(self.file(_HOOKS), text),
             Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
         ]
 

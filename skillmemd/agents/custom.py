@@ -9,8 +9,8 @@ from skillmemd.config import AgentConfig
 
 class Custom(Agent):
     def __init__(self, name: str, user_home: Path, config: AgentConfig) -> None:
-        super().__init__(user_home, config)
-        self.name = self.title = name
+        super().__init__(user_home, config, name)
+        self.title = name
 
     @property
     def home(self) -> Path:

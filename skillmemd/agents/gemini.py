@@ -76,13 +76,17 @@ class Gemini(SharedHooksAgent):
         # Its variable stands for the user's home, not for its own folder.
         return super().home / self.folder if self.config.home else super().home
 
+    def look_alikes(self) -> list[Path]:
+        found = self.user_home.glob(f"{self.folder}[-_]*/{self.folder}")
+        return sorted(path.parent for path in found)
+
     @property
     def shared_skills(self) -> Path:
         return self.home.parent / ".agents/skills"
 
     @cached_property
     def settings_file(self) -> Path:
-        return self.home / "settings.json"
+        return self.file("settings.json")
 
     def own_dirs(self) -> list[SkillsDir]:
         return [SkillsDir(self.home / "skills"), SkillsDir(self.shared_skills)]
@@ -151,7 +155,7 @@ class Gemini(SharedHooksAgent):
                 'decision = "allow"\npriority = 100\n'
                 for tool in READING_TOOLS
             )
-            wants.append(OwnedFile(self.home / f"policies/{OUR_NAME}.toml", rules))
+            wants.append(OwnedFile(self.file(f"policies/{OUR_NAME}.toml"), rules))
         return wants
 
     def hide(self, dormant: Sequence[Skill]) -> list[Entry]:
@@ -165,7 +169,8 @@ class Gemini(SharedHooksAgent):
         if setting(file, "hooksConfig", "enabled") is False:
             return f"hooksConfig.enabled in {file} stops its hooks. Take that key out."
         disabled = as_list(setting(file, "hooksConfig", "disabled"))
-        if any(" gemini SessionStart " in str(command) for command in disabled):
+        ours = f" {self.name_in('settings.json')} SessionStart "
+        if any(ours in str(command) for command in disabled):
             return f"hooksConfig.disabled in {file} names skillmem's hook. Take it off that list."
         sandbox = setting(file, "tools", "sandbox")
         seatbelt = sys.platform == "darwin" and sandbox in (True, "sandbox-exec")

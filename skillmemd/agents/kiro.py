@@ -11,6 +11,8 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import Mention
 
+_HOOKS = f"hooks/{OUR_NAME}.json"
+
 
 class Kiro(SharedHooksAgent):
     name = "kiro"
@@ -24,17 +26,18 @@ class Kiro(SharedHooksAgent):
 
     @property
     def mcp_file(self) -> Path:
-        return self.home / "settings/mcp.json"
+        return self.file("settings/mcp.json")
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:
         return [SkillsDir(root / ".kiro/skills")]
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
+        name = self.name_in(_HOOKS)
         hooks = [
             {
                 "name": f"{OUR_NAME} {event}",
                 "trigger": event,
-                "action": {"type": "command", "command": launch.hook_command(self.name, event)},
+                "action": {"type": "command", "command": launch.hook_command(name, event)},
             }
             for event in self.events
             if capture or not event.endswith("ToolUse")
@@ -44,7 +47,7 @@ class Kiro(SharedHooksAgent):
             server["autoApprove"] = list(READING_TOOLS)
         text = json.dumps({"version": "v1", "hooks": hooks}, indent=2) + "\n"
         return [
-            OwnedFile(self.home / f"hooks/{OUR_NAME}.json", text),
+            OwnedFile(self.file(_HOOKS), text),
             Entry(self.mcp_file, ("mcpServers", OUR_NAME), server),
         ]
 

@@ -1,17 +1,22 @@
 """OpenClaw. It has no skill tool: the model reads SKILL.md, also after a slash command."""
 
 import json
+import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+from msgspec.structs import replace
 
 from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, cached_setting, setting
 from skillmemd.agents.payloads import as_list, as_table, dig, file_read, shell_reads, text_at
 from skillmemd.agents.plugin_folders import declared_paths, manifest_of, skill_dirs
 from skillmemd.agents.plugins import PLUGIN_EVENTS, plugin_source
 from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.json_text import json_or_none
 from skillmemd.model import HookKind, Mention, Project, Skill
@@ -23,6 +28,7 @@ from skillmemd.transcripts.sqlite import Page, SqliteTable
 _MARKUP = 97
 #: How many rows past a call its result is looked for.
 _RESULT_WITHIN = 8
+_PROFILE = "OPENCLAW_PROFILE"
 _PACKAGE = {"name": OUR_NAME, "type": "module", "openclaw": {"extensions": ["./index.js"]}}
 _MANIFEST = {
     "id": OUR_NAME,
@@ -37,6 +43,7 @@ class OpenClaw(SharedHooksAgent):
     title = "OpenClaw"
     folder = ".openclaw"
     home_variable = "OPENCLAW_STATE_DIR"
+    path_variables = ("OPENCLAW_HOME", "OPENCLAW_CONFIG_PATH", "OPENCLAW_WORKSPACE_DIR")
     refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "linked-file"}
     reads_parent_folders = False
     project_instructions = ("AGENTS.md", "TOOLS.md", "SOUL.md", "USER.md", "HEARTBEAT.md")
@@ -47,14 +54,45 @@ class OpenClaw(SharedHooksAgent):
     fixed_openings = ("A new session was started via /new or /reset",)
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
 
+    @classmethod
+    def located_by(cls, environ: Mapping[str, str]) -> AgentConfig:
+        config, profile = super().located_by(environ), environ.get(_PROFILE, "").strip()
+        if profile.lower() == "default" or not re.fullmatch(r"[\w-]+", profile):
+            return config
+        return replace(config, variables={**config.variables, _PROFILE: profile})
+
+    @property
+    def home(self) -> Path:
+        if self.config.home:
+            return super().home
+        profile = self.config.variables.get(_PROFILE)
+        return self._base / (f"{self.folder}-{profile}" if profile else self.folder)
+
+    @property
+    def _base(self) -> Path:
+        return self.path_in("OPENCLAW_HOME") or self.user_home
+
     @cached_property
     def settings_file(self) -> Path:
-        return self.home / "openclaw.json"
+        return self.path_in("OPENCLAW_CONFIG_PATH") or self.file("openclaw.json")
+
+    @cached_property
+    def telltale_folders(self) -> tuple[str, ...]:
+        elsewhere = self.path_in("OPENCLAW_CONFIG_PATH")
+        return str(self.home), *([str(elsewhere.parent)] if elsewhere else [])
+
+    def is_same_as(self, other: Self) -> bool:
+        files = {os.path.realpath(one.settings_file) for one in (self, other)}
+        return super().is_same_as(other) and sum(map(os.path.exists, files)) < 2
 
     def own_dirs(self) -> list[SkillsDir]:
-        paths = [self.home / "skills", self.home / "workspace/skills"]
+        own = self.home
+        if not (self.config.home or _PROFILE in self.config.variables):
+            own = (self.path_in("OPENCLAW_CONFIG_PATH") or own / "openclaw.json").parent
+        workspace = self.path_in("OPENCLAW_WORKSPACE_DIR") or self.home / "workspace"
+        paths = [own / "skills", workspace / "skills"]
         # With its state moved, it keeps away from the user's shared folder.
-        if self.home == self.user_home / self.folder:
+        if self.home == self._base / self.folder:
             paths.append(self.shared_skills)
         added = self.added_dirs(self.settings_file, "skills", "load", "extraDirs")
         return [SkillsDir(path, nested=True) for path in paths] + added
@@ -83,12 +121,14 @@ class OpenClaw(SharedHooksAgent):
         return "requirements" in self.faults_in(skill) or super().withholds(skill)
 
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
-        plugin = self.home / f"{OUR_NAME}-plugin"
+        # Folders that share their settings must share the plugin that those name.
+        shared = f"{OUR_NAME}-plugin" if self.path_in("OPENCLAW_CONFIG_PATH") else "openclaw.json"
+        plugin, name = self.file(shared).with_name(f"{OUR_NAME}-plugin"), self.name_in(shared)
         # `config` tells this entry from that of a release which turned dormant skills off.
         switch = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": {}}
         # The files come first: OpenClaw rejects settings that name a missing plugin.
         return [
-            OwnedFile(plugin / "index.js", plugin_source(self.name, launch, capture=capture)),
+            OwnedFile(plugin / "index.js", plugin_source(name, launch, capture=capture)),
             OwnedFile(plugin / "package.json", json.dumps(_PACKAGE, indent=2) + "\n"),
             OwnedFile(plugin / "openclaw.plugin.json", json.dumps(_MANIFEST, indent=2) + "\n"),
             Entry(self.settings_file, ("plugins", "load", "paths"), str(plugin), item=True),

@@ -32,6 +32,7 @@ from skillmemd.transcripts.sqlite import Page, SqliteTable
 _BASE_DIRECTORY = "Base directory for this skill: "
 #: The markup around one skill in the listing.
 _MARKUP = 97
+_PLUGIN = f"plugins/{OUR_NAME}.js"
 _OUR_TOOL = f"{OUR_NAME}_load_skill"
 #: A tool call that is still open after this long was cut short.
 _ABANDONED_AFTER_S = DAY
@@ -42,6 +43,7 @@ class OpenCode(SharedHooksAgent):
     title = "OpenCode"
     folder = ".config/opencode"
     home_variable = "XDG_CONFIG_HOME"
+    path_variables = ("XDG_DATA_HOME",)
     refuses = COMMON_REFUSALS | {"no-description", "no-name", "duplicate-keys", "encoding"}
     dormant_listing = "name"
     rewrites_list = True
@@ -55,10 +57,12 @@ class OpenCode(SharedHooksAgent):
     def home(self) -> Path:
         return super().home / "opencode" if self.config.home else super().home
 
+    def look_alikes(self) -> list[Path]:
+        return []
+
     @property
     def settings_file(self) -> Path:
-        commented = self.home / "opencode.jsonc"
-        plain = self.home / "opencode.json"
+        plain, commented = self.switch_files()
         # It reads both. Preferring the one that we create keeps our entries in one place.
         return commented if commented.exists() and not plain.exists() else plain
 
@@ -82,14 +86,14 @@ class OpenCode(SharedHooksAgent):
     def wiring(self, launch: Launch, *, capture: bool) -> list[Entry | OwnedFile]:
         server = {
             "type": "local",
-            "command": [*launch.mcp, "--agent", self.name],
+            "command": [*launch.mcp, "--agent", self.program],
             "environment": dict(launch.environment),
             # Also what tells this entry from that of a release which denied dormant skills.
             "enabled": True,
         }
-        plugin = plugin_source(self.name, launch, capture=capture)
+        plugin = plugin_source(self.name_in(_PLUGIN), launch, capture=capture)
         return [
-            OwnedFile(self.home / f"plugins/{OUR_NAME}.js", plugin),
+            OwnedFile(self.file(_PLUGIN), plugin),
             Entry(self.settings_file, ("mcp", OUR_NAME), server),
         ]
 
@@ -127,7 +131,7 @@ class OpenCode(SharedHooksAgent):
         }
 
     def switch_files(self) -> list[Path]:
-        return [self.home / "opencode.json", self.home / "opencode.jsonc"]
+        return [self.file("opencode.json"), self.file("opencode.jsonc")]
 
     def load_fault(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp")
@@ -163,8 +167,10 @@ class OpenCode(SharedHooksAgent):
         return texts + super().shortened_size(described, listed)
 
     def transcripts(self) -> list[Transcript]:
-        data = os.environ.get("XDG_DATA_HOME") or self.user_home / ".local/share"
-        return [_Parts(path) for path in Path(data).glob("opencode/opencode*.db")]
+        moved = self.path_in("XDG_DATA_HOME") or os.environ.get("XDG_DATA_HOME")
+        usual = self.user_home / ".local/share"
+        folders = dict.fromkeys((Path(moved or usual), usual))
+        return [_Parts(path) for data in folders for path in data.glob("opencode/opencode*.db")]
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         serving = {"serve", "web"} & set(command[1:2])

@@ -29,7 +29,7 @@ class SharedHooksAgent(Agent):
 
     def hook_entry(self, file: Path, launch: Launch, event: str, matcher: str = "") -> Entry:
         or_saved = bool(self.our_switch) and self.events[event] == "session_start"
-        command = launch.hook_command(self.name, event, or_saved=or_saved)
+        command = launch.hook_command(self.name_in(file.name), event, or_saved=or_saved)
         hooks = [{"type": "command", "command": command}]
         group = {"matcher": matcher, "hooks": hooks} if matcher else {"hooks": hooks}
         return Entry(file, ("hooks", event), group, item=True)
@@ -49,7 +49,7 @@ class SharedHooksAgent(Agent):
         uses = self.uses_in(event, payload)
         after_load = kind == "after_tool" and bool(uses) and not self.plain_replies
         return HookEvent(
-            agent=self.name,
+            agent=self.keeper_of(text_at(payload, "transcript_path")).name,
             kind=kind,
             session=text_at(payload, "session_id"),
             cwd=text_at(payload, "cwd"),

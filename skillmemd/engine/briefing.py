@@ -65,6 +65,7 @@ class Briefing:
         lost = self._offered(view.own_keys.union(own, adopted) - session.listed, project)
         # Only where names have taken the place of descriptions is there room for other agents'.
         foreign = view.groups["foreign"] if agent.dormant_listing == "nothing" else []
+        foreign = [skill for skill in foreign if not agent.kept_apart(skill)]
         others: list[Skill] = []
         total = 0
         for group in (view.groups["unlinked"], foreign):
@@ -129,6 +130,7 @@ class Briefing:
             skill
             for skill in self._offered([skill.key for skill in skills], project)
             if skill.ref in earned or (agent.describes_standby and not self._foreign(agent, skill))
+            if not agent.kept_apart(skill)
         ]
 
     def _foreign(self, agent: Agent, skill: Skill) -> bool:

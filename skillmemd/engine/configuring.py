@@ -75,6 +75,9 @@ class Configuring(Part):
             await self._load()
         agents = {a.name: a for a in self._known if a.config.enabled and a.present()}
         if self.current == before and agents.keys() == self.agents.keys():
+            if force:
+                # They remember which of their files are links to each other.
+                self.agents = agents
             return None
         self.agents = agents
         return before

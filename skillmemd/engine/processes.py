@@ -33,7 +33,9 @@ class Processes(Part):
     async def quick_poll(self) -> None:
         config = self._config.current
         wanted = config.memory.enabled and config.observe.processes
-        agents = [a for a in self._config.agents.values() if wanted and not self._reports(a)]
+        # A process does not show which of its program's folders it uses, so one stands for all.
+        firsts = {a.program: a for a in reversed(self._config.agents.values())}.values()
+        agents = [a for a in firsts if wanted and not self._reports(a)]
         if self._scanning:
             return
         if (names := [agent.name for agent in agents]) != self._watched:

@@ -32,6 +32,8 @@ class Recorder:
     ) -> Event:
         at = self._now() if at is None else at
         fields |= {"method": method, "session": session[:200], "owner": skill.owner}
+        if known := self._config.agents.get(agent):
+            agent = known.program
         context = EventContext()
         if project:
             context = EventContext(

@@ -38,8 +38,10 @@ class Suggestions:
 
     def audience(self, session: Session) -> Audience:
         config = self._config.current.routing
+        offered = self._routing.offered(session.project, to_model=True)
+        agent = self._config.agents.get(session.agent)
         return Audience(
-            allowed=self._routing.offered(session.project, to_model=True),
+            allowed=lambda skill: offered(skill) and not (agent and agent.kept_apart(skill)),
             sees_name=lambda skill: session.sees_name(skill.key),
             knows=lambda skill: session.knows(skill.key),
             standing=lambda skill: self._ranking.score_of(skill, session.project),

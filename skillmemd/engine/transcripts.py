@@ -112,7 +112,8 @@ class Transcripts(Part):
             if not self._wanted():
                 return 0
             before = self.progress.uses
-            await self._read([a for a in self._config.agents.values() if agent in (None, a.name)])
+            agents = self._config.agents.values()
+            await self._read([a for a in agents if agent in (None, a.name, a.program)])
             return self.progress.uses - before
 
     def _wanted(self) -> bool:
@@ -122,7 +123,7 @@ class Transcripts(Part):
         try:
             # Counters first: a use made in between is then missing from them, not added twice.
             agents = list(self._config.agents.values()) if self._wanted() else []
-            counters = [(agent, await run_sync(agent.use_counts)) for agent in agents]
+            counters = [(agent, await run_sync(_use_counts, agent)) for agent in agents]
             await self.catch_up()
             for agent, counts in counters:
                 await self._record_counts(agent, counts)
@@ -208,8 +209,8 @@ class Transcripts(Part):
             if skill is None:
                 continue
             usage = self._ledger.totals.usage.get(skill.key) or Usage()
-            known = usage.agents.get(agent.name, 0)
-            if count.uses > known and not any(t.agent == agent.name for t in usage.tallies):
+            known = usage.agents.get(agent.program, 0)
+            if count.uses > known and not any(t.agent == agent.program for t in usage.tallies):
                 # Agents drop their oldest transcripts, so the missing uses came first.
                 at = min(count.last_at, (known and usage.first_use) or math.inf)
                 missing = count.uses - known
@@ -229,6 +230,21 @@ class Transcripts(Part):
         return self._saved
 
 
+def _use_counts(agent: Agent) -> list[UseCount]:
+    """Of all its program's folders together, as the history has them."""
+    totals: dict[str, UseCount] = {}
+    # Folders may share one counter through a link.
+    for count in {c for one in agent.family if one.config.enabled for c in one.use_counts()}:
+        name = count.name
+        if other := totals.get(name):
+            totals[name] = UseCount(
+                name, count.uses + other.uses, max(count.last_at, other.last_at)
+            )
+        else:
+            totals[name] = count
+    return [totals[name] for name in sorted(totals)]
+
+
 def _write(file: Path, saved: _Saved) -> None:
     # A path that is not UTF-8 cannot be JSON, so its transcript is read anew after a restart.
     storable = {
@@ -241,7 +257,7 @@ def _write(file: Path, saved: _Saved) -> None:
 
 def _lasting_id(agent: Agent, use: PastUse) -> str:
     """The same for the same use, wherever and however often its row is met."""
-    identity = ascii((agent.name, use.call, use.mention.name, use.mention.path))
+    identity = ascii((agent.program, use.call, use.mention.name, use.mention.path))
     return new_id(use.first_at or use.at, hashlib.sha256(identity.encode()).digest())
 
 

@@ -81,13 +81,17 @@ class WorkingSets:
         """Give a session that starts, or that has moved, its project's set."""
         project = session.project
         members = self.of(project).members
-        if view and view.agent.describes_project_skills and project:
-            # What the agent describes whatever we do takes no slot there.
-            def is_free(skill: Skill) -> bool:
-                return bool(skill.owner) and view.lists(skill)
+        if view:
+            agent = view.agent
+            described = agent.describes_project_skills and any("/" in ref for ref in members)
 
-            if any("/" in ref for ref in members):
-                members = self._ranking.board(project, without=is_free).members
+            # What the agent describes whatever we do takes no slot there.
+            def needs_no_slot(skill: Skill) -> bool:
+                is_free = described and bool(skill.owner) and view.lists(skill)
+                return is_free or agent.kept_apart(skill)
+
+            if described or len(agent.family) > 1:
+                members = self._ranking.board(project, without=needs_no_slot).members
         session.members, session.has_set = list(members), True
         session.relies_on = session.relies_on.union(members)
 

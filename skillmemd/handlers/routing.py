@@ -133,7 +133,6 @@ class RoutingHandlers(Handlers):
         def root(project: Project | None) -> str | None:
             return project.root if project else None
 
-        ids = [
-            s.id for s in self._sessions if s.agent == agent and root(s.project) == root(project)
-        ]
+        own = (s for s in self._sessions if agent in (s.agent, s.agent.partition("@")[0]))
+        ids = [s.id for s in own if root(s.project) == root(project)]
         return ids[0] if len(ids) == 1 else ""

@@ -28,6 +28,8 @@ from skillmemd.inject.views import Agents
 from skillmemd.settings.document import read_settings
 from skillmemd.settings.files import read_bytes
 
+_HOOK_CALL = re.compile(r"hook\.py (\S+) \w")
+
 
 class Stray(NamedTuple):
     """A hook, plugin or server of skillmem's that the manifest does not list."""
@@ -98,6 +100,7 @@ def _strays(
     wants = [*agent.wiring(launch, capture=False), *agent.wiring(launch, capture=True)]
     entries = [want for want in wants if isinstance(want, Entry)]
     expected = {spelled_out(want.value, home) for want in entries}
+    names = {name for text in expected for name in _HOOK_CALL.findall(text)}
     files = {*agent.switch_files(), *(e.file for e in entries if "hook.py" in str(e.value))}
     for file, keys, item in dict.fromkeys((e.file, e.keys, e.item) for e in entries):
         if quick and file not in files:
@@ -114,7 +117,8 @@ def _strays(
                 if identity(claim) in known:
                     continue
                 if _starts_skillmem(claim):
-                    other = text not in expected
+                    # One that was copied with the folder gives the name of the first.
+                    other = text not in expected and not (ours in text and _misnamed(text, names))
                     yield Stray(file, claim, other and ours not in text, other and ours in text)
                 elif (
                     OUR_NAME in keys
@@ -134,15 +138,18 @@ def _strays(
                     yield Stray(path, found, foreign)
 
 
+def _misnamed(text: str, names: set[str]) -> bool:
+    return not names.issuperset(_HOOK_CALL.findall(text))
+
+
 def _is_ours_by_name(value: object, text: str, expected: set[str]) -> bool:
     """An entry under our name that holds no path, as we write it or wrote it before."""
     return text in expected or (isinstance(value, dict) and "hooks" in value)
 
 
 def _starts_skillmem(claim: Claim) -> bool:
-    ours = re.compile(
-        rf"""hook\.py['"]? {re.escape(claim.agent)} \w|/bin/skillmemctl$|/{OUR_NAME}-plugin$"""
-    )
+    agent = re.escape(claim.agent.partition("@")[0])
+    ours = re.compile(rf"""hook\.py['"]? {agent}(@\S+)? \w|/bin/skillmemctl$|/{OUR_NAME}-plugin$""")
     inner = claim.value.get("hooks") if isinstance(claim.value, dict) else None
     # A group that also runs a command of the user's is the user's.
     parts = inner if isinstance(inner, list) and inner else [claim.value]

@@ -180,8 +180,6 @@ def test_an_agents_home_variable_is_recorded(home):
     assert home.start().call("status")["skills"] == 20
     assert "hooks" in json.loads((moved / "settings.json").read_text())
     assert not (home.path / ".claude").exists()
-    said = home.ctl(*SETUP, env={"CLAUDE_CONFIG_DIR": str(home.root / "third")}).stdout
-    assert "that is kept" in said
 
 
 @pytest.mark.parametrize("tracked", [True, False])

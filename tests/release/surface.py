@@ -56,7 +56,7 @@ def config_keys(value=None, prefix=""):
     if value is None:
         value = msgspec.to_builtins(Config(agents={"NAME": AgentConfig()}))
     for key, inner in value.items():
-        if isinstance(inner, dict):
+        if inner and isinstance(inner, dict):
             yield from config_keys(inner, f"{prefix}{key}.")
         else:
             yield prefix + key, inner

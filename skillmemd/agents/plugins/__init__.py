@@ -27,6 +27,6 @@ def plugin_source(agent: str, launch: Launch, *, capture: bool) -> str:
             f"const HOOK = {json.dumps([*launch.hook, agent])};",
             f"const CAPTURE = {json.dumps(capture)};",
             (here / "call_hook.js").read_text(encoding="utf-8"),
-            (here / f"{agent}.js").read_text(encoding="utf-8"),
+            (here / f"{agent.partition('@')[0]}.js").read_text(encoding="utf-8"),
         )
     )
