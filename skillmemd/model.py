@@ -214,6 +214,8 @@ class Mention(Struct, frozen=True):
     name: str = ""
     path: str = ""
     trigger: Literal["model", "slash"] = "model"
+    #: It tells of a subagent's call instead, which is no skill's use.
+    is_subagent: bool = False
 
 
 #: `listing` is a plugin's question about the list of skills that it rewrites.
@@ -241,6 +243,7 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     #: At session start: `startup`, `resume`, `clear` or `compact`.
     source: str = "startup"
     uses: tuple[Mention, ...] = ()
+    subagents: tuple[Mention, ...] = ()
     #: Whether the agent shows the model what we answer to this call.
     takes_context: bool = False
     prompt: str = ""

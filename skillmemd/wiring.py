@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from skillmemd.atomic import private_dir
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.briefing import Briefing
+from skillmemd.engine.calls import Calls
 from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
@@ -83,9 +84,11 @@ class Daemon:
             paths, now, tasks, config, choices, recorder, catalog, projects, sessions
         )
         pausing = Pausing(paths, now, troubles, config, choices)
+        self.calls = calls = Calls(paths, config)
         transcripts = Transcripts(
-            paths, troubles, tasks, config, choices, ledger, recorder, catalog, projects, pausing
-        )
+            paths, troubles, tasks, config, choices, ledger, recorder, catalog, projects, pausing,
+            calls,
+        )  # fmt: skip
 
         # Scores, working sets, and what the agents show.
         feedback = Feedback(paths, now, troubles, tasks, config, choices, ledger, catalog, views)
@@ -164,7 +167,7 @@ class Daemon:
         )
 
         # Callbacks run in this order: evidence first, then scores, then what follows from them.
-        parts.add(config=config, catalog=catalog, sessions=tracking)
+        parts.add(config=config, catalog=catalog, sessions=tracking, calls=calls)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, sizes=sizes)
@@ -230,8 +233,8 @@ class Daemon:
         mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))
         self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
-            now, troubles, tasks, config, recorder, catalog, projects, sessions, tracking, briefing,
-            suggestions, features,
+            now, troubles, tasks, config, recorder, calls, catalog, projects, sessions, tracking,
+            briefing, suggestions, features,
         )  # fmt: skip
         self.server = Server(paths, self.timers, self.dispatcher, hooks)
 

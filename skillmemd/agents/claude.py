@@ -27,6 +27,7 @@ from skillmemd.agents.payloads import (
     file_read,
     loaded_by_us,
     named,
+    subagent,
     text_at,
     typed_slash,
 )
@@ -269,6 +270,9 @@ class Claude(SharedHooksAgent):
                 return file_read(path, text_at(payload, "cwd"), self.user_home)
         return ()
 
+    def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        return subagent(text_at(payload, "agent_type")) if event == "SubagentStart" else ()
+
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         if listed:
             return "use the Skill tool"
@@ -310,13 +314,21 @@ class Claude(SharedHooksAgent):
 
 
 class _Transcript(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (b'"Skill"', b"<command-name>", b'_load_skill"')
+    words: ClassVar[Sequence[bytes]] = (
+        b'"Skill"',
+        b"<command-name>",
+        b'_load_skill"',
+        b'"subagent_type"',
+    )
 
     def worth_parsing(self, line: bytes) -> bool:
         # Each session also has long rows that only describe the tools.
         return holds(line, (b'"tool_use"', b"<command-name>"))
 
     def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        # Some releases keep a subagent's rows only inside those that report its progress.
+        while dig(row, "type") == "progress" and (inner := as_table(dig(row, "data", "message"))):
+            row = {**row, "data": None, **inner}
         at, content = moment(dig(row, "timestamp")), dig(row, "message", "content")
         if at is None:
             return
@@ -333,6 +345,8 @@ class _Transcript(JsonLines):
         if speaker == "assistant" and dig(block, "type") == "tool_use":
             if block.get("name") == "Skill":
                 return named(text_at(block, "input", "skill"))
+            if block.get("name") in ("Agent", "Task"):
+                return subagent(text_at(block, "input", "subagent_type"))
             if block.get("name") == _mcp_tool("load_skill"):
                 return loaded_by_us(block.get("input"))
         return ()

@@ -23,6 +23,7 @@ from skillmemd.agents.payloads import (
     files_read,
     loaded_by_us,
     shell_reads,
+    subagent,
     text_at,
     typed_dollars,
 )
@@ -176,6 +177,10 @@ class Codex(SharedHooksAgent):
             command = text_at(payload, "tool_input", "command")
             return shell_reads(command, text_at(payload, "cwd"), self.user_home)
         return ()
+
+    def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        called = event == "PostToolUse" and text_at(payload, "tool_name").endswith("spawn_agent")
+        return subagent(text_at(payload, "tool_input", "agent_type")) if called else ()
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(

@@ -25,6 +25,7 @@ from skillmemd.agents.payloads import (
     loaded_by_us,
     named,
     runs_script,
+    subagent,
     text_at,
 )
 from skillmemd.agents.plugin_folders import (
@@ -175,7 +176,8 @@ class Copilot(Agent):
         if kind is None:
             return None
         prompt = text_at(payload, "prompt")
-        uses = self._tool_uses(payload) if kind == "after_tool" else ()
+        told = self._tool_uses(payload) if kind == "after_tool" else ()
+        uses = tuple(mention for mention in told if not mention.is_subagent)
         if slash := _EXPANDED.search(prompt):
             uses = (Mention(name=slash[1], trigger="slash"),)
             _, marked, arguments = prompt.rpartition("\nARGUMENTS: ")
@@ -187,6 +189,7 @@ class Copilot(Agent):
             cwd=text_at(payload, "cwd"),
             source="resume" if payload.get("source") == "resume" else "startup",
             uses=uses,
+            subagents=tuple(mention for mention in told if mention.is_subagent),
             takes_context=kind in ("session_start", "prompt") or bool(uses),
             prompt=prompt,
             tool=text_at(payload, "toolName"),
@@ -203,6 +206,8 @@ class Copilot(Agent):
         match text_at(payload, "toolName"):
             case "skill":
                 return named(text_at(arguments, "skill"))
+            case "task":
+                return subagent(text_at(arguments, "agent_type"))
             case "view":
                 path = text_at(arguments, "path")
                 return file_read(path, text_at(payload, "cwd"), self.user_home)
@@ -245,7 +250,12 @@ class Copilot(Agent):
 
 
 class _Events(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (b'"skill.invoked"', b'SKILL.md"', b'-load_skill"')
+    words: ClassVar[Sequence[bytes]] = (
+        b'"skill.invoked"',
+        b'SKILL.md"',
+        b'-load_skill"',
+        b'"agent_type"',
+    )
     has_header = True
 
     def __init__(self, path: Path, user_home: Path) -> None:
@@ -266,6 +276,8 @@ class _Events(JsonLines):
             case "tool.execution_start", "view":
                 path = text_at(data, "arguments", "path")
                 mentions = file_read(path, position.cwd, self._user_home)
+            case "tool.execution_start", "task":
+                mentions = subagent(text_at(data, "arguments", "agent_type"))
             case "tool.execution_start", tool if tool == _OUR_TOOL:
                 mentions = loaded_by_us(data.get("arguments"))
         if at is None:

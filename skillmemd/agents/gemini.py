@@ -28,6 +28,7 @@ from skillmemd.agents.payloads import (
     loaded_by_us,
     named,
     runs_script,
+    subagent,
     text_at,
 )
 from skillmemd.agents.shared_hooks import SharedHooksAgent
@@ -37,6 +38,7 @@ from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
 _SKILL_TOOL = "activate_skill"
+_SUBAGENT_TOOL = "invoke_agent"
 _OUR_TOOL = f"mcp_{OUR_NAME}_load_skill"
 #: Headless, it puts what the session-start hook said before the user's words.
 _OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
@@ -142,7 +144,7 @@ class Gemini(SharedHooksAgent):
         matchers = dict.fromkeys(self.events, "")
         if not capture:
             del matchers["BeforeTool"]
-            matchers["AfterTool"] = _SKILL_TOOL
+            matchers["AfterTool"] = f"{_SKILL_TOOL}|{_SUBAGENT_TOOL}"
         wants: list[Entry | OwnedFile] = [
             self.hook_entry(self.settings_file, launch, event, matcher)
             for event, matcher in matchers.items()
@@ -231,6 +233,12 @@ class Gemini(SharedHooksAgent):
             return named(text_at(payload, "tool_input", "name"))
         return ()
 
+    def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        called = event == "AfterTool" and payload.get("tool_name") == _SUBAGENT_TOOL
+        if called and not dig(payload, "tool_response", "error"):
+            return subagent(text_at(payload, "tool_input", "agent_name"))
+        return ()
+
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         # Its file tool refuses paths outside the project.
         return f"call {_SKILL_TOOL}" if listed else f"call {_OUR_TOOL}"
@@ -255,7 +263,7 @@ class Gemini(SharedHooksAgent):
 
 
 class _Chat(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (b'"activate_skill"', b'_load_skill"')
+    words: ClassVar[Sequence[bytes]] = (b'"activate_skill"', b'_load_skill"', b'"agent_name"')
     has_header = True
 
     def __init__(self, path: Path, cwd: str) -> None:
@@ -282,4 +290,6 @@ class _Chat(JsonLines):
     def _mentions(tool: str, arguments: Any) -> tuple[Mention, ...]:
         if tool == _OUR_TOOL:
             return loaded_by_us(arguments)
+        if tool in (_SUBAGENT_TOOL, "delegate_to_agent"):
+            return subagent(text_at(arguments, "agent_name"))
         return named(text_at(arguments, "name")) if tool == _SKILL_TOOL else ()

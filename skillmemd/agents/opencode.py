@@ -16,6 +16,7 @@ from skillmemd.agents.payloads import (
     file_read,
     loaded_by_us,
     named,
+    subagent,
     text_at,
     typed_slash,
 )
@@ -153,6 +154,10 @@ class OpenCode(SharedHooksAgent):
                 return file_read(path, text_at(payload, "cwd"), self.user_home)
         return ()
 
+    def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        called = event == "after_tool" and payload.get("tool_name") == "task"
+        return subagent(text_at(payload, "tool_input", "subagent_type")) if called else ()
+
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         return "use the skill tool" if listed else f"call {_OUR_TOOL}"
 
@@ -191,7 +196,7 @@ class _Parts(SqliteTable):
             SELECT part.rowid, part.id, session_id, part.time_created, directory, CAST(data AS TEXT)
             FROM part LEFT JOIN session ON session.id = session_id
             WHERE part.rowid > ? AND part.rowid <= ? AND CASE WHEN {self.fits("data")}
-                THEN instr(data, 'skill"') OR instr(data, ?) END
+                THEN instr(data, 'skill"') OR instr(data, '"subagent_type"') OR instr(data, ?) END
         """
         rows = database.execute(query, (after, last, _BASE_DIRECTORY))
         for number, part_id, session, created, cwd, text in rows:
@@ -223,4 +228,6 @@ class _Parts(SqliteTable):
         arguments = dig(part, "state", "input")
         if part.get("tool") == _OUR_TOOL:
             return loaded_by_us(arguments)
+        if part.get("tool") == "task":
+            return subagent(text_at(arguments, "subagent_type"))
         return named(text_at(arguments, "name")) if part.get("tool") == "skill" else ()

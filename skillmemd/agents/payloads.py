@@ -58,6 +58,11 @@ def named(name: str) -> tuple[Mention, ...]:
     return (Mention(name=name.strip().removeprefix("/")),) if name.strip() else ()
 
 
+def subagent(name: str) -> tuple[Mention, ...]:
+    """The call of the subagent with this name."""
+    return (Mention(name=name.strip(), is_subagent=True),) if name.strip() else ()
+
+
 def typed_slash(prompt: str) -> tuple[Mention, ...]:
     """The `/name` that opens a prompt. The catalog tells a skill from a built-in command."""
     match = _SLASH.match(prompt)

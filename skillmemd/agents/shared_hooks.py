@@ -38,6 +38,10 @@ class SharedHooksAgent(Agent):
         """The skills that this hook call shows being used."""
         return ()
 
+    def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
+        """The subagents that this hook call shows being called."""
+        return ()
+
     def prompt_in(self, payload: Mapping[str, Any]) -> str:
         return text_at(payload, "prompt")
 
@@ -55,6 +59,7 @@ class SharedHooksAgent(Agent):
             cwd=text_at(payload, "cwd"),
             source=text_at(payload, "source") or "startup",
             uses=uses,
+            subagents=self.subagents_in(event, payload),
             takes_context=kind in ("session_start", "subagent_start", "prompt") or after_load,
             prompt=self.prompt_in(payload) if kind == "prompt" else "",
             tool=text_at(payload, "tool_name"),

@@ -18,8 +18,10 @@ from msgspec.structs import replace
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
+from skillmemd.core.calls import Call
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.durations import DAY
+from skillmemd.engine.calls import Calls, call_of
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
@@ -74,6 +76,7 @@ class Transcripts(Part):
     _catalog: Cataloguing
     _projects: Projects
     _pausing: Pausing
+    _calls: Calls
 
     def __post_init__(self) -> None:
         self.progress = Progress()
@@ -145,13 +148,15 @@ class Transcripts(Part):
                 groups = defaultdict[tuple[str, str], list[PastUse]](list)
                 for name, use in waiting:
                     groups[name, use.cwd].append(use)
-                events = []
+                events: list[Event] = []
+                calls: list[Call] = []
                 for (name, cwd), uses in groups.items():
-                    events += await self._events(by_name[name], cwd, uses)
+                    await self._sort_out(by_name[name], cwd, uses, events, calls)
                 if not self._wanted() or saved is not self._saved:
                     return
                 first = min((use.first_at or use.at for _, use in waiting), default=0)
                 await self._record(events, since=first - _DATES_DIFFER_BY)
+                await self._calls.record([call for call in calls if self._allowed(call.at)])
                 waiting = []
                 # Only now: after a crash these rows are read again, and their ids are known.
                 positions = others | scan.positions
@@ -161,8 +166,16 @@ class Transcripts(Part):
             self.progress.done_bytes, self.progress.total_bytes = scan.done_bytes, scan.total_bytes
         self._troubles.report("transcripts", _unreadable(scan.problems))
 
-    async def _events(self, agent: Agent, cwd: str, uses: Sequence[PastUse]) -> list[Event]:
-        project, events = None, []
+    async def _sort_out(
+        self,
+        agent: Agent,
+        cwd: str,
+        uses: Sequence[PastUse],
+        events: list[Event],
+        calls: list[Call],
+    ) -> None:
+        """Add each to `events` if it is a use of one of our skills, and else to `calls`."""
+        project = None
         cwd = plain(cwd)[:4096]
         there = os.path.isabs(cwd) and await run_sync(os.path.isdir, cwd)
         with suppress(BadRequest):
@@ -173,6 +186,8 @@ class Transcripts(Part):
             if number % _TURN == 0:
                 await anyio.lowlevel.checkpoint()
             if (skill := skills[use.mention]) is None:
+                where, call_id = project.id if project else "", _lasting_id(agent, use)[-16:]
+                calls.append(call_of(use.mention, agent, use.at, use.session, where, call_id))
                 continue
             event = self._recorder.new_event(
                 skill,
@@ -187,26 +202,25 @@ class Transcripts(Part):
             # Of a project that has been deleted, the folder is all that is left to tell.
             context = event.context if there else EventContext(project_root=cwd)
             events.append(replace(event, id=_lasting_id(agent, use), context=context))
-        return events
+
+    def _allowed(self, at: float) -> bool:
+        return at > (self._choices.current.purged_at or 0) and not self._pausing.covers(at)
 
     async def _record(self, events: Sequence[Event], *, since: float) -> None:
-
-        def allowed(event: Event) -> bool:
-            at = event.timestamp.timestamp()
-            return at > (self._choices.current.purged_at or 0) and not self._pausing.covers(at)
-
-        recorded = await self._ledger.record_new(list(filter(allowed, events)), since=since)
+        allowed = [event for event in events if self._allowed(event.timestamp.timestamp())]
+        recorded = await self._ledger.record_new(allowed, since=since)
         self.progress.uses += recorded
 
     async def _record_counts(self, agent: Agent, counts: Sequence[UseCount]) -> None:
         """Add what the agent has counted beyond the uses that we know, once for each skill."""
-        events = []
+        events, others = [], []
         # A counter cannot be split into the uses that we may record and those that we may not.
         if self._choices.current.purged_at or self._pausing.pauses:
             return
         for count in counts:
             skill = self._catalog.current.mentioned(Mention(name=count.name), agent, None)
             if skill is None:
+                others.append(count)
                 continue
             usage = self._ledger.totals.usage.get(skill.key) or Usage()
             known = usage.agents.get(agent.program, 0)
@@ -220,13 +234,15 @@ class Transcripts(Part):
                 events.append(event)
                 self.progress.uses += missing
         await self._recorder.record(events)
+        await self._calls.record_counters(agent.program, others)
 
     async def _state(self) -> _Saved:
         if self._saved is None:
             stored = None
             with suppress(DamagedFile):
                 stored = await run_sync(read_document, self._file, _Saved, FORMAT_VERSION)
-            self._saved = self._saved or stored or _Saved()
+            self._saved = self._saved or (not self._calls.was_lost and stored) or _Saved()
+            await self._calls.save()
         return self._saved
 
 

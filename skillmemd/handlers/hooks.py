@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.engine.briefing import Briefing
+from skillmemd.engine.calls import Calls, call_of
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.delivery import Delivery
@@ -42,6 +43,7 @@ class Hooks:
     _tasks: Tasks
     _config: Configuring
     _recorder: Recorder
+    _calls: Calls
     _catalog: Cataloguing
     _projects: Projects
     _sessions: Sessions
@@ -108,6 +110,9 @@ class Hooks:
             )
         # A notice about this reply's own texts is lost with them, unlike these.
         earlier = session.notices
+        # What follows a slash in a prompt may be any word of the user's, and is not kept.
+        if event.subagents or (event.uses and event.kind != "prompt"):
+            self._tasks.spawn_tracked("recording calls", self._record_calls, agent, event, session)
         texts = await self._context(agent, event, session, delivery)
         if event.kind == "session_end":
             await self._tracking.end(session)
@@ -244,6 +249,17 @@ class Hooks:
                     trigger=trigger,
                 )
                 for skill, trigger in skills.values()
+            ]
+        )
+
+    async def _record_calls(self, agent: Agent, event: HookEvent, session: Session) -> None:
+        await self._catalog.refresh_if_stale()
+        project, at = session.project, self._now() - event.took_s
+        await self._calls.record(
+            [
+                call_of(mention, agent, at, event.session, project.id if project else "")
+                for mention in (*event.subagents, *event.uses)
+                if not self._catalog.current.mentioned(mention, agent, project, event.cwd)
             ]
         )
 

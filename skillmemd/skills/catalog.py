@@ -105,6 +105,8 @@ class Catalog:
         self, mention: Mention, agent: Agent, project: Project | None, cwd: str = ""
     ) -> Skill | None:
         """The skill that an agent means. None for one that is not ours, such as a built-in."""
+        if mention.is_subagent:
+            return None
         if mention.path and "\0" not in mention.path:
             path = os.path.join(cwd, expand(mention.path, agent.user_home))
             if skill := self.at(os.path.realpath(path)):

@@ -12,6 +12,8 @@ from skillmemd.stamps import Stamp
 
 #: A longer row is skipped. A row that tells of a use holds at most a skill's body.
 MAX_ROW_BYTES = 8 << 20
+#: Raise this when a reader learns a new form, and every transcript is read once more.
+EDITION = 1
 _YEAR_3000 = 32_503_680_000
 
 
@@ -46,6 +48,8 @@ class Position(Struct, omit_defaults=True):
     #: For formats that say these once, in an earlier row.
     session: str = ""
     cwd: str = ""
+    #: The `EDITION` that read it.
+    edition: int = 0
 
     def rewind(self) -> None:
         self.offset, self.check, self.session, self.cwd = 0, 0, "", ""

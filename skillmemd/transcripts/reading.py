@@ -5,7 +5,7 @@ import errno
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 
-from skillmemd.transcripts.base import PastUse, Position, Transcript
+from skillmemd.transcripts.base import EDITION, PastUse, Position, Transcript
 
 #: A slice of the pass ends at either, so that memory and the wait for a stop are bounded.
 _SLICE_BYTES = 64 << 20
@@ -25,7 +25,10 @@ class Pass:
         changed = []
         for agent, transcript in transcripts:
             path = str(transcript.path)
-            self.positions[path] = position = copy.copy(known.get(path)) or Position()
+            position = copy.copy(known.get(path))
+            if position is None or position.edition < EDITION:
+                position = Position(edition=EDITION)
+            self.positions[path] = position
             try:
                 stamp = transcript.stamp()
                 # Opening a pipe would wait for ever.

@@ -30,6 +30,7 @@ GROUPS = [
         "memory/context.toml",
         "memory/history.json",
         "memory/access-times.json",
+        "memory/calls.json",
     ],
     ["state/notebooks/*/inventory.json", "memory/implicit.json", "memory/scores.toml"],
 ]

@@ -76,7 +76,8 @@ export const Skillmem = async ({ directory: cwd }) => {
       await callHook("before_tool", { session_id: sessionID, cwd, tool_name: tool, tool_input: args });
     },
     "tool.execute.after": async ({ tool, sessionID, args }, result) => {
-      if (!CAPTURE && tool !== "skill" && !/skill\.md$/i.test(args?.filePath ?? "")) return;
+      const matters = ["skill", "task"].includes(tool) || /skill\.md$/i.test(args?.filePath ?? "");
+      if (!CAPTURE && !matters) return;
       const tool_response = CAPTURE ? (result?.output ?? result?.content) : "";
       const call = { tool_name: tool, tool_input: args, tool_response };
       await callHook("after_tool", { session_id: sessionID, cwd, ...call });
