@@ -94,6 +94,8 @@ class AgentConfig(Struct, frozen=True):
     variables: Variables = {}
     #: Whether the user let us pre-approve `search_skills` and `load_skill`.
     approve_mcp: bool = False
+    #: The same for the tools of project memory.
+    approve_memory: bool = False
 
 
 class Config(Struct, frozen=True):

@@ -247,6 +247,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     #: Whether the agent shows the model what we answer to this call.
     takes_context: bool = False
     prompt: str = ""
+    #: At the end of a turn, the model's last message, where the agent passes it on.
+    reply: str = ""
     tool: str = ""
     tool_input: str = ""
     tool_output: str = ""

@@ -26,7 +26,15 @@ from skillmemd.transcripts.base import Transcript, UseCount
 #: The name of our MCP server, hook file or plugin in an agent's settings.
 OUR_NAME = "skillmem"
 #: The MCP tools that only read skills, which the user may let us approve in advance.
-READING_TOOLS = ("search_skills", "load_skill")
+_READING_TOOLS = ("search_skills", "load_skill")
+#: Those of project memory, which write only in a `.memory/` that the user turned on.
+_MEMORY_TOOLS = (
+    "memory_read",
+    "memory_update_state",
+    "memory_knowledge",
+    "memory_describe",
+    "memory_log",
+)
 _FAULTS = {
     "lowercase-file": "the file is not named SKILL.md, in capitals",
     "no-front-matter": "it has no front matter",
@@ -101,6 +109,8 @@ class Agent(Place):
     #: The most that it takes from one hook call, and that the set's descriptions may take of it.
     context_limit: int = 9000
     set_budget: int = 9000
+    #: Whether `wiring` can approve our MCP tools in advance.
+    takes_approvals: bool = False
     #: The characters that our MCP server adds to each of its requests.
     our_tools_size: int = 0
     #: Its own name for each event that we listen to.
@@ -112,6 +122,12 @@ class Agent(Place):
     def describes_project_skills(self) -> bool:
         """Whether it describes a project's own skills whatever we do."""
         return self.lists_descriptions and self.dormant_listing != "name"
+
+    @property
+    def approved_tools(self) -> list[str]:
+        """Our MCP tools that the user lets it call without asking."""
+        config = self.config
+        return [*_READING_TOOLS * config.approve_mcp, *_MEMORY_TOOLS * config.approve_memory]
 
     def own_dirs(self) -> list[SkillsDir]:
         """The user-level folders that it reads by itself, its own first."""

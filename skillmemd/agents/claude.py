@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from skillmemd.agents.base import (
     OUR_NAME,
-    READING_TOOLS,
     ProjectPlugins,
     SkillsDir,
     saved_text,
@@ -65,6 +64,7 @@ class Claude(SharedHooksAgent):
     name = "claude"
     title = "Claude Code"
     folder = ".claude"
+    takes_approvals = True
     home_variable = "CLAUDE_CONFIG_DIR"
     dormant_listing = "name"
     our_switch = _FRACTION
@@ -157,10 +157,10 @@ class Claude(SharedHooksAgent):
         ]
         server = {"type": "stdio", **self.mcp_command(launch)}
         wants.append(Entry(self.state_file, ("mcpServers", OUR_NAME), server))
-        if self.config.approve_mcp:
+        if self.approved_tools:
             wants += [
                 Entry(self.settings_file, ("permissions", "allow"), _mcp_tool(tool), item=True)
-                for tool in READING_TOOLS
+                for tool in self.approved_tools
             ]
         return wants
 

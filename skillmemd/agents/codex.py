@@ -11,7 +11,6 @@ from urllib.parse import unquote
 from skillmemd.agents.base import (
     COMMON_REFUSALS,
     OUR_NAME,
-    READING_TOOLS,
     SkillsDir,
     cached_setting,
     setting,
@@ -48,6 +47,7 @@ class Codex(SharedHooksAgent):
     name = "codex"
     title = "Codex"
     folder = ".codex"
+    takes_approvals = True
     home_variable = "CODEX_HOME"
     refuses = COMMON_REFUSALS | {
         "no-description",
@@ -108,8 +108,8 @@ class Codex(SharedHooksAgent):
         # Any edit of a hook revokes the user's trust in it, so `capture` only adds one.
         events = [event for event in self.events if capture or event != "PreToolUse"]
         server = self.mcp_command(launch)
-        if self.config.approve_mcp:
-            server["tools"] = {tool: {"approval_mode": "approve"} for tool in READING_TOOLS}
+        if self.approved_tools:
+            server["tools"] = {tool: {"approval_mode": "approve"} for tool in self.approved_tools}
         return [
             *(self.hook_entry(self.hooks_file, launch, event) for event in events),
             Entry(self.settings_file, ("mcp_servers", OUR_NAME), server),

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from skillmemd.agents.base import (
     COMMON_REFUSALS,
     OUR_NAME,
-    READING_TOOLS,
     ProjectPlugins,
     SkillsDir,
     cached_setting,
@@ -52,6 +51,7 @@ class Gemini(SharedHooksAgent):
     name = "gemini"
     title = "Gemini CLI"
     folder = ".gemini"
+    takes_approvals = True
     home_variable = "GEMINI_CLI_HOME"
     refuses = COMMON_REFUSALS | {"no-description", "no-name"}
     dormant_listing = "nothing"
@@ -150,12 +150,12 @@ class Gemini(SharedHooksAgent):
             for event, matcher in matchers.items()
         ]
         wants.append(Entry(self.settings_file, ("mcpServers", OUR_NAME), self.mcp_command(launch)))
-        if self.config.approve_mcp:
+        if self.approved_tools:
             # The server's own `trust` key would approve its other tools too.
             rules = "\n".join(
                 f'[[rule]]\nmcpName = "{OUR_NAME}"\ntoolName = "{tool}"\n'
                 'decision = "allow"\npriority = 100\n'
-                for tool in READING_TOOLS
+                for tool in self.approved_tools
             )
             wants.append(OwnedFile(self.file(f"policies/{OUR_NAME}.toml"), rules))
         return wants
@@ -182,6 +182,9 @@ class Gemini(SharedHooksAgent):
                 "of reach. Take that key out, or set `enabled = false` under [agents.gemini]."
             )
         return ""
+
+    def reply_in(self, payload: Mapping[str, Any]) -> str:
+        return text_at(payload, "prompt_response").removesuffix("[no response text]")
 
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
         parsed = super().parse_hook(event, payload)

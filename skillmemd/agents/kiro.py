@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skillmemd.agents.base import OUR_NAME, READING_TOOLS, SkillsDir
+from skillmemd.agents.base import OUR_NAME, SkillsDir
 from skillmemd.agents.payloads import text_at, typed_slash
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
@@ -18,6 +18,7 @@ class Kiro(SharedHooksAgent):
     name = "kiro"
     title = "Kiro"
     folder = ".kiro"
+    takes_approvals = True
     home_variable = "KIRO_HOME"
     hooks_see_uses = False
     plain_replies = True
@@ -43,8 +44,8 @@ class Kiro(SharedHooksAgent):
             if capture or not event.endswith("ToolUse")
         ]
         server = self.mcp_command(launch)
-        if self.config.approve_mcp:
-            server["autoApprove"] = list(READING_TOOLS)
+        if self.approved_tools:
+            server["autoApprove"] = self.approved_tools
         text = json.dumps({"version": "v1", "hooks": hooks}, indent=2) + "\n"
         return [
             OwnedFile(self.file(_HOOKS), text),

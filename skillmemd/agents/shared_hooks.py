@@ -45,6 +45,9 @@ class SharedHooksAgent(Agent):
     def prompt_in(self, payload: Mapping[str, Any]) -> str:
         return text_at(payload, "prompt")
 
+    def reply_in(self, payload: Mapping[str, Any]) -> str:
+        return text_at(payload, "last_assistant_message")
+
     def parse_hook(self, event: str, payload: Mapping[str, Any]) -> HookEvent | None:
         kind = self.events.get(event)
         if kind is None:
@@ -62,6 +65,7 @@ class SharedHooksAgent(Agent):
             subagents=self.subagents_in(event, payload),
             takes_context=kind in ("session_start", "subagent_start", "prompt") or after_load,
             prompt=self.prompt_in(payload) if kind == "prompt" else "",
+            reply=self.reply_in(payload) if kind == "stop" else "",
             tool=text_at(payload, "tool_name"),
             tool_input=as_text(payload.get("tool_input")),
             tool_output=as_text(payload.get("tool_response")),
