@@ -150,16 +150,18 @@ class Daemon:
             syncing = Syncing(paths, now, troubles, tasks, config, vault)
             feature = Feature(tasks, config, catalog, sessions, ranking, vault, capturing)
             parts.add(vault=vault, capturing=capturing, syncing=syncing, tokens=feature)
-            return LoadedFeature(feature, TokenHandlers(now, config, vault, capturing, syncing))
+            handlers = TokenHandlers(now, config, vault, capturing, syncing)
+            return LoadedFeature(feature, handlers, feature.known_secrets)
 
         @cache
         def project_memory() -> LoadedFeature:
             from skillmemd.project_memory.feature import Feature
             from skillmemd.project_memory.handlers import MemoryHandlers
 
-            feature = Feature(paths, now, troubles, tasks, config)
+            feature = Feature(paths, now, troubles, tasks, config, self.features.known_secrets)
             parts.add(project_memory=feature)
-            return LoadedFeature(feature, MemoryHandlers(paths, now, catalog, feature))
+            handlers = MemoryHandlers(paths, now, config, catalog, views, feature)
+            return LoadedFeature(feature, handlers)
 
         self.features = features = Features(
             tokens=OptionalFeature("tokens_", lambda: config.current.tokens.enabled, tokens),

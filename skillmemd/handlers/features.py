@@ -1,9 +1,10 @@
 """Control tokens and project memory, which are not even imported while they are off."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
 from skillmemd.config import Config
+from skillmemd.core.known_secrets import NO_SECRETS, KnownSecrets
 from skillmemd.engine.part import Part
 from skillmemd.handlers.operations import Handlers
 from skillmemd.model import HookEvent
@@ -21,6 +22,8 @@ class HookListener(Protocol):
 class LoadedFeature(NamedTuple):
     listener: HookListener
     handlers: Handlers
+    #: Gives the values that it guards, which no other feature may write down.
+    secrets: Callable[[], Awaitable[KnownSecrets]] | None = None
 
 
 class OptionalFeature(NamedTuple):
@@ -41,6 +44,12 @@ class Features(Part):
     def active(self) -> dict[str, HookListener]:
         """The features that are on, by name."""
         return {name: one.load().listener for name, one in self._features.items() if one.is_on()}
+
+    async def known_secrets(self) -> KnownSecrets:
+        for one in self._features.values():
+            if one.is_on() and (secrets := one.load().secrets):
+                return await secrets()
+        return NO_SECRETS
 
     def handlers_for(self, op: str) -> list[Handlers]:
         return [one.load().handlers for one in self._features.values() if op.startswith(one.prefix)]

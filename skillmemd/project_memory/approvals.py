@@ -25,13 +25,17 @@ class _Approvals(Struct):
     version: int = FORMAT_VERSION
     #: By the main worktree's root, the clone that was there at `memory init`.
     projects: dict[str, str] = {}
+    #: By the same root, whether the log may quote an agent's last message.
+    excerpts: dict[str, bool] = {}
 
 
 class Place(NamedTuple):
     #: The folder that holds `.memory/`.
     root: Path
-    #: The worktree that asked, which may borrow the main one's memory.
+    #: The worktree that asked, which may share another's memory.
     checkout: Path
+    #: Whether the log may quote an agent's last message. None until the user has said.
+    excerpts: bool | None = None
 
 
 class MemoryOff(SkillmemError):
@@ -40,15 +44,15 @@ class MemoryOff(SkillmemError):
 
 def locate(paths: Paths, folder: Path) -> Place:
     """The memory that serves `folder`. Raises `MemoryOff` unless this user approved it."""
-    approved = _load(paths).projects
+    approvals = _load(paths)
+    approved = approvals.projects
     start = Path(os.path.realpath(folder))
     for path in (start, *start.parents):
         main = _main_root(path)
         # Git forgets the clone record after 90 days; only another record means another clone.
-        if str(main) in approved and _clone_record(path) in ("", approved[str(main)]):
-            for root in (path, main):
-                if os.path.lexists(root / NAME):
-                    return Place(root, path)
+        is_approved = str(main) in approved and _clone_record(path) in ("", approved[str(main)])
+        if is_approved and (holder := _holder(path, main)):
+            return Place(holder, path, approvals.excerpts.get(str(main)))
         if os.path.lexists(path / ".git"):
             break
     root = find_root(start, paths.home) or start
@@ -60,9 +64,9 @@ def locate(paths: Paths, folder: Path) -> Place:
     raise MemoryOff(f"{root} has no project memory. `skillmemctl memory init` there starts one.")
 
 
-def root_for_init(paths: Paths, folder: Path) -> Path:
+def place_for_init(paths: Paths, folder: Path) -> Place:
     try:
-        return locate(paths, folder).root
+        return locate(paths, folder)
     except MemoryOff:
         start = Path(os.path.realpath(folder))
     root = find_root(start, paths.home) or start
@@ -70,14 +74,19 @@ def root_for_init(paths: Paths, folder: Path) -> Path:
         raise SkillmemError(f"{folder} is not a folder. Give a project's folder with --dir.")
     if Path(os.path.realpath(paths.home)).is_relative_to(root):
         raise SkillmemError(f"{root} is not a project. Run this in a project's folder.")
-    return root
+    # The main worktree outlives the others, and git removes ignored files along with a worktree.
+    main = _main_root(root)
+    return Place(_holder(root, main) or (main if checkout_at(main) else root), root)
 
 
-def approve(paths: Paths, root: Path) -> None:
+def approve(paths: Paths, root: Path, excerpts: bool | None = None) -> None:
     try:
         with _approving:
             approvals = _load(paths)
-            approvals.projects[str(_main_root(root))] = _clone_record(root)
+            approvals.projects[main := str(_main_root(root))] = _clone_record(root)
+            approvals.excerpts.pop(main, None)
+            if excerpts is not None:
+                approvals.excerpts[main] = excerpts
             write_atomic(paths.notebooks, encode_document(approvals))
     except UnicodeEncodeError:
         raise SkillmemError(f"The path {str(root)!a} is not valid UTF-8. Rename it.") from None
@@ -90,6 +99,23 @@ def _load(paths: Paths) -> _Approvals:
         raise SkillmemError(
             f"{error} Without it, each project needs `skillmemctl memory init` again."
         ) from None
+
+
+def _holder(path: Path, main: Path) -> Path | None:
+    """The worktree whose `.memory/` has the state and the log; else the one that would get them."""
+    candidates = [path, main]
+    if path != main and not checkout_at(main):
+        # A bare repository has no main worktree.
+        pointers = (
+            read_source(main, f"worktrees/{p.name}/gitdir")
+            for p in sorted(main.glob("worktrees/*"))
+        )
+        others = (Path(pointer.strip()).parent for pointer in pointers if os.path.isabs(pointer))
+        candidates[1:] = [other for other in others if _main_root(other) == main]
+    for root in candidates:
+        if any(os.path.lexists(root / NAME / name) for name in (".gitignore", "state.md", "logs")):
+            return root
+    return next((root for root in (main, path) if os.path.lexists(root / NAME)), None)
 
 
 def _main_root(path: Path) -> Path:

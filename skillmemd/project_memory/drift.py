@@ -8,6 +8,7 @@ from typing import NamedTuple
 from skillmemd.project_memory import state
 from skillmemd.project_memory.folder import Folder
 from skillmemd.project_memory.markdown import BULLET, Document, Item, redacted
+from skillmemd.project_memory.records import digest
 from skillmemd.project_memory.state import DECISIONS, RESOLVED, SHIFTS, STATE, THREADS, Kind
 from skillmemd.project_memory.words import Wording, likeness, wording
 
@@ -20,6 +21,10 @@ _CLOSED = re.compile(
 _MARKS = re.compile(r"^\[ \] | ?\(restored from t\d+\)")
 _DECIDED = re.compile(r"\b(decided|decision|chose|settled on)\b", re.IGNORECASE)
 _RUN_IN = re.compile(r"\*\*([\w /-]{1,30})(?::\*\*|\*\*:) ")
+_REMEMBERED = 2000
+
+#: As `Record.seen`.
+Seen = dict[int, tuple[int, int]]
 
 
 class Lost(NamedTuple):
@@ -85,6 +90,22 @@ def _take_out(document: Document, lines: Sequence[str]) -> None:
             return
 
 
+def move_out(folder: Folder, lines: Sequence[str], task: int, verb: str = "Resolved") -> None:
+    file_away(folder, lines, task, verb)
+    folder.edit(STATE, partial(_take_out, lines=lines))
+
+
+def observe(current: Document, seen: Seen) -> None:
+    """Note which lines stand together in this version of the state."""
+    present = {_key(subject(item.text)) for item in state.notes(current)}
+    version = max((last for _, last in seen.values()), default=0)
+    if present != {key for key, (_, last) in seen.items() if last == version}:
+        for key in present:
+            seen[key] = seen.get(key, (version + 1,))[0], version + 1
+        for key in sorted(seen, key=lambda key: -seen[key][1])[_REMEMBERED:]:
+            del seen[key]
+
+
 def file_ticked(folder: Folder, task: int) -> None:
     """Move the threads and decisions that a person closed. Other closed lines are copied."""
     document = folder.document(STATE)
@@ -92,13 +113,14 @@ def file_ticked(folder: Folder, task: int) -> None:
     for item in closed_notes(document):
         lines = document.lines[item.start : item.end]
         if item in movable:
-            file_away(folder, lines, task)
-            folder.edit(STATE, partial(_take_out, lines=lines))
+            move_out(folder, lines, task)
         elif redacted(lines)[0] not in folder.document(RESOLVED_FILE).lines:
             file_away(folder, redacted(lines), task)
 
 
-def find_lost(current: Document, past: Mapping[int, Document], resolved: Document) -> list[Lost]:
+def find_lost(
+    current: Document, past: Mapping[int, Document], resolved: Document, seen: Seen | None = None
+) -> list[Lost]:
     """What the snapshots, given newest first, hold open and the state has lost."""
     lost: list[Lost] = []
     if not past:
@@ -112,7 +134,8 @@ def find_lost(current: Document, past: Mapping[int, Document], resolved: Documen
         open_ones = {item: subjects[item] for item in sorted(kinds) if item not in closed}
         # A thread that was reopened is closed only by what came after this snapshot.
         candidates = [*known, *(words for when, words in settled if when >= task)]
-        for item in _unmatched(open_ones, candidates, {s.words for s in subjects.values()}):
+        beside = {each.words for each in subjects.values()}
+        for item in _unmatched(open_ones, candidates, beside, seen or {}):
             lines = _restored(snapshot.lines[item.start : item.end], task)
             lost.append(Lost(kinds[item], item, lines))
         # Each is now accounted for, and so stands for its own earlier wordings.
@@ -120,11 +143,11 @@ def find_lost(current: Document, past: Mapping[int, Document], resolved: Documen
     return lost
 
 
-def restore(folder: Folder, past: Mapping[int, Document]) -> list[str]:
+def restore(folder: Folder, past: Mapping[int, Document], seen: Seen) -> list[str]:
     resolved = folder.document(RESOLVED_FILE)
 
     def bring_back(document: Document) -> list[str]:
-        lost = find_lost(document, past, resolved)
+        lost = find_lost(document, past, resolved, seen)
         for kind, _, lines in lost:
             state.add(document, kind, lines)
         return [note.text for note in lost]
@@ -133,13 +156,21 @@ def restore(folder: Folder, past: Mapping[int, Document]) -> list[str]:
 
 
 def _unmatched(
-    notes: Mapping[Item, Wording], candidates: Sequence[Wording], old: set[tuple[str, ...]]
+    notes: Mapping[Item, Wording],
+    candidates: Sequence[Wording],
+    old: set[tuple[str, ...]],
+    seen: Seen,
 ) -> list[Item]:
     verbatim = {candidate.words for candidate in candidates}
     missing = {words: item for item, words in notes.items() if words.words not in verbatim}
-    # A line that stood beside the note in the snapshot cannot be its rewording.
+    # A line that ever stood beside the note, in the snapshot or not, cannot be its rewording.
     fresh = {candidate for candidate in candidates if candidate.words not in old}
-    pairs = [(s, note, new) for note in missing for new in fresh if (s := likeness(note, new))]
+    pairs = [
+        (s, note, new)
+        for note in missing
+        for new in fresh
+        if (s := likeness(note, new)) and not _stood_together(note, new, seen)
+    ]
     taken: set[Wording] = set()
     for score, note, new in sorted(pairs, key=lambda p: (-p[0], p[1].words, p[2].words)):
         # One line stands for several only if it keeps the whole subject of each.
@@ -147,6 +178,15 @@ def _unmatched(
             del missing[note]
             taken.add(new)
     return list(missing.values())
+
+
+def _stood_together(one: Wording, other: Wording, seen: Seen) -> bool:
+    spans = [seen[key] for key in (_key(one), _key(other)) if key in seen]
+    return len(spans) == 2 and max(first for first, _ in spans) <= min(last for _, last in spans)
+
+
+def _key(note: Wording) -> int:
+    return digest(" ".join(note.words))
 
 
 def _settled(resolved: Document, oldest: int) -> list[tuple[float, Wording]]:

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import anyio
 from anyio.to_thread import run_sync
 
+from skillmemd.core.known_secrets import NO_SECRETS, KnownSecrets
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock, Part
 from skillmemd.engine.tasks import Tasks
@@ -20,10 +21,12 @@ from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.model import HookEvent
 from skillmemd.observe.sessions import Session
 from skillmemd.paths import Paths
-from skillmemd.project_memory import reading, records
+from skillmemd.project_memory import records
 from skillmemd.project_memory.approvals import MemoryOff, Place, locate
-from skillmemd.project_memory.cycle import run_cycle
-from skillmemd.project_memory.open_memory import OpenMemory, writing
+from skillmemd.project_memory.cycle import Turn, run_cycle
+from skillmemd.project_memory.open_memory import writing
+from skillmemd.project_memory.redaction import hiding
+from skillmemd.project_memory.start_note import start_note
 
 #: Two agents that stop within this many seconds of each other finished together.
 _TOGETHER_S = 2.0
@@ -44,6 +47,7 @@ class Feature(Part):
     _troubles: Troubles
     _tasks: Tasks
     _config: Configuring
+    _known_secrets: Callable[[], Awaitable[KnownSecrets]]
 
     def __post_init__(self) -> None:
         self._queues: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)
@@ -53,6 +57,8 @@ class Feature(Part):
         self._last_stop: dict[Path, _Stop] = {}
         #: By project, why its memory was last refused.
         self._troubled: dict[Path, str] = {}
+        #: The vault's values at the last look, for a hook that cannot wait for another.
+        self._secrets = NO_SECRETS
 
     async def start(self) -> None:
         self._in_background(self._finish_interrupted)
@@ -75,7 +81,7 @@ class Feature(Part):
             return ""
         if event.kind == "stop":
             began = self._turn_began.pop(key, None)
-            self._in_background(partial(self._cycle, Path(folder), began, self._now()))
+            self._in_background(partial(self._cycle, Path(folder), began, self._now(), event.reply))
         elif event.kind == "prompt":
             self._turn_began[key] = self._now()
         elif event.kind == "session_start":
@@ -93,18 +99,15 @@ class Feature(Part):
             await done.wait()
         return await run_sync(locate, self._paths, checked_folder(folder))
 
+    async def read(self, work: Callable[[], _Result]) -> _Result:
+        self._secrets = await self._known_secrets()
+        return await run_sync(hiding, self._secrets, work)
+
     async def write(self, root: Path, work: Callable[[], _Result]) -> _Result:
         async with self._queues[root]:
-            result = await run_sync(work)
+            result = await self.read(work)
         self._report(root, "")
         return result
-
-    async def with_memory(self, root: Path, work: Callable[[OpenMemory], _Result]) -> _Result:
-        def turn() -> _Result:
-            with writing(self._paths, root, self._now()) as memory:
-                return work(memory)
-
-        return await self.write(root, turn)
 
     def _in_background(self, work: Callable[[], Awaitable[None]]) -> anyio.Event:
         self._pending.add(done := anyio.Event())
@@ -120,32 +123,48 @@ class Feature(Part):
         self._tasks.spawn("project memory", project_memory)
         return done
 
-    async def _cycle(self, folder: Path, began: float | None, stopped: float) -> None:
-        paths = self._paths
-        root = (await run_sync(locate, paths, folder)).root
-        with self._reporting(root):
-            async with self._queues[root]:
-                last, fallback = self._last_stop.get(root), ""
+    async def _cycle(self, folder: Path, began: float | None, stopped: float, reply: str) -> None:
+        place = await run_sync(locate, self._paths, folder)
+        with self._reporting(place.root):
+            async with self._queues[place.root]:
+                last, fallback = self._last_stop.get(place.checkout), ""
                 # The disk does not say who changed it, so the first cycle took the work of both.
                 if last and began and began < last.at and abs(stopped - last.at) < _TOGETHER_S:
                     fallback = f"Finished together with task {last.task}, which lists the changes."
-                cycled = await run_sync(partial(run_cycle, paths, root, stopped, fallback=fallback))
-                if cycled.counted and not fallback:
-                    self._last_stop[root] = _Stop(stopped, cycled.task)
-            self._report(root, "")
+                turn = Turn(reply=reply if place.excerpts else "", fallback=fallback)
+                work = partial(run_cycle, self._paths, place, stopped, turn, asked=False)
+                if (cycled := await self.read(work)).counted and not fallback:
+                    self._last_stop[place.checkout] = _Stop(stopped, cycled.task)
+            self._report(place.root, "")
 
     async def _opening(self, folder: Path) -> str:
         try:
-            root = (await run_sync(locate, self._paths, folder)).root
+            place = await run_sync(locate, self._paths, folder)
         except MemoryOff:
             return ""
+        root = place.root
+        is_new = await run_sync(records.wants_overview, self._paths, root)
         with anyio.move_on_after(_OPENING_WAIT_S):
-            await self._in_background(partial(self._put_in_order, root)).wait()
-        return await run_sync(reading.opening, root, self._troubled.get(root, ""))
+            # The last session's task may still be on its way to the log.
+            waiting = [
+                *self._pending,
+                self._in_background(partial(self._put_in_order, place, told=True)),
+            ]
+            for done in waiting:
+                await done.wait()
+        note = partial(start_note, root, self._troubled.get(root, ""), wants_overview=is_new)
+        return await run_sync(hiding, self._secrets, note)
 
-    async def _put_in_order(self, root: Path) -> None:
-        with self._reporting(root):
-            await self.with_memory(root, OpenMemory.bring_up_to_date)
+    async def _put_in_order(self, place: Place, *, told: bool = False) -> None:
+        """`told` says that a session has had its start note."""
+
+        def work() -> None:
+            with writing(self._paths, place, self._now(), asked=False) as memory:
+                memory.bring_up_to_date()
+                memory.record.wants_overview &= not told
+
+        with self._reporting(place.root):
+            await self.write(place.root, work)
 
     async def _finish_interrupted(self) -> None:
         await self._try_again(await run_sync(records.unfinished, self._paths))
@@ -153,8 +172,8 @@ class Feature(Part):
     async def _try_again(self, roots: list[Path]) -> None:
         for root in roots:
             with suppress(MemoryOff):
-                if (await run_sync(locate, self._paths, root)).root == root:
-                    await self._put_in_order(root)
+                if (place := await run_sync(locate, self._paths, root)).root == root:
+                    await self._put_in_order(place)
                     continue
             self._report(root, "")
 

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,13 @@ from skillmemd.errors import SkillmemError
 from skillmemd.project_memory.markdown import Document
 
 NAME = ".memory"
+ATTRIBUTES = ".gitattributes"
+DESCRIPTIONS = "descriptions.md"
+#: What belongs to a branch where a memory is shared, and the downloads that will.
+_LASTING = re.compile(
+    rf"({ATTRIBUTES}|{DESCRIPTIONS})$"
+    r"|(sub/[^/]+/)?(knowledge-base\.md$|(scripts|reference|templates|downloads)(/|$))"
+)
 MAX_BYTES = 4 * 1024 * 1024
 _LOCK_WAIT_S = 60
 _ATTEMPTS = 5
@@ -26,12 +34,18 @@ class Unusable(SkillmemError):
     code = "memory_unusable"
 
 
+def lasts(name: str) -> bool:
+    return _LASTING.match(name) is not None
+
+
 class Folder:
     """Every name is relative to `.memory/`, with `/` between its parts."""
 
     def __init__(self, path: Path, descriptor: int) -> None:
         self.path = path
         self._descriptor = descriptor
+        #: Another worktree's `.memory/`, which then holds the files that last.
+        self.lasting: Folder | None = None
 
     def entries(self, name: str = "") -> dict[str, os.stat_result]:
         """What a folder holds; nothing if it is missing, or a link."""
@@ -40,6 +54,10 @@ class Folder:
             for entry in sorted(os.listdir(folder)):
                 with suppress(FileNotFoundError):
                     found[entry] = os.lstat(entry, dir_fd=folder)
+        if self.lasting:
+            top = f"{name.rstrip('/')}/".lstrip("/")
+            found = {entry: found[entry] for entry in found if not lasts(top + entry)}
+            found |= {e: s for e, s in self.lasting.entries(name).items() if lasts(top + e)}
         return found
 
     def files(self, name: str = "", depth: int = 0) -> dict[str, os.stat_result]:
@@ -106,6 +124,8 @@ class Folder:
                 f"{self.path / name} would pass the limit of {MAX_BYTES >> 20} MB. "
                 "Move part of it to another file."
             )
+        if self.lasting and lasts(name):
+            return self.lasting.swap(name, before, after)
         top, existing = self._descriptor, self.status(name)
         self.discard_temporary()
         descriptor = os.open(
@@ -167,7 +187,8 @@ class Folder:
         parts = [part for part in name.split("/") if part]
         if not parts or ".." in parts or "\0" in name:
             raise Unusable(f"{name!r} is not a file inside {NAME}/. Give a name such as state.md.")
-        folder = os.open(".", _FOLDER, dir_fd=self._descriptor)
+        holder = self.lasting if self.lasting and lasts("/".join(parts)) else self
+        folder = os.open(".", _FOLDER, dir_fd=holder._descriptor)
         try:
             for depth, part in enumerate(parts[:-1], 1):
                 if create:

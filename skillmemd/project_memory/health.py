@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from skillmemd.context.root import checkout_at
 from skillmemd.project_memory import logs, state
 from skillmemd.project_memory.drift import RESOLVED_FILE
-from skillmemd.project_memory.folder import Folder, Unusable
+from skillmemd.project_memory.folder import DESCRIPTIONS, Folder, Unusable
 from skillmemd.project_memory.markdown import Document
 from skillmemd.project_memory.project_map import REMOVED_FILE
 from skillmemd.project_memory.records import Shape, digest
@@ -57,7 +57,14 @@ def examine(
     required = [state.STATE, *(name for c in scopes for name in (c.map, c.knowledge))]
     history = [name for each in scopes for name in logs.live_logs(folder, each)]
     findings, shapes = [], {}
-    for name in (*required, *snapshots(folder).values(), *history, RESOLVED_FILE, REMOVED_FILE):
+    for name in (
+        *required,
+        *snapshots(folder).values(),
+        *history,
+        RESOLVED_FILE,
+        REMOVED_FILE,
+        DESCRIPTIONS,
+    ):
         try:
             status, shape = folder.status(name), known.get(name)
             if status is None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MAX_FILES = 1_000_000
 _MAX_HASHED = 2 * 1024 * 1024
-_ID_LENGTH = 12
+ID_LENGTH = 12
 #: How many files of each kind of change a log entry names.
 _NAMED = 4
 _GIT_TIMEOUT_S = 60
@@ -141,7 +141,7 @@ def _ask_git(root: Path, meanwhile: Callable[[], object]) -> tuple[dict[str, str
         # The index is sorted by path, and `0` is the character after `/`.
         first, last = (bisect_left(rows, NAME + end, key=lambda row: row[at:]) for end in "/0")
         del rows[first:last]
-        files = {row[at:]: row[7 : 7 + _ID_LENGTH] for row in rows}
+        files = {row[at:]: row[7 : 7 + ID_LENGTH] for row in rows}
         meanwhile()
         unstaged = [row[3:] for row in status.result() if row[1] != " "]
     return files, [path for path in unstaged if not path.startswith(f"{NAME}/")]
@@ -184,7 +184,7 @@ def _content_id(path: Path, status: os.stat_result) -> str:
         with suppress(PermissionError), open(os.open(path, flags), "rb") as file:
             data = file.read(_MAX_HASHED)
     blob = b"blob %d\0%b" % (len(data), data)
-    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()[:_ID_LENGTH]
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()[:ID_LENGTH]
 
 
 def _too_many(root: Path) -> SkillmemError:

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 from skillmemd.errors import BadRequest
 from skillmemd.project_memory.markdown import BULLET, Document, Section, safe_line, same_title
@@ -11,6 +12,7 @@ CURRENT, TRIED, CONTEXT = "Current approach", "Previously tried", "Context"
 ARCHIVED = "Archived"
 TEXT_LENGTH = 4000
 _LABEL = re.compile(rf"\*\*({CURRENT}|{TRIED}|{CONTEXT})(?::\*\*|\*\*:)[ \t]*", re.IGNORECASE)
+END = re.compile(r"<!-- end of .* -->")
 _NO_REASON = "no reason was recorded"
 
 
@@ -73,9 +75,48 @@ def archive(document: Document, name: str, reason: str) -> None:
         document.append([f"## {ARCHIVED}", "", *lines])
 
 
+def approach_of(document: Document, topic: Section) -> str:
+    start, end = _field(document, topic, CURRENT) or (0, 0)
+    lines = (line for line in document.lines[start:end] if not END.fullmatch(line))
+    return _LABEL.sub("", " ".join(lines), count=1)
+
+
+def add_points(document: Document, name: str, lines: Sequence[str]) -> None:
+    if find_topic(document, name) is None:
+        _add_topic(document, [f"## {name}", "", *lines])
+    elif new := [line for line in lines if line not in document.lines]:
+        document.add_to(_topic(document, name), new)
+
+
+def mergeably(change: Callable[[Document], object], document: Document) -> None:
+    """Apply `change`, and end each topic with a line of its own.
+
+    Git's union merge would otherwise put an addition to one topic below a topic that the other
+    side began there, and keep only once a last line that two new topics have in common.
+    """
+    for index in reversed([at for at, line in enumerate(document.lines) if END.fullmatch(line)]):
+        document.splice(index, index + 1)
+    change(document)
+    for topic in sorted(topics(document), key=lambda topic: -topic.start):
+        end = document.trimmed(topic.body, topic.end)
+        document.splice(end, end, [f"<!-- end of {topic.title.replace('--', '-')} -->"])
+
+
+def doubled(document: Document) -> list[str]:
+    """The topics that have two current approaches, as after a merge in which both sides changed."""
+    counts: Counter[str] = Counter()
+    for topic in topics(document):
+        labels = map(_LABEL.match, document.lines[topic.body : document.own_end(topic)])
+        counts[topic.title] += sum(
+            label[1].casefold() == CURRENT.casefold() for label in labels if label
+        )
+    return [title for title, count in counts.items() if count > 1]
+
+
 def body_of(document: Document, name: str) -> list[str]:
     topic = _topic(document, name)
-    return _stripped(document.lines[topic.body : topic.end])
+    lines = document.lines[topic.body : topic.end]
+    return _stripped([line for line in lines if not END.fullmatch(line)])
 
 
 def absorb(document: Document, name: str, source: str, body: Sequence[str]) -> None:
@@ -112,7 +153,8 @@ def excerpts(document: Document, name: str, quotes: Sequence[str]) -> list[list[
             )
         spans.add(found[0])
     outer = [s for s in sorted(spans) if not any(a < s[0] < b for a, b in spans)]
-    return [_stripped(document.lines[start:end]) for start, end in outer]
+    blocks = (document.lines[start:end] for start, end in outer)
+    return [_stripped([line for line in block if not END.fullmatch(line)]) for block in blocks]
 
 
 def add_excerpts(document: Document, name: str, blocks: Sequence[list[str]]) -> None:

@@ -9,6 +9,8 @@ from skillmemd.project_memory.markdown import Document, Section
 from skillmemd.project_memory.scopes import Scope
 
 ARCHIVE_INTERVAL = 50
+STARTED = "Started the project memory."
+COMMITTED = "Committed: "
 _LOG = "logs/session-log.md"
 _ENTRY = re.compile(r"(?:Task|Note after task) (\d{1,9})\b")
 _ARCHIVE = re.compile(r"archive-t(\d{1,9})\.md$")
@@ -34,6 +36,25 @@ def last_task(folder: Folder, scopes: Iterable[Scope]) -> int:
                 text = folder.document(name).text
                 tasks += map(int, re.findall(r"^#{1,3} Task (\d{1,9})\b", text, re.MULTILINE))
     return max(tasks)
+
+
+def latest(folder: Folder, scopes: Iterable[Scope], count: int) -> list[tuple[str, list[str]]]:
+    """The last tasks, newest first: each one's title and lines, and any commits noted since."""
+    tasks: dict[int, tuple[str, list[str]]] = {}
+    commits: list[tuple[int, list[str]]] = []
+    for each in scopes:
+        for name in live_logs(folder, each):
+            log = folder.document(name)
+            for task, entry in _entries(log):
+                lines = [line for line in log.lines[entry.body : entry.end] if line.strip()]
+                if entry.title.startswith("Task"):
+                    tasks[task] = each.label(entry.title), lines
+                elif lines and lines[0].startswith(COMMITTED):
+                    commits.append((task, lines))
+    for task, lines in commits:
+        tasks.get(task, ("", []))[1].extend(lines)
+    worth_telling = (tasks[task] for task in sorted(tasks, reverse=True))
+    return [entry for entry in worth_telling if not "".join(entry[1]).startswith(STARTED)][:count]
 
 
 def append(folder: Folder, scope: Scope, title: str, now: float, text: Sequence[str]) -> str:

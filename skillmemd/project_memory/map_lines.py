@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from skillmemd.core.secrets import redact
 from skillmemd.project_memory.layout import importance, parent_of
 from skillmemd.project_memory.markdown import Document, safe_line
+from skillmemd.project_memory.redaction import redact
 from skillmemd.project_memory.scopes import Scope
 
 _ENTRY = re.compile(r"\s*[-*+] +[*\[]{0,2}`([^`]+)`")

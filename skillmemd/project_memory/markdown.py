@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from skillmemd.core.secrets import redact
+from skillmemd.project_memory.redaction import redact
 from skillmemd.text import SavedText, decode_text, one_line
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|$)")

@@ -152,6 +152,31 @@ class Maps:
             self._described.add(digest(written))
         return written not in ("", line)
 
+    def knows(self, path: str) -> bool:
+        return path in self._files or (path.endswith("/") and bool(self._describer.under(path)))
+
+    def written(self) -> list[Entry]:
+        """The entries that a person or an agent wrote, or added to."""
+        return [
+            entry
+            for each in self._scopes
+            for entry in self._every_entry(self._folder.document(each.map), each)
+            if not self._is_ours(entry)
+        ]
+
+    def replace_written(self, path: str, lines: list[str]) -> None:
+        """Make `lines` all that the maps say of a path. With none, it speaks for itself again."""
+        home = owner(self._scopes, path)
+
+        def change(scope: Scope, document: Document) -> None:
+            entries = self._every_entry(document, scope)
+            remove_entries(document, scope, [entry for entry in entries if entry.path == path])
+            if scope == home and (lines or self.knows(path)):
+                self._add(document, scope, [path], {path: lines})
+
+        for each in dict.fromkeys((home, ROOT)):
+            self._folder.edit(each.map, partial(change, each))
+
     def _add_note(self, document: Document, entry: Entry, description: str) -> str:
         """Below the entry, in the place of an agent's earlier note that nobody has edited."""
         note, end = entry.note(description), entry.start + len(entry.lines)

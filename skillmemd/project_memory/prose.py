@@ -7,10 +7,11 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from skillmemd.core.secrets import redact
+from skillmemd.project_memory.redaction import redact
 from skillmemd.text import one_line
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
+_LONGEST = 50_000
 #: The roles of reStructuredText, and its links.
 _ROLE = re.compile(r":[\w:]{1,20}:`[~!.]*([^`<]{1,200}?)(?: <[^>]{1,200}>)?`")
 _LINK = re.compile(r"(?<!`)`([^`<]{1,200}?)(?: <[^>]{1,300}>)?`__?(?!\w)")
@@ -43,6 +44,13 @@ def passages(name: str, text: str) -> list[Passage]:
         elif opener.level == 0 and _reads_as_prose(token):
             passage.paragraphs.append(_words(token))
     return found
+
+
+def prose_of(markdown: str) -> list[str]:
+    """Every paragraph, heading and bullet, redacted, without the blocks of code."""
+    tokens = _MARKDOWN.parse(redact(markdown)[-_LONGEST:])
+    texts = (_words(token) for token in tokens if token.type == "inline")
+    return [text if text.endswith(":") else ended(text) for text in texts if text]
 
 
 def definition(document: list[Passage], names: Sequence[str]) -> str:

@@ -6,29 +6,23 @@ import stat
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct
 
-from skillmemd.core.secrets import redact
 from skillmemd.errors import BadRequest
 from skillmemd.model import Problem
 from skillmemd.paths import Paths
-from skillmemd.project_memory import downloads, drift, recovery, state
+from skillmemd.project_memory import downloads, drift, knowledge, recovery, sharing, state
 from skillmemd.project_memory.approvals import Place
-from skillmemd.project_memory.folder import NAME, Folder, Unusable, open_folder
+from skillmemd.project_memory.folder import NAME, Folder, Unusable
 from skillmemd.project_memory.health import examine_archives, git_operation, is_binary, links
 from skillmemd.project_memory.markdown import Document, safe_line
-from skillmemd.project_memory.open_memory import OpenMemory
-from skillmemd.project_memory.quoting import as_notes
+from skillmemd.project_memory.open_memory import OpenMemory, open_place
+from skillmemd.project_memory.redaction import redact
 from skillmemd.project_memory.state import STATE
 from skillmemd.project_memory.words import Wording, wording
 from skillmemd.text import plain
 
-#: The most characters in what a session is told at its start.
-OPENING_LIMIT = 4600
-#: The rest is for the sentences around state.md.
-OPENING_STATE = OPENING_LIMIT - 800
 _SEARCHED_BYTES = 16 * 1024 * 1024
 
 
@@ -38,7 +32,7 @@ class Shown(Struct, frozen=True):
     task: int
     text: str
     files: list[str]
-    #: Whether this is the main worktree's memory, used by a worktree that has none.
+    #: Whether the state and the log are in another worktree.
     shared: bool
 
 
@@ -54,11 +48,13 @@ class Checked(Struct, frozen=True):
     ok: bool
     task: int
     problems: list[Problem]
+    #: What could be better, though nothing is wrong.
+    advice: list[str]
 
 
 def show(place: Place, name: str) -> Shown:
     name = name.removeprefix(f"{NAME}/") or STATE
-    with open_folder(place.root, lock=False) as folder:
+    with open_place(place, lock=False) as folder:
         names = list(folder.files(depth=5))
         status = folder.status(name)
         data = None if status and stat.S_ISDIR(status.st_mode) else folder.read(name)
@@ -73,11 +69,11 @@ def show(place: Place, name: str) -> Shown:
     )
 
 
-def search(root: Path, query: str, limit: int) -> list[Hit]:
+def search(place: Place, query: str, limit: int) -> list[Hit]:
     wanted = wording(query).stems or frozenset(wording(query).words)
     # Stemming every line of every log would be slow; a stem's start finds the candidates.
     hint = re.compile("|".join(re.escape(stem[:3]) for stem in wanted), re.IGNORECASE)
-    with open_folder(root, lock=False) as folder:
+    with open_place(place, lock=False) as folder:
         passages = [
             (hit, _matched(wanted, words))
             for hit in _passages(folder)
@@ -97,12 +93,12 @@ def search(root: Path, query: str, limit: int) -> list[Hit]:
     ]
 
 
-def check(paths: Paths, root: Path, now: float) -> Checked:
+def check(paths: Paths, place: Place, now: float) -> Checked:
     problems: list[tuple[str, str]] = []
-    if operation := git_operation(root):
+    if operation := git_operation(place.checkout):
         problems.append(("", f"A git {operation} is under way. Nothing is written until it ends."))
-    with open_folder(root, lock=False) as folder:
-        memory = OpenMemory(paths, root, folder, now)
+    with open_place(place, lock=False) as folder:
+        memory = OpenMemory(paths, place, folder, now, asked=True)
         findings = memory.findings()
         problems += [
             (
@@ -114,6 +110,11 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
         problems += [(f.name, f.message) for f in examine_archives(folder, memory.scopes)]
         for name in sorted({*links(folder, memory.scopes)} - {f.name for f in findings}):
             problems.append((name, f"`{name}` is a link, which is not followed. Replace it."))
+        for name in {each.knowledge for each in memory.scopes} - {f.name for f in findings}:
+            problems += [
+                (name, f"{topic!r} has two current approaches in `{name}`. Keep one.")
+                for topic in knowledge.doubled(folder.document(name))
+            ]
         task = memory.record.task
         if not any(found.blocks or found.name == STATE for found in findings):
             task, current = memory.highest_task(), folder.document(STATE)
@@ -122,7 +123,9 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
             if request := state.compression_request(current):
                 problems.append((STATE, request))
             resolved = folder.document(drift.RESOLVED_FILE)
-            for lost in drift.find_lost(current, memory.past(findings), resolved):
+            for lost in drift.find_lost(
+                current, memory.past(findings), resolved, memory.record.seen
+            ):
                 problems.append(
                     (STATE, f"Gone without being resolved, and will return: {lost.text}")
                 )
@@ -131,24 +134,7 @@ def check(paths: Paths, root: Path, now: float) -> Checked:
     found = [
         Problem(plain(str(folder.path / name)), safe_line(text, 600)) for name, text in problems
     ]
-    return Checked(not found, task, found)
-
-
-def opening(root: Path, warning: str = "") -> str:
-    """What a session is told at its start: at most `OPENING_LIMIT` characters."""
-    document = Document()
-    with suppress(Unusable), open_folder(root, lock=False) as folder:
-        document = folder.document(STATE)
-    text = "" if is_binary(document) else _fit_to_show(document)
-    after = [
-        "Keep them current with skillmem's memory_* tools, and end each task with memory_log.",
-        state.compression_request(document),
-        safe_line(warning, 240),
-    ]
-    if len(text) > OPENING_STATE:
-        text = text[:OPENING_STATE].rpartition("\n")[0] or text[:OPENING_STATE]
-        after.insert(0, "The notes are cut short here; memory_read gives the rest.")
-    return "\n".join([as_notes(STATE, text), *filter(None, after)])
+    return Checked(not found, task, found, sharing.advice(place.checkout, memory.sharing))
 
 
 def _matched(wanted: frozenset[str], words: Wording) -> dict[str, float]:
@@ -179,5 +165,7 @@ def _passages(folder: Folder) -> Iterator[Hit]:
             for index in sorted({*headings, *texts}):
                 if index in headings:
                     heading = headings[index]
+                elif knowledge.END.fullmatch(texts[index]) or state.LAST_TASK.match(texts[index]):
+                    continue
                 elif index not in document.literal or texts[index] in visible:
                     yield Hit(name, index + 1, heading, texts[index], 0)

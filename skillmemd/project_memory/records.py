@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from skillmemd.atomic import write_atomic
+from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 from skillmemd.stamps import Stamp
 from skillmemd.store.documents import DamagedFile, read_document
@@ -35,6 +36,18 @@ class Record(Struct):
     generated: set[int] = set()
     #: The same for the lines that an agent gave, which only an agent may replace.
     described: set[int] = set()
+    #: By the digest of a path, that of its description when the map and descriptions.md agreed.
+    agreed: dict[int, int] = {}
+    #: By the digest of a note's words, the first and last version of the state that held it.
+    seen: dict[int, tuple[int, int]] = {}
+    #: By the digest of a line of active work, the task at which it appeared.
+    active: dict[int, int] = {}
+    #: Whether git saw every file when we last wrote.
+    whole: bool = True
+    #: Whether the next session is to be asked for an overview.
+    wants_overview: bool = False
+    #: When we first wrote here. A worktree's earlier commits are no task of ours.
+    since: float = 0.0
 
 
 class Inventory(Struct):
@@ -45,6 +58,8 @@ class Inventory(Struct):
     files: dict[str, str] = {}
     #: Size and time of those that we had to read ourselves.
     stamps: dict[str, tuple[int, int]] = {}
+    #: How far the reflog went.
+    reflog: str = ""
 
 
 _Stored = TypeVar("_Stored", Record, Inventory)
@@ -67,15 +82,21 @@ class Records:
     def save(self, value: Record | Inventory) -> None:
         write_atomic(self._path(type(value)), msgspec.json.encode(value))
 
-    def begin(self) -> None:
-        """Leave word for the next daemon, should this one be killed while it writes."""
-        write_atomic(self._folder / "unfinished", os.fsencode(self._root))
+    def begin(self) -> bool:
+        """Leave word for the next daemon, should this one be killed. Says whether one was."""
+        return not write_atomic(self._folder / "unfinished", os.fsencode(self._root))
 
     def finish(self) -> None:
         (self._folder / "unfinished").unlink(missing_ok=True)
 
     def _path(self, kind: type) -> Path:
         return self._folder / f"{kind.__name__.lower()}.json"
+
+
+def wants_overview(paths: Paths, root: Path) -> bool:
+    with suppress(OSError, SkillmemError):
+        return (Records(paths, root).load(Record) or Record()).wants_overview
+    return False
 
 
 def unfinished(paths: Paths) -> list[Path]:

@@ -33,6 +33,10 @@ class Scope(NamedTuple):
     def knowledge(self) -> str:
         return self.file("knowledge-base.md")
 
+    def label(self, topic: str) -> str:
+        """How the state names one of its topics."""
+        return f"{topic} ({self.name})" if self.name else topic
+
     def map_header(self) -> list[str]:
         return [self._title("Project map"), *(["", f"Folder: `{self.folder}`"] * bool(self.folder))]
 

@@ -10,6 +10,10 @@ STATE = "state.md"
 MAX_LINES = 40
 _COUNTER = re.compile(r"([\s#>*_-]*Task(?: counter)?[*_]*:[\s*_`]*(?:Task: *)?)(\d{1,9})\b", re.I)
 _NOTHING = re.compile(r"[\s_*(]*(none|nothing|n/a)\b( \w+){0,2}[\s_*).]*$|\W*$", re.I)
+#: Our own line of active work. It repeats the log, so it is no note.
+LAST_TASK = re.compile(r"(?:- )?Last task \(\d+\): ")
+#: The lines of further sub-projects are not held against the limit: nobody could compress them.
+_SUB_PROJECTS_COUNTED = 6
 HOW_TO_RESOLVE = (
     '<!-- Tick a thread or decision to close it: "- [x] ...". A deleted one returns. -->'
 )
@@ -39,7 +43,6 @@ SHIFTS = Kind("Recent shifts", r"\bshifts?\b")
 SUB_PROJECTS = Kind("Sub-projects", r"\bsub-? ?projects?\b")
 RESOLVED = Kind("Resolved", r"^\W*(recently )?(resolved|closed|done|completed)\b")
 ATTENTION = Kind("Needs attention", r"^needs attention$")
-#: What a reader needs most comes first, because a very long state is cut for the agent.
 _ORDER = (OVERVIEW, ATTENTION, ACTIVE, THREADS, DECISIONS, SHIFTS, SUB_PROJECTS)
 
 
@@ -86,6 +89,7 @@ def notes(document: Document, kind: Kind | None = None) -> list[Item]:
         if (kind is None or any(start <= item.start < end for start, end in spans))
         and not _NOTHING.match(item.text[:80])
         and not _COUNTER.match(item.text[:80])
+        and not LAST_TASK.match(item.text)
     ]
 
 
@@ -122,13 +126,19 @@ def set_flags(document: Document, flags: Sequence[str], ours: re.Pattern[str]) -
         document.drop_if_empty(ATTENTION.title)
 
 
+def excess(document: Document) -> int:
+    """By how many lines it is too long."""
+    statuses = len(notes(document, SUB_PROJECTS))
+    return len(document.lines) - max(statuses - _SUB_PROJECTS_COUNTED, 0) - MAX_LINES
+
+
 def compression_request(document: Document) -> str:
-    if len(document.lines) <= MAX_LINES:
+    if excess(document) <= 0:
         return ""
     return (
         f"state.md has {len(document.lines)} lines. Please compress it to {MAX_LINES} with "
         "memory_update_state: resolve what is settled or filed in the knowledge base, and merge "
-        "related lines by rewording them."
+        "related lines by rewording them. Otherwise its oldest decisions go to the knowledge base."
     )
 
 

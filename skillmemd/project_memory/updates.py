@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from skillmemd.errors import BadRequest
-from skillmemd.project_memory import drift, knowledge, state
+from skillmemd.project_memory import descriptions, drift, knowledge, state
+from skillmemd.project_memory.folder import DESCRIPTIONS
 from skillmemd.project_memory.map_lines import can_be_listed
 from skillmemd.project_memory.markdown import Document, Item, redacted, safe_line
 from skillmemd.project_memory.open_memory import OpenMemory
@@ -103,6 +104,9 @@ def update_state(memory: OpenMemory, update: StateUpdate) -> str:
         raise BadRequest("`status` is for sub-projects. Use `overview` or `active` for the whole.")
     memory.bring_up_to_date()
     _apply(memory, partial(_update, update, statuses))
+    memory.record.wants_overview &= not update.overview
+    if update.active is not None:
+        memory.record.active.clear()
     return STATE
 
 
@@ -110,10 +114,10 @@ def update_knowledge(memory: OpenMemory, update: KnowledgeUpdate, folder: str) -
     """`folder` is where in the project the agent works. Returns the file that has the topic."""
     topic = knowledge.topic_name(update.topic)
     home = _home_of(memory, topic, update.sub_project) or owner(memory.scopes, folder)
-    edit, name = memory.folder.edit, home.knowledge
+    edit, name = memory.edit_knowledge, home.knowledge
     if update.action == "archive":
         edit(name, lambda document: knowledge.archive(document, topic, update.reason))
-        _apply(memory, partial(_decide, _label(home, topic), ""))
+        _apply(memory, partial(_decide, home.label(topic), ""))
         return name
     if update.action != "record":
         _reorganise(memory, update, home, topic)
@@ -124,7 +128,7 @@ def update_knowledge(memory: OpenMemory, update: KnowledgeUpdate, folder: str) -
         edit(name, lambda file: knowledge.record(file, topic, approach, update.reason, context))
     if approach:
         # The next session is shown only the state, so a decision needs a line there too.
-        _apply(memory, partial(_decide, _label(home, topic), sentences(approach, 2, 240)))
+        _apply(memory, partial(_decide, home.label(topic), sentences(approach, 2, 240)))
     return name
 
 
@@ -133,19 +137,30 @@ def describe_file(memory: OpenMemory, path: str, description: str, usage: str, f
     if not description.strip():
         raise BadRequest("The description is empty. Say what the file does.")
     for base in ("", folder):
-        real = os.path.join(memory.root, base, path) if "\0" not in path else ""
-        inside = os.path.relpath(real or "/", memory.root)
+        real = os.path.join(memory.checkout, base, path) if "\0" not in path else ""
+        inside = os.path.relpath(real or "/", memory.checkout)
         if inside.split("/")[0] not in (".", "..") and os.path.lexists(real):
             inside += "/" * (os.path.isdir(real) and not os.path.islink(real))
             if can_be_listed(inside):
                 text = f"{description} Usage: {usage}" if usage.strip() else description
-                home = owner(memory.scopes, inside)
-                if memory.maps.describe(home, inside, text):
-                    memory.notes.append("The description that was there stays; yours is below it.")
-                return home.map
+                return _describe(memory, inside, text)
     raise BadRequest(
-        f"{safe_line(path, 200)!r} is no file of {memory.root}. Give its path from there."
+        f"{safe_line(path, 200)!r} is no file of {memory.checkout}. Give its path from there."
     )
+
+
+def _describe(memory: OpenMemory, path: str, text: str) -> str:
+    if memory.folder.lasting:
+        memory.folder.edit(
+            DESCRIPTIONS, partial(descriptions.add, path, text, memory.record.described)
+        )
+        return DESCRIPTIONS
+    home = owner(memory.scopes, path)
+    memory.share_descriptions()
+    if memory.maps.describe(home, path, text):
+        memory.notes.append("The description that was there stays; yours is below it.")
+    memory.share_descriptions()
+    return home.map
 
 
 def _apply(memory: OpenMemory, change: Callable[[_Edit], None]) -> None:
@@ -218,8 +233,8 @@ def _reorganise(memory: OpenMemory, update: KnowledgeUpdate, home: Scope, topic:
             remove = partial(knowledge.remove_excerpts, name=source, blocks=blocks)
         moves.append((origin, add, remove))
     for origin, add, remove in moves:
-        memory.folder.edit(home.knowledge, add)
-        memory.folder.edit(origin.knowledge, remove)
+        memory.edit_knowledge(home.knowledge, add)
+        memory.edit_knowledge(origin.knowledge, remove)
 
 
 def _home_of(memory: OpenMemory, topic: str, sub_project: str) -> Scope | None:
@@ -232,10 +247,6 @@ def _home_of(memory: OpenMemory, topic: str, sub_project: str) -> Scope | None:
 def _holders(memory: OpenMemory, topic: str) -> list[Scope]:
     read = memory.folder.document
     return [each for each in memory.scopes if knowledge.find_topic(read(each.knowledge), topic)]
-
-
-def _label(scope: Scope, topic: str) -> str:
-    return f"{topic} ({scope.name})" if scope.name else topic
 
 
 def _begins(item: Item, name: str) -> bool:

@@ -1,11 +1,12 @@
 """Comparing notes by their words, for search and for telling a rewording from a new thread."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 import Stemmer
 
-from skillmemd.core.secrets import redact
+from skillmemd.project_memory.redaction import redact
 
 # Grammar, and the verbs of any to-do list: neither says what a note is about.
 _FILLER = frozenset(
@@ -56,6 +57,13 @@ def _siblings(one: Wording, other: Wording) -> bool:
     only_one, only_other = one.stems - other.stems, other.stems - one.stems
     if all(any(stem.isdigit() for stem in only) for only in (only_one, only_other)):
         return True
-    if len(one.words) != len(other.words) or not (only_one and only_other):
-        return False
-    return sum(a != b for a, b in zip(one.words, other.words, strict=True)) == 1
+    # They begin and end alike, and each has a short subject of its own in between.
+    start = _alike(one.words, other.words)
+    end = _alike(one.words[start:][::-1], other.words[start:][::-1])
+    between = max(len(one.words), len(other.words)) - start - end
+    return bool(only_one and only_other) and between <= (3 if end else 1)
+
+
+def _alike(one: tuple[str, ...], other: tuple[str, ...]) -> int:
+    """How many words they begin with in common."""
+    return len(list(takewhile(bool, map(str.__eq__, one, other))))

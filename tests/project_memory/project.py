@@ -2,10 +2,12 @@
 
 import os
 import re
+from copy import copy
 
 from skillmemd.project_memory import reading, updates
+from skillmemd.project_memory.approvals import place_for_init
 from skillmemd.project_memory.cold_start import initialise
-from skillmemd.project_memory.cycle import run_cycle
+from skillmemd.project_memory.cycle import Turn, run_cycle
 from skillmemd.project_memory.open_memory import writing
 
 NOW = 1_780_000_000.0
@@ -46,36 +48,63 @@ class Project:
     def git(self, *args):
         return self.home.git(self.root, *args)
 
-    def commit(self):
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "Add the shop")
+    @property
+    def place(self):
+        return place_for_init(self.paths, self.root)
 
-    def init(self):
-        self.started = initialise(self.paths, self.root, NOW)
+    def beside(self, name):
+        """A clone or a worktree that git has put beside this project."""
+        other = copy(self)
+        other.root = self.root.with_name(name)
+        other.memory = other.root / ".memory"
+        return other
+
+    def clone(self, name):
+        self.git("clone", "-q", ".", f"../{name}")
+        return self.beside(name)
+
+    def status(self):
+        return self.git("status", "--porcelain", "-uall")
+
+    def end_turn(self, **turn):
+        return run_cycle(self.paths, self.place, NOW, Turn(**turn), asked=False)
+
+    def commit(self, subject="Add the shop"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", subject)
+
+    def init(self, sharing=None):
+        self.started = initialise(self.paths, self.place, NOW, sharing)
         return self
 
+    def init_whole(self):
+        """A memory of which git sees every file, as earlier releases made them."""
+        self.init("local")
+        (self.memory / ".gitignore").unlink()
+        return self.init()
+
     def cycle(self, summary="", **options):
-        return run_cycle(self.paths, self.root, NOW, summary, **options)
+        return run_cycle(self.paths, self.place, NOW, Turn(summary, **options))
 
     def run_to(self, task):
         while self.cycle("Routine work.").task < task:
             pass
 
     def update(self, **fields):
-        with writing(self.paths, self.root, NOW) as memory:
+        with writing(self.paths, self.place, NOW) as memory:
             return updates.update_state(memory, updates.StateUpdate(**fields))
 
     def know(self, topic, within="", **fields):
-        with writing(self.paths, self.root, NOW) as memory:
+        with writing(self.paths, self.place, NOW) as memory:
             update = updates.KnowledgeUpdate(topic=topic, **fields)
             return updates.update_knowledge(memory, update, within)
 
     def describe(self, path, description, usage=""):
-        with writing(self.paths, self.root, NOW) as memory:
+        with writing(self.paths, self.place, NOW) as memory:
             return updates.describe_file(memory, path, description, usage, "")
 
     def problems(self):
-        return " ".join(p.message for p in reading.check(self.paths, self.root, NOW).problems)
+        return " ".join(p.message for p in reading.check(self.paths, self.place, NOW).problems)
 
     def read(self, name="state.md"):
         return (self.memory / name).read_text()

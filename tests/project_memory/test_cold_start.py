@@ -27,6 +27,8 @@ ORIGINAL = {
 def test_a_cold_start_uses_the_projects_own_words(home, git):
     shop = Project(home, SHOP, git=git).init()
     assert set(shop.files()) == {
+        ".gitignore",
+        ".gitattributes",
         "state.md",
         "project-map.md",
         "knowledge-base.md",
@@ -257,3 +259,13 @@ def test_files_that_say_nothing_share_a_line_and_hide_no_newcomer(home):
         (project.root / name).unlink()
     project.cycle()
     assert project.line_of("*") is None
+
+
+def test_a_map_that_is_read_up_to_the_middle_of_a_character_keeps_its_sub_project(home):
+    mono = Project(home, {"包/package.json": "{}"}, git=False).init()
+    (mono.memory / "sub/包").rename(mono.memory / "sub/renamed")
+    for padding in range(3):
+        text = f"Folder: `包/`\n{' ' * padding}{'語' * 700}\n"
+        mono.write(".memory/sub/renamed/project-map.md", text)
+        assert mono.know("Topic", within="包/", approach="Way.") == "sub/renamed/knowledge-base.md"
+        (mono.memory / "sub/renamed/knowledge-base.md").unlink()

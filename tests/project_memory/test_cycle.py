@@ -28,8 +28,9 @@ def test_a_turn_with_no_summary_and_no_change_is_no_task(repository):
     repository.write(".gitattributes", "*.txt text=auto\n")
     repository.write("notes.txt", "saved on\r\nWindows\r\n")
     assert repository.cycle().counted
-    before = repository.files()
     repository.commit()
+    assert not repository.cycle().counted
+    before = repository.files()
     repository.write("build/more.txt", "ignored")
     (repository.root / "README.md").touch()
     assert not repository.cycle("  ").counted
@@ -58,7 +59,7 @@ def test_the_map_and_the_entry_follow_the_disk(home, git):
 def test_work_that_was_committed_within_the_turn_is_seen(repository):
     repository.write("shop/cart.py", "changed")
     repository.commit()
-    assert repository.cycle().entry == "Changed `shop/cart.py`."
+    assert repository.cycle().entry == "Committed: Add the shop.\nChanged `shop/cart.py`."
 
 
 def test_a_written_description_survives_a_change_a_move_and_a_deletion(repository):

@@ -113,6 +113,7 @@ def test_replaced_lines_are_kept_and_close_no_thread(shop):
         ("Need to decide whether caching is worth it", "Is caching worth it?", True),
         ("决定是否使用缓存", "是否使用缓存还没有决定", True),
         (LOGIN, UPLOAD, False),
+        ("Does JSON export need a test on Windows?", "Does Fuzzing need a test on Windows?", False),
         ("Review pull request 12", "Pull request 31 needs review", False),
         ("Migrate the invoices table", "Add an index to the users table", False),
     ],
@@ -144,3 +145,19 @@ def test_replacing_a_section_leaves_a_thread_that_is_labelled_in_its_line(shop):
     shop.replace("- Painting the shed\n", "- **Open question:** Which colour?\n")
     shop.update(active=["Mowing"])
     assert "Which colour?" in shop.read()
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Does JSON export need a test on Windows?", "Does Fuzzing need a test on Windows?"),
+        ("Migrate the invoices table", "Invoice table migration (blocked on review)"),
+    ],
+)
+def test_lines_that_once_stood_together_are_never_each_others_rewording(shop, first, second):
+    shop.update(threads=[first])
+    shop.run_to(20)
+    shop.update(threads=[second])
+    shop.replace(f"- {first}\n", "")
+    assert first in shop.problems()
+    assert shop.cycle(f"Thought about this: {first}").restored == [first]

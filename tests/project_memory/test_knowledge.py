@@ -104,18 +104,18 @@ def test_every_field_is_redacted(mono):
 def test_search_finds_other_forms_of_a_word_and_prefers_current_notes(shop):
     shop.cycle("Looked at invoices.")
     shop.know("Billing", approach="Each invoice is numbered by year.")
-    hits = reading.search(shop.root, "numbering invoices", 10)
+    hits = reading.search(shop.place, "numbering invoices", 10)
     assert {hit.file for hit in hits[:2]} == {BASE, "state.md"}
     assert hits[-1].file == "logs/session-log.md"
     assert (
         hits[0].text.removeprefix("Billing: ")
         in shop.read(hits[0].file).split("\n")[hits[0].line - 1]
     )
-    assert reading.search(shop.root, "zeppelin", 10) == []
+    assert reading.search(shop.place, "zeppelin", 10) == []
 
 
 def test_search_finds_a_word_by_its_start_and_prefers_the_whole_word(shop):
     shop.know("Storage", approach="Orders go to PostgreSQL.")
-    assert "PostgreSQL" in reading.search(shop.root, "postgres", 1)[0].text
+    assert "PostgreSQL" in reading.search(shop.place, "postgres", 1)[0].text
     shop.cycle("Tuned Postgres.")
-    assert reading.search(shop.root, "postgres", 1)[0].text == "Tuned Postgres."
+    assert reading.search(shop.place, "postgres", 1)[0].text == "Tuned Postgres."

@@ -10,6 +10,8 @@ from skillmemd.project_memory import reading
 from skillmemd.project_memory.approvals import Place
 from skillmemd.project_memory.folder import open_folder
 from skillmemd.project_memory.open_memory import Paused
+from skillmemd.project_memory.start_note import start_note
+from tests.project_memory.project import MONOREPO, SHOP, Project
 from tests.support.home import GIT
 
 DAMAGE = {
@@ -44,7 +46,8 @@ def test_a_corrupt_state_is_kept_aside_and_rebuilt_from_the_snapshot(shop, damag
     assert "attention" not in shop.read() and shop.problems() == ""
 
 
-def test_missing_files_are_made_again_and_flagged_for_a_while(mono):
+def test_missing_files_are_made_again_and_flagged_for_a_while(home):
+    mono = Project(home, MONOREPO).init_whole()
     for name in ("state.md", "project-map.md", "sub/api/knowledge-base.md"):
         (mono.memory / name).unlink()
     mono.cycle("Carried on.")
@@ -84,7 +87,8 @@ def test_an_ordinary_edit_is_not_corruption(shop, edit):
     assert "\nTask: 2\n" in shop.read() and not (shop.memory / "corrupt").exists()
 
 
-def test_the_counter_never_goes_back(repository):
+def test_the_counter_never_goes_back(home):
+    repository = Project(home, SHOP).init_whole()
     repository.commit()
     repository.run_to(5)
     repository.git("checkout", "--", ".memory")
@@ -98,7 +102,8 @@ def test_the_counter_never_goes_back(repository):
 
 
 @pytest.mark.parametrize("operation", ["merge", "rebase"])
-def test_nothing_is_written_during_a_merge_or_over_conflict_markers(repository, operation):
+def test_nothing_is_written_during_a_merge_or_over_conflict_markers(home, operation):
+    repository = Project(home, SHOP).init_whole()
     repository.commit()
     for branch in ("other", "main"):
         repository.git("checkout", "-qB", branch, "main")
@@ -150,9 +155,9 @@ def test_no_link_leads_out(shop, tmp_path, name):
     seen = []
     for work in (
         lambda: shop.cycle("Worked."),
-        lambda: reading.search(shop.root, "private words", 10),
+        lambda: reading.search(shop.place, "private words", 10),
         lambda: reading.show(Place(shop.root, shop.root), name),
-        lambda: reading.opening(shop.root),
+        lambda: start_note(shop.root),
         shop.init,
     ):
         try:
