@@ -1,5 +1,6 @@
 """Writes that a kill at any moment cannot tear, and the lock that makes one writer."""
 
+import errno
 import fcntl
 import os
 import stat
@@ -62,7 +63,47 @@ def write_atomic(path: Path, data: bytes | bytearray, *, mode: int = 0o600) -> b
     return True
 
 
+def is_mounted(real: Path, error: OSError) -> bool:
+    """Whether a file could not be replaced because it is mounted by itself, as in a container."""
+    if error.errno in (errno.EROFS, errno.EACCES) and real.is_file():
+        return real.stat().st_dev != real.parent.stat().st_dev
+    return error.errno == errno.EBUSY
+
+
+def write_in_place(path: Path, data: bytes | bytearray) -> None:
+    """For a file that cannot be replaced. It is never empty, and a full disk leaves it whole."""
+    descriptor = os.open(path, os.O_WRONLY)
+    try:
+        size = os.fstat(descriptor).st_size
+        try:
+            # The growth goes first: only that needs more room.
+            _write_at(descriptor, data[size:], size)
+        except OSError:
+            os.ftruncate(descriptor, size)
+            raise
+        _write_at(descriptor, data[:size], 0)
+        os.ftruncate(descriptor, len(data))
+        sync_file(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _write_at(descriptor: int, data: bytes | bytearray, offset: int) -> None:
+    while data:
+        written = os.pwrite(descriptor, data, offset)
+        data, offset = data[written:], offset + written
+
+
 def _replace(real: Path, data: bytes | bytearray, mode: int) -> None:
+    try:
+        _rename_onto(real, data, mode)
+    except OSError as error:
+        if not is_mounted(real, error):
+            raise
+        write_in_place(real, data)
+
+
+def _rename_onto(real: Path, data: bytes | bytearray, mode: int) -> None:
     descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, f".{real.name[:64]}.", real.parent)
     try:
         with open(descriptor, "wb") as file:

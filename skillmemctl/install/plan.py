@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from skillmemctl.install.dotfiles import repository_notes
 from skillmemctl.install.services import Service, service_for
 from skillmemctl.install.survey import Key, Survey
 from skillmemctl.install.talk import listed, short
@@ -45,6 +46,7 @@ class Plan:
         self.download = False
         #: What is good to know, and needs no answer.
         self.notes = [*self.survey.warnings, *self.survey.unclaimed_folders()]
+        self.notes += repository_notes(paths, self.survey.agents)
         self.service = None if options.no_service else self._service()
         #: The embedding model, if it is still to be downloaded.
         self.model = "" if options.no_model else self._missing_model()

@@ -1,6 +1,8 @@
 """`setup`: show the plan, ask, carry it out, and say what was found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+import msgspec
 
 from skillmemctl.client import call
 from skillmemctl.install.demo import run_demo
@@ -11,7 +13,10 @@ from skillmemctl.install.summary import print_summary, read_history
 from skillmemctl.install.talk import ask, bullets, counted, listed, paragraph, short
 from skillmemctl.render.table import say
 from skillmemd.config import edit_config
+from skillmemd.core.plan import Outcome
+from skillmemd.doctor.wiring import overruled_hooks
 from skillmemd.errors import SkillmemError
+from skillmemd.inject.launch import launch_for
 from skillmemd.inject.launchers import install_launchers
 from skillmemd.paths import Paths
 from skillmemd.routing.download import download_model
@@ -108,21 +113,32 @@ def _carry_out(plan: Plan) -> None:
         _start_as_service(plan.service)
     start_daemon(paths)
     call("reload")
-    problems = call("wire", take_over=plan.take_over)["problems"]
+    wired = msgspec.convert(call("wire", take_over=plan.take_over), Outcome)
     read_history()
     uses = print_summary()
     say()
     if plan.turns_adaptive_on and (uses >= ENOUGH_USES or _accepts_a_guess(plan, uses)):
         call("set_adaptive", state="on")
-    for agent in plan.survey.agents.values():
-        if stopped := agent.hooks_stopped():
-            problems.append({"message": f"{agent.title}: {stopped}"})
     _say_what_is_next(plan)
-    if problems:
+    if problems := list(dict.fromkeys(_problems(plan, wired))):
         raise SkillmemError(
-            "\n".join(["Setup is done, except for this:", *(p["message"] for p in problems)])
+            "\n".join(["Setup is done, except for this:", *problems])
             + "\nThen run `skillmemctl setup` again."
         )
+
+
+def _problems(plan: Plan, wired: Outcome) -> Iterator[str]:
+    yield from (problem.message for problem in wired.problems)
+    failed = {problem.path for problem in wired.problems}
+    troubles = call("status")["problems"]
+    for agent in plan.survey.agents.values():
+        if stopped := agent.hooks_stopped():
+            yield f"{agent.title}: {stopped}"
+        elif not (failed or agent.hooks_in_place(launch_for(plan.paths))):
+            yield f"{agent.title}: {overruled_hooks(wired)}"
+        # Its switches may be in another file than its hooks.
+        for file in set(map(str, agent.switch_files())) - failed:
+            yield from (trouble for trouble in troubles if file in trouble)
 
 
 def _start_as_service(service: Service) -> None:

@@ -21,6 +21,7 @@ class Antigravity(Agent):
     folder = ".gemini/antigravity"
     has_hooks = True
     hooks_see_uses = True
+    follows_links = False
     instructions = ("../GEMINI.md",)
     project_instructions = ("AGENTS.md", "GEMINI.md", ".agents/rules/*.md")
 

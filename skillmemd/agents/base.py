@@ -12,9 +12,11 @@ from msgspec import Struct
 
 from skillmemd.agents.payloads import as_list, as_table
 from skillmemd.agents.places import Place
-from skillmemd.core.entries import lookup
+from skillmemd.agents.spellings import still_works
+from skillmemd.core.entries import lookup, strings
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
+from skillmemd.json_text import json_or_none
 from skillmemd.model import Copy, HookEvent, HookKind, Layout, Project, Skill
 from skillmemd.paths import expand
 from skillmemd.settings.document import read_settings
@@ -50,6 +52,7 @@ _FAULTS = {
 #: For these, every agent that we have run, except Claude Code, skips a skill.
 COMMON_REFUSALS = frozenset(("lowercase-file", "no-front-matter", "late-front-matter"))
 _MOST_RULE_FILES = 200
+_HOOK = "/bin/hook.py"
 
 
 class SkillsDir(Struct, frozen=True):
@@ -100,6 +103,10 @@ class Agent(Place):
     project_instructions: tuple[str, ...] = ("AGENTS.md",)
     #: The faults of a SKILL.md, as `SkillFile` names them, for which it skips the skill.
     refuses: frozenset[str] = frozenset()
+    #: Whether it reads a skill's folder through a link. If not, it gets copies.
+    follows_links: bool = True
+    #: The spellings of the home folder that it expands in an MCP server's settings.
+    expands: tuple[str, ...] = ()
     #: Whether it runs hooks of ours.
     has_hooks: bool = False
     #: Whether those hooks see every use, so that a bare read of its folders is somebody else's.
@@ -211,13 +218,20 @@ class Agent(Place):
     def hooks_in_place(self, launch: Launch) -> bool:
         """Whether its settings still call our hook when a session starts. Reads the disk."""
         starts = [event for event, kind in self.events.items() if kind == "session_start"]
+
+        def calls_hook(found: object) -> bool:
+            calls = (text for text in strings(found) if _HOOK in text)
+            return any(still_works(text, self.user_home) for text in calls)
+
         for want in self.wiring(launch, capture=False):
             if isinstance(want, OwnedFile):
-                if "hook.py" in want.text and "hook.py" not in saved_text(want.path):
+                text = saved_text(want.path) if _HOOK in want.text else None
+                # A plugin has the hook's arguments on a line of their own.
+                if text is not None and not calls_hook(json_or_none(text) or text.splitlines()):
                     return False
-            elif not starts or want.keys[-1] in starts:
-                there = setting(want.file, *want.keys)
-                if "hook.py" in str(want.value) and "hook.py" not in str(there):
+            else:
+                needed = (not starts or want.keys[-1] in starts) and _HOOK in str(want.value)
+                if needed and not calls_hook(setting(want.file, *want.keys)):
                     return False
         return True
 
@@ -252,7 +266,8 @@ class Agent(Place):
         server = as_table(setting(file, *keys, OUR_NAME))
         command = server.get("command")
         program = next(iter(as_list(command)), command)
-        if not isinstance(program, str) or not shutil.which(expand(program, self.user_home)):
+        usable = isinstance(program, str) and still_works(program, self.user_home, self.expands)
+        if not (usable and shutil.which(expand(str(program), self.user_home))):
             return f"{file} does not start skillmem's MCP server. Run `skillmemctl setup`."
         if server.get("enabled") is False or server.get("disabled") is True:
             return f"skillmem's MCP server is turned off in {file}. Turn it on there."

@@ -15,7 +15,6 @@ from skillmemd.agents.base import (
     OUR_NAME,
     ProjectPlugins,
     SkillsDir,
-    saved_text,
     setting,
 )
 from skillmemd.agents.claude_plugins import ClaudePlugins
@@ -31,6 +30,7 @@ from skillmemd.agents.payloads import (
     typed_slash,
 )
 from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
@@ -51,7 +51,15 @@ _NAMES_ALONE = 0.0001
 _DEFAULT_SHARE = 0.01
 #: The characters that the whole of a 1M window stands for, and those that its own skills take.
 _WINDOW, _BUNDLED = 3_000_000, 6500
-_SKILL_RULE = re.compile(r"Skill\((.+)\)")
+_SKILL_RULE = re.compile(r"Skill(?:\(/?(.*)\))?")
+#: One value of the wrong type makes it skip the file. These are the ones that people type.
+_CHECKED_SETTINGS: Mapping[str, tuple[type, str]] = {
+    **dict.fromkeys(("permissions", "env", "enabledPlugins", "statusLine"), (dict, "an object")),
+    **{f"permissions.{key}": (list, "a list") for key in ("allow", "deny", "ask")},
+    "model": (str, "text"),
+    "cleanupPeriodDays": (int, "a whole number"),
+    "includeCoAuthoredBy": (bool, "true or false"),
+}
 _PLAIN_NAME = re.compile(r"[\w.:@+-]+")
 #: It cuts a longer description.
 _LONGEST_DESCRIPTION = 1536
@@ -71,6 +79,7 @@ class Claude(SharedHooksAgent):
     shows_notices = True
     our_tools_size = 290
     reloads_links = True
+    expands = ("${HOME}",)
     prefers_project = False
     # A notification may have a line after its closing tag.
     fixed_openings = ("Implement the following plan:", "<task-notification>")
@@ -164,24 +173,38 @@ class Claude(SharedHooksAgent):
             ]
         return wants
 
+    @property
+    def _managed_files(self) -> list[Path]:
+        drop_ins = sorted(self.managed_folder.glob("managed-settings.d/*.json"))
+        return [self.managed_folder / "managed-settings.json", *drop_ins]
+
+    @staticmethod
+    def _project_files(project: Project) -> list[Path]:
+        """The last one wins. In a subfolder, it reads the root's local file, but not its other."""
+        tops = dict.fromkeys((project.root, project.start))
+        local = (Path(top, ".claude/settings.local.json") for top in tops)
+        return [Path(project.start, ".claude/settings.json"), *local]
+
     def hooks_stopped(self, project: Project | None = None) -> str:
-        names = ("settings.json", "settings.local.json")
-        folders = project.folders if project else ()
-        own = [folder / ".claude" / name for folder in folders for name in names]
-        managed = self.managed_folder / "managed-settings.json"
-        for file in own if project else (self.settings_file, managed):
-            keys = ("disableAllHooks", *["allowManagedHooksOnly"] * (file == managed))
-            if key := next((key for key in keys if setting(file, key) is True), ""):
-                return f"{key} in {file} stops its hooks. Take that key out."
-        if not project and setting(self.settings_file):
-            try:
-                json.loads(saved_text(self.settings_file))
-            except ValueError as error:
+        own = self._project_files(project) if project else [self.settings_file]
+        managed = [] if project else self._managed_files
+        for key, files in (("disableAllHooks", own + managed), ("allowManagedHooksOnly", managed)):
+            last = next((file for file in reversed(files) if setting(file, key) is not None), None)
+            if last and setting(last, key) is True:
+                cure = "Ask its administrator to take" if last in managed else "Take"
+                return f"{key} in {last} stops its hooks. {cure} that key out."
+        if project:
+            return ""
+        if setting(self.settings_file, "env", "CLAUDE_CODE_SIMPLE") in ("1", "true", 1):
+            return f"CLAUDE_CODE_SIMPLE in {self.settings_file} stops its hooks. Take that key out."
+        for keys, (kind, words) in _CHECKED_SETTINGS.items():
+            value = setting(self.settings_file, *keys.split("."))
+            if value is not None and not isinstance(value, kind):
                 return (
-                    f"It cannot read {self.settings_file} ({error}), so runs no hook. "
-                    "Take out the comment or trailing comma."
+                    f"It ignores all of {self.settings_file}, hooks included, because {keys} is "
+                    f"not {words}. Correct that value."
                 )
-        return ""
+        return strict_json_fault(self.settings_file)
 
     def shorten_listing(self) -> list[Entry]:
         return [Entry(self.settings_file, (_FRACTION,), _NAMES_ALONE)]
@@ -217,8 +240,9 @@ class Claude(SharedHooksAgent):
         return (lambda name: any(fnmatchcase(name, p) for p in patterns)) if patterns else None
 
     def _denied(self) -> list[str]:
-        rules = map(str, as_list(setting(self.settings_file, "permissions", "deny")))
-        return [found[1] for found in map(_SKILL_RULE.fullmatch, rules) if found]
+        files = (self.settings_file, *self._managed_files)
+        rules = (str(r) for file in files for r in as_list(setting(file, "permissions", "deny")))
+        return [found[1] or "*" for found in map(_SKILL_RULE.fullmatch, rules) if found]
 
     def _denial(self, name: str) -> Entry:
         return Entry(self.settings_file, ("permissions", "deny"), f"Skill({name})", item=True)

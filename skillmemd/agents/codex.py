@@ -34,11 +34,14 @@ from skillmemd.agents.plugin_folders import (
     skill_dirs,
 )
 from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
+from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Project, Skill
+from skillmemd.settings.files import read_bytes
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
 from skillmemd.transcripts.jsonl import JsonLines
 
+_REQUIREMENTS = Path("/etc/codex/requirements.toml")
 _MANIFESTS = (".codex-plugin/plugin.json", CLAUDE_MANIFEST)
 _NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
 
@@ -124,9 +127,25 @@ class Codex(SharedHooksAgent):
         )
 
     def hooks_stopped(self, project: Project | None = None) -> str:
-        features = {} if project else as_table(setting(self.settings_file, "features"))
-        key = next((key for key in ("hooks", "codex_hooks") if features.get(key) is False), "")
-        return key and f"features.{key} in {self.settings_file} stops its hooks. Take that key out."
+        file = Path(project.root, ".codex/config.toml") if project else self.settings_file
+        for key in ("hooks", "codex_hooks"):
+            if setting(file, "features", key) is False:
+                return f"features.{key} in {file} stops its hooks. Take that key out."
+        if project:
+            return ""
+        if setting(_REQUIREMENTS, "allow_managed_hooks_only") is True:
+            return (
+                f"allow_managed_hooks_only in {_REQUIREMENTS} stops its hooks. "
+                "Ask its administrator to take that key out."
+            )
+        if any(state.get("enabled") is False for state in self._reviews()):
+            return f"A hook of skillmem's is turned off in {file}. Turn it on under /hooks."
+        hooks = as_table(setting(self.hooks_file))
+        if unknown := sorted(hooks.keys() - {"hooks", "description"}):
+            return f"It runs no hook of {self.hooks_file} for the key {unknown[0]!r}. Take it out."
+        if hooks and not (read_bytes(self.hooks_file) or b"").lstrip().startswith((b"{", b"/")):
+            return f"It cannot read {self.hooks_file}. Save it as UTF-8, with no byte-order mark."
+        return strict_json_fault(self.hooks_file)
 
     def measure(self, text: str) -> int:
         return len(text.encode(errors="replace"))
@@ -136,6 +155,11 @@ class Codex(SharedHooksAgent):
         return [Entry(self.settings_file, ("skills", "config"), rule, item=True) for rule in rules]
 
     def hooks_trusted(self) -> bool:
+        reviews = self._reviews()
+        return bool(reviews) and all(text_at(review, "trusted_hash") for review in reviews)
+
+    def _reviews(self) -> list[Mapping[str, Any]]:
+        """What the user has said of each of our hooks."""
         reviewed = as_table(setting(self.settings_file, "hooks", "state"))
         installed = as_table(setting(self.hooks_file, "hooks"))
         file, name = self.home / "hooks.json", self.name_in("hooks.json")
@@ -145,7 +169,7 @@ class Codex(SharedHooksAgent):
             for place, group in enumerate(as_list(installed.get(event)))
             if f" {name} {event} " in str(group)
         ]
-        return bool(keys) and all(text_at(reviewed, key, "trusted_hash") for key in keys)
+        return [as_table(reviewed.get(key)) for key in keys]
 
     def turned_off(self) -> dict[str, Entry]:
         off = {}

@@ -152,7 +152,8 @@ class Copilot(Agent):
     def hooks_stopped(self, project: Project | None = None) -> str:
         files = [self.settings_file, self.home / "config.json"]
         if project:
-            files = [Path(project.root, ".github/copilot/settings.json")]
+            folder = Path(project.root, ".github/copilot")
+            files = [folder / "settings.json", folder / "settings.local.json"]
         file = next((file for file in files if setting(file, "disableAllHooks") is True), None)
         return f"disableAllHooks in {file} stops its hooks. Take that key out." if file else ""
 

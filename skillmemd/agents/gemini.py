@@ -31,6 +31,7 @@ from skillmemd.agents.payloads import (
     text_at,
 )
 from skillmemd.agents.shared_hooks import SharedHooksAgent
+from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
@@ -63,6 +64,7 @@ class Gemini(SharedHooksAgent):
     loads_typed_skills_as_tool = True
     resumes_with_context = False
     reads_parent_folders = False
+    expands = ("$HOME", "${HOME}")
     events: ClassVar[Mapping[str, HookKind]] = {
         "SessionStart": "session_start",
         "BeforeAgent": "prompt",
@@ -181,7 +183,7 @@ class Gemini(SharedHooksAgent):
                 f"tools.sandbox in {file} runs it in a container, where skillmem's hooks are out "
                 "of reach. Take that key out, or set `enabled = false` under [agents.gemini]."
             )
-        return ""
+        return strict_json_fault(file, comments=True)
 
     def reply_in(self, payload: Mapping[str, Any]) -> str:
         return text_at(payload, "prompt_response").removesuffix("[no response text]")

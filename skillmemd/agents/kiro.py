@@ -22,6 +22,7 @@ class Kiro(SharedHooksAgent):
     home_variable = "KIRO_HOME"
     hooks_see_uses = False
     plain_replies = True
+    follows_links = False
     instructions = ("steering/*.md",)
     project_instructions = ("AGENTS.md", ".kiro/steering/*.md")
 

@@ -143,7 +143,10 @@ class OpenClaw(SharedHooksAgent):
         plugins = as_table(setting(self.settings_file, "plugins"))
         allowed = as_list(plugins.get("allow")) or [OUR_NAME]
         denied = OUR_NAME not in allowed or OUR_NAME in as_list(plugins.get("deny"))
-        if denied or plugins.get("enabled") is False:
+        if denied or False in (
+            plugins.get("enabled"),
+            dig(plugins, "entries", OUR_NAME, "enabled"),
+        ):
             return f'`plugins` in {self.settings_file} keeps ours out. Allow "{OUR_NAME}" there.'
         return ""
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
@@ -108,11 +108,7 @@ class OpenCode(SharedHooksAgent):
         return list(self.turned_off().values())
 
     def denied_by_pattern(self) -> Callable[[str], bool] | None:
-        rules = [
-            (name.replace("[", "[[]"), rule)
-            for file in self.switch_files()
-            for name, rule in as_table(setting(file, "permission", "skill")).items()
-        ]
+        rules = [rule for file in self.switch_files() for rule in _skill_rules(file)]
         if not any(rule == "deny" and _is_pattern(name) for name, rule in rules):
             return None
 
@@ -180,6 +176,19 @@ class OpenCode(SharedHooksAgent):
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         serving = {"serve", "web"} & set(command[1:2])
         return name in ("opencode", "opencode.exe", ".opencode") and not serving
+
+
+def _skill_rules(file: Path) -> Iterator[tuple[str, Any]]:
+    """Each pattern and its verdict, in order. One word stands for `{"*": word}` at any level."""
+
+    def table(value: Any) -> Mapping[str, Any]:
+        return {"*": value} if isinstance(value, str) else as_table(value)
+
+    if setting(file, "tools", "skill") is False:
+        yield "*", "deny"
+    for tool, rules in table(setting(file, "permission")).items():
+        if fnmatchcase("skill", tool):
+            yield from ((name.replace("[", "[[]"), rule) for name, rule in table(rules).items())
 
 
 def _is_pattern(name: str) -> bool:

@@ -29,6 +29,7 @@ def examine(
         config, config_faults = Config(), [str(error)]
     agents, catalog = survey(paths, config, Injector(paths).placed())
     hooks = "reach the daemon" if daemon_up else "run; with no daemon, none could be answered"
+    untrusted = [agent.setup_advice() for agent in agents.values() if not agent.hooks_trusted()]
     checks: list[tuple[str, Callable[[], Iterable[str]], str]] = [
         ("config", lambda: config_faults, f"{paths.config} is valid."),
         ("memory folder", partial(memory.folder_faults, paths), f"{paths.memory} is writable."),
@@ -43,7 +44,9 @@ def examine(
         (
             "hooks",
             partial(wiring.hook_faults, paths, config, agents, project, daemon_up=daemon_up),
-            f"They are installed, and {hooks}." if agents else "No agent is installed.",
+            "\n".join([f"They are installed, and {hooks}.", *untrusted])
+            if agents
+            else "No agent is installed.",
         ),
         (
             "way back",

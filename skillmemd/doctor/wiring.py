@@ -9,7 +9,7 @@ from pathlib import Path
 from skillmemd.command_lines import ctl_command
 from skillmemd.config import Config
 from skillmemd.core.entries import Contents
-from skillmemd.core.plan import is_intact
+from skillmemd.core.plan import Outcome, is_intact
 from skillmemd.doctor.memory import FIX
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.injector import Injector
@@ -45,12 +45,20 @@ def hook_faults(
     for name, agent in chosen.items():
         if not agent.has_hooks:
             continue
+        if not (plan.changes or plan.problems or agent.hooks_in_place(launch)):
+            yield f"{agent.title}: {overruled_hooks(plan)}"
         # With no daemon to answer, the exit status is all there is, and `|| true` would hide it.
         through_shell = ("/bin/sh", "-c", launch.hook_command(name, "start"))
         reply = _call(through_shell if daemon_up else (*launch.hook, name, "start"))
         if reply is None or (daemon_up and reply != PROBE_REPLY):
             failure = "did not reach the daemon" if daemon_up else "does not run"
             yield f"The hook of {agent.title} {failure}. {FIX} writes {paths.bin} again."
+
+
+def overruled_hooks(wired: Outcome) -> str:
+    """For an agent that lacks our hooks although the wiring went through."""
+    reasons = " ".join(note.message for note in wired.notes)
+    return f"skillmem's hooks are not in place. {reasons} Correct that, then run {FIX}."
 
 
 def _call(command: tuple[str, ...]) -> bytes | None:
@@ -102,6 +110,8 @@ def dangling_faults(paths: Paths, agents: Agents) -> Iterator[str]:
         for link in sorted(folder.iterdir()):
             if link.is_symlink() and not os.path.exists(link):
                 cure = f"run {FIX}" if str(link) in ours else "remove the link, which is not ours"
+                if str(link) in ours and not link.readlink().parent.exists():
+                    cure = "correct `paths` under [library] in the config"
                 yield f"{link} leads to {link.readlink()}, which is gone. Put that back, or {cure}."
 
 

@@ -30,6 +30,7 @@ from skillmemd.settings.document import Settings, read_settings
 from skillmemd.settings.files import (
     SettingsError,
     read_bytes,
+    refuse_if_read_only,
     replace_if_unchanged,
     temporary_beside,
 )
@@ -49,7 +50,9 @@ def set_entries(
     for agent, entries in wanted.items():
         for entry in entries:
             by_file[str(entry.file)].append(Claim.of(entry, agent, purpose))
-    for file in sorted(by_file.keys() | run.manifest.settings.keys()):
+    # Withdrawals go first: a file that we leave may have become a link to one that we keep.
+    files = by_file.keys() | run.manifest.settings.keys()
+    for file in sorted(files, key=lambda file: (file in by_file, file)):
         record = run.manifest.settings.get(file, SettingsRecord())
         known = [*record.claims, *record.waived]
         concerned = any(c.purpose == purpose and c.agent not in skipped for c in known)
@@ -90,6 +93,8 @@ def _edit(
         settings = Settings(path, old)
         during = _splice(settings, record, plan, exists=old is not None)
         new = None if during.created and not settings.text else settings.encode()
+        if new != old:
+            refuse_if_read_only(path)
         if not run.dry and not _write(run, path, old, new, before=record, during=during):
             return False
         after = replace(

@@ -16,7 +16,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.inject import adopting, ownership, wiring
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.links import placed_folders, set_placements
+from skillmemd.inject.links import is_given_up, placed_folders, set_placements
 from skillmemd.inject.manifest import Run, load_manifest
 from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, View, survey, take_views
@@ -97,7 +97,11 @@ class Injector:
         alive = [
             path
             for path, placement in run.manifest.placements.items()
-            if os.path.exists(placement.source) or not os.access(placement.root, os.R_OK | os.X_OK)
+            if os.path.exists(placement.source)
+            or not (
+                os.access(placement.root, os.R_OK | os.X_OK)
+                or is_given_up(self.paths, placement.root)
+            )
         ]
         set_placements(run, {}, alive)
         return run.finish()

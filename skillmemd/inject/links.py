@@ -7,11 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from skillmemd.config import load_config
 from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.manifest import Manifest, Run
+from skillmemd.paths import Paths
 from skillmemd.settings.files import temporary_beside
+from skillmemd.skills.roots import user_roots
 
 
 def look_at(path: str, *, digest: bool) -> Found | None:
@@ -36,6 +39,15 @@ def placed_folders(manifest: Manifest) -> frozenset[str]:
         )
 
     return frozenset(path for path, p in manifest.placements.items() if is_ours(path, p))
+
+
+def is_given_up(paths: Paths, root: str) -> bool:
+    """Whether the config no longer has this folder as a library."""
+    try:
+        config, _ = load_config(paths.config)
+    except SkillmemError:
+        return False
+    return all(str(known.path) != root for known in user_roots(paths, config, ()))
 
 
 def set_placements(

@@ -4,6 +4,7 @@ It is saved before each change, naming both the old and the new, so that whateve
 on disk is known to be ours.
 """
 
+import errno
 import hashlib
 import os
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skillmemd.atomic import write_atomic
 from skillmemd.core.entries import Claim, Keys, identity
@@ -23,6 +25,11 @@ from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
+_CURES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space",
+    errno.EDQUOT: "Free some space",
+    errno.EROFS: "Mount it read-write, or put a writable copy in its place",
+}
 
 
 class Edit(Struct, frozen=True):
@@ -95,6 +102,9 @@ class ProjectNeeds(Struct, frozen=True, omit_defaults=True):
 
 class Manifest(Struct):
     version: int = FORMAT_VERSION
+    #: Where the home and our data folder were when this was saved.
+    home: str = ""
+    data: str = ""
     #: Whether library skills have been placed. Until then, "all visible" places nothing.
     placing: bool = False
     #: The agents that the user had us wire, each with a digest of its wiring, or "" for none.
@@ -137,7 +147,7 @@ def manifest_path(paths: Paths) -> Path:
 def load_manifest(paths: Paths) -> Manifest:
     path = manifest_path(paths)
     try:
-        return read_document(path, Manifest, FORMAT_VERSION) or Manifest()
+        manifest = read_document(path, Manifest, FORMAT_VERSION) or Manifest()
     except DamagedFile as damage:
         error = damage.__cause__
         raise DamagedManifest(
@@ -145,6 +155,40 @@ def load_manifest(paths: Paths) -> Manifest:
             "skillmem cannot tell its own entries from yours. Repair the file; or move it away "
             "and run `skillmemctl setup`, which offers to take the entries over."
         ) from None
+    _follow_moves(manifest, paths)
+    return manifest
+
+
+def _follow_moves(manifest: Manifest, paths: Paths) -> None:
+    """Point the manifest at where things are now.
+
+    A link's recorded target stays as it was: that is how the link is known to be ours, and due.
+    """
+    moves = [
+        (old, new)
+        for old, new in ((manifest.data, paths.data), (manifest.home, paths.home))
+        # With the old folder still there, this is a copy, and the old entries are still ours.
+        if old and old != str(new) and not os.path.lexists(old)
+    ]
+    manifest.data, manifest.home = str(paths.data), str(paths.home)
+    if not moves:
+        return
+
+    def now(path: str) -> str:
+        for old, new in moves:
+            if Path(path).is_relative_to(old):
+                return str(new / Path(path).relative_to(old))
+        return path
+
+    manifest.settings = {now(path): record for path, record in manifest.settings.items()}
+    manifest.files = {now(path): record for path, record in manifest.files.items()}
+    manifest.placements = {now(path): record for path, record in manifest.placements.items()}
+    manifest.folders = list(map(now, manifest.folders))
+    for adoption in manifest.adoptions.values():
+        adoption.moves = [
+            replace(move, origin=now(move.origin), kept_at=now(move.kept_at))
+            for move in adoption.moves
+        ]
 
 
 class Run:
@@ -175,10 +219,8 @@ class Run:
     def fail(self, path: object, error: OSError | SkillmemError) -> None:
         message = str(error)
         if isinstance(error, OSError):
-            message = (
-                f"Cannot change {path}: {error.strerror or error}. "
-                "Make it writable or free some space, then try again."
-            )
+            cure = _CURES.get(error.errno, "Make it writable")
+            message = f"Cannot change {path}: {error.strerror or error}. {cure}, then try again."
         if (problem := Problem(str(path), message)) not in self.outcome.problems:
             self.outcome.problems.append(problem)
 

@@ -4,7 +4,6 @@ Agents and editors save older copies, and dotfiles bring another machine's. What
 wrote is ours when it turns up again; in doubt, a skill is dormant and not forbidden.
 """
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillmemd.agents.base import OUR_NAME, Agent
+from skillmemd.agents.spellings import spelled_out
 from skillmemd.core.entries import Claim, Contents, identity, lookup, strings, struck_out
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
@@ -25,6 +25,7 @@ from skillmemd.inject.manifest import (
     version_of,
 )
 from skillmemd.inject.views import Agents
+from skillmemd.json_text import json_or_none
 from skillmemd.settings.document import read_settings
 from skillmemd.settings.files import read_bytes
 
@@ -40,13 +41,6 @@ class Stray(NamedTuple):
     foreign: bool
     #: It starts ours, and the user has changed something else about it.
     edited: bool = False
-
-
-def spelled_out(value: object, home: Path) -> str:
-    """A value as text, the same whether it has the home's path, `$HOME` or `~`, quoted or not."""
-    text = json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
-    text = re.sub(r"""\$HOME\b|\$\{HOME\}|(?<=[\s"'])~(?=/)""", lambda _: str(home), text)
-    return text.replace('\\"', "").replace("'", "")
 
 
 def follow_saves(manifest: Manifest, agents: Agents, launch: Launch) -> bool:
@@ -126,7 +120,8 @@ def _strays(
                     and _is_ours_by_name(value, text, expected)
                 ):
                     yield Stray(file, claim, foreign=False)
-    for path in dict.fromkeys(want.path for want in wants if isinstance(want, OwnedFile)):
+    whole = [want for want in wants if isinstance(want, OwnedFile)]
+    for path in dict.fromkeys(want.path for want in whole):
         with suppress(SkillmemError):
             content, owned = read_bytes(path) or b"", manifest.files.get(str(path))
             if b"hook.py" in content and not (owned and digest(content) in owned.digests):
@@ -134,8 +129,13 @@ def _strays(
                 found = OwnedRecord(
                     agent.name, (*(owned.digests if owned else ()), digest(content))
                 )
-                if foreign or not owned:
+                texts = (_whole_text(want.text.encode(), home) for want in whole)
+                if foreign or not owned or _whole_text(content, home) in texts:
                     yield Stray(path, found, foreign)
+
+
+def _whole_text(content: bytes, home: Path) -> str:
+    return spelled_out(json_or_none(content) or content.decode(errors="replace"), home)
 
 
 def _misnamed(text: str, names: set[str]) -> bool:

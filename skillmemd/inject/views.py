@@ -16,6 +16,7 @@ from skillmemd.core.wants import Launch
 from skillmemd.inject.manifest import Manifest
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.settings.files import is_read_only
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import plugin_roots, user_roots
 from skillmemd.skills.scanner import scan
@@ -48,6 +49,8 @@ class View:
     own_setting: str = ""
     #: Whether our setting is in place that has it list names alone.
     shortened: bool = False
+    #: Whether its switches are in a file that we may not write.
+    read_only: bool = False
 
     def finds(self, skill: Skill) -> bool:
         in_place = self.agent.name in finding_in_place(skill, self.placements)
@@ -130,6 +133,7 @@ def take_views(
             load_fault=agent.load_fault(),
             own_setting="" if shortened else agent.own_listing_setting(),
             shortened=shortened,
+            read_only=any(map(is_read_only, agent.switch_files())),
         )
         # Both take a pass over every skill, which must not be left to the event loop.
         _ = view.own_keys, view.describes
@@ -159,7 +163,7 @@ def first_folders(agents: Agents) -> list[Folder]:
             str(folder.path),
             name,
             frozenset(readers[os.path.realpath(folder.path)]),
-            copies=agent.config.mode == "copy",
+            copies=agent.config.mode == "copy" or not agent.follows_links,
         )
         for name, agent in agents.items()
         for folder in agent.skill_dirs()[:1]

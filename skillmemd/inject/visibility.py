@@ -12,7 +12,7 @@ from skillmemd.core.plan import Folder, Placement, choose_folders
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.editing import set_entries
-from skillmemd.inject.links import set_placements, with_digest
+from skillmemd.inject.links import is_given_up, set_placements, with_digest
 from skillmemd.inject.manifest import Run, manifest_path
 from skillmemd.inject.views import (
     View,
@@ -82,6 +82,8 @@ def as_wished(view: View, wish: Wish) -> View:
     """The view as it would be with this wish applied. Reads and writes nothing."""
     linked = (s.key for s in view.skills if in_library(s) and (wish.links(s) or view.load_fault))
     view = replace(view, linked=frozenset(linked))
+    if view.read_only:
+        return view
     off = (
         name
         for some in switched_off(view, wish)
@@ -153,7 +155,7 @@ def _place_library(
                 untouched.add(path)
     frozen = {folder.path for folder in everywhere if folder.readers & wish.skipped}
     untouched |= {p for p in (*wanted, *manifest.placements) if os.path.dirname(p) in frozen}
-    set_placements(run, wanted, untouched | _of_unreadable_roots(run))
+    set_placements(run, wanted, untouched | _of_unreadable_roots(run, library))
 
 
 def _names_skills(view: View) -> bool:
@@ -174,18 +176,22 @@ def _apart_from(run: Run, root: str, folders: Sequence[Folder]) -> list[Folder]:
     return usable
 
 
-def _of_unreadable_roots(run: Run) -> set[str]:
+def _of_unreadable_roots(run: Run, library: Sequence[Skill]) -> set[str]:
     """An unplugged disk or a lost permission does not mean that its skills were removed."""
-    placements = run.manifest.placements
+    # One that is on offer from another place has moved there.
+    offered = {skill.ref for skill in library if os.path.isdir(skill.copies[0].folder)}
+    placements = {path: p for path, p in run.manifest.placements.items() if p.ref not in offered}
     unreadable = set()
     for root in sorted({placement.root for placement in placements.values()}):
         try:
             os.scandir(root).close()
         except OSError as error:
+            if is_given_up(run.paths, root):
+                continue
             unreadable.add(root)
             run.note(
                 root,
                 f"Cannot read the library {root} ({error.strerror}), so its links and copies are "
-                "kept. Bring it back, or put an empty folder there to have them withdrawn.",
+                "kept. Bring it back, or correct `paths` under [library] in the config.",
             )
     return {path for path, placement in placements.items() if placement.root in unreadable}

@@ -1,17 +1,19 @@
 """Our hooks, plugins and MCP server in agents' settings."""
 
+import json
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from skillmemd.agents.base import Agent, saved_text, setting
+from skillmemd.agents.spellings import respelled
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.inject.editing import set_entries
-from skillmemd.inject.manifest import Manifest, Run, SettingsRecord, digest
+from skillmemd.inject.manifest import Run, digest
 from skillmemd.inject.owned_files import set_files
-from skillmemd.inject.ownership import spelled_out
 from skillmemd.inject.views import Agents
+from skillmemd.json_text import json_or_none
 
 
 def set_wiring(
@@ -23,9 +25,12 @@ def set_wiring(
         for name, agent in agents.items()
         if name not in skipped
     }
-    files = {name: [w for w in own if isinstance(w, OwnedFile)] for name, own in wants.items()}
+    files = {
+        name: [_file_as_spelled(w, agents[name]) for w in own if isinstance(w, OwnedFile)]
+        for name, own in wants.items()
+    }
     entries = {
-        name: [_as_spelled(w, run.manifest, run.paths.home) for w in own if isinstance(w, Entry)]
+        name: [_as_spelled(w, agents[name]) for w in own if isinstance(w, Entry)]
         for name, own in wants.items()
     }
     # Until it is done, the record says "to be wired", which the next start takes up.
@@ -62,9 +67,15 @@ def _signature(wants: Sequence[Entry | OwnedFile]) -> str:
     return digest(msgspec.json.encode(wants, enc_hook=str))
 
 
-def _as_spelled(want: Entry, manifest: Manifest, home: Path) -> Entry:
-    """The entry that we hold already, if that only has `$HOME` or `~` in place of the path."""
-    record = manifest.settings.get(str(want.file), SettingsRecord())
-    text = spelled_out(want.value, home)
-    same = (c.value for c in record.claims if c.keys == want.keys)
-    return replace(want, value=next((v for v in same if spelled_out(v, home) == text), want.value))
+def _as_spelled(want: Entry, agent: Agent) -> Entry:
+    """With `$HOME` or `~` where the user has put that in place of the path, if it works."""
+    found = setting(want.file, *want.keys)
+    return replace(want, value=respelled(want.value, found, agent.user_home, agent.expands))
+
+
+def _file_as_spelled(want: OwnedFile, agent: Agent) -> OwnedFile:
+    text, home = saved_text(want.path), agent.user_home
+    ours, found = json_or_none(want.text), json_or_none(text)
+    if ours is None or (spelled := respelled(ours, found, home)) == ours:
+        return want
+    return replace(want, text=text if spelled == found else json.dumps(spelled, indent=2) + "\n")

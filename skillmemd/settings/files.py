@@ -1,12 +1,13 @@
 """Reading and replacing a file that another program may be writing too."""
 
+import errno
 import os
 import stat
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from skillmemd.atomic import TEMPORARY_SUFFIX, sync_dir, sync_file
+from skillmemd.atomic import TEMPORARY_SUFFIX, is_mounted, sync_dir, sync_file, write_in_place
 from skillmemd.errors import SkillmemError
 from skillmemd.settings.snapshot import open_snapshot
 from skillmemd.stamps import Stamp
@@ -53,6 +54,24 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:100]}{TEMPORARY_SUFFIX}")
 
 
+def is_read_only(path: Path) -> bool:
+    try:
+        refuse_if_read_only(path)
+    except OSError:
+        return True
+    return False
+
+
+def refuse_if_read_only(path: Path) -> None:
+    """Raises OSError if the file may not be written. The root user is held to its mode too."""
+    real = Path(os.path.realpath(path))
+    nearest = next(filter(os.path.exists, (real, *real.parents)))
+    if os.statvfs(nearest).f_flag & os.ST_RDONLY:
+        raise OSError(errno.EROFS, "It is on a read-only file system")
+    if nearest == real and not (real.stat().st_mode & 0o222 and os.access(real, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only")
+
+
 def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bool:
     """Put `new` in place of `old`, None being no file. False if somebody else wrote first."""
     # Dotfiles are often links, sometimes chained.
@@ -60,26 +79,39 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
     temporary = temporary_beside(real)
     snapshot = open_snapshot()
     snapshot.forget(path)
+    stamp = Stamp.of(real, strict=True)
+    before = real.stat() if stamp else None
+    refuse_if_read_only(real)
+
+    def unchanged() -> bool:
+        return _read(real) == old and Stamp.of(real) == stamp
+
+    # A rename would part a file from its other names.
+    in_place = before is not None and before.st_nlink > 1 and new is not None
     try:
-        stamp = Stamp.of(real, strict=True)
-        before = real.stat() if stamp else None
-        if before and not before.st_mode & stat.S_IWUSR:
-            raise PermissionError(0, "The file is read-only")
-        if new is not None:
-            _write_like(temporary, new, before)
-        if _read(real) != old or Stamp.of(real) != stamp:
-            return False
-        written = Stamp.of(temporary)
-        if new is None:
-            real.unlink()
-        else:
-            temporary.replace(real)
-        # A rename sets the time of the last change; anything else that differs is another save.
-        if (now := Stamp.of(real))[:3] == written[:3]:
-            snapshot.stamps[path], snapshot.contents[path] = now, new
+        if not in_place:
+            if new is not None:
+                _write_like(temporary, new, before)
+            if not unchanged():
+                return False
+            written = Stamp.of(temporary)
+            if new is None:
+                real.unlink()
+            else:
+                temporary.replace(real)
+            # A rename sets the time of the last change; any other difference is another save.
+            if (now := Stamp.of(real))[:3] == written[:3]:
+                snapshot.stamps[path], snapshot.contents[path] = now, new
+    except OSError as error:
+        if not (in_place := is_mounted(real, error)):
+            raise
     finally:
         with suppress(OSError):
             temporary.unlink()
+    if in_place:
+        if not unchanged():
+            return False
+        write_in_place(real, new or b"")
     # The change is made, and the caller must hear so.
     with suppress(OSError):
         sync_dir(real.parent)

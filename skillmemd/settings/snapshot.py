@@ -18,8 +18,14 @@ class Snapshot:
     values: dict[Path, dict[str, Any]] = field(default_factory=dict)
 
     def forget(self, path: Path) -> None:
-        self.contents.pop(path, None)
-        self.values.pop(path, None)
+        """With every other path that was seen to lead to the same file."""
+        stamp = self.stamps.get(path)
+        for one in (
+            path,
+            *(other for other in self.stamps if stamp and self.stamps[other] == stamp),
+        ):
+            self.contents.pop(one, None)
+            self.values.pop(one, None)
 
 
 _open: ContextVar[Snapshot | None] = ContextVar("snapshot", default=None)
