@@ -13,7 +13,7 @@ from skillmemd import __version__
 from skillmemd.errors import BadRequest, DaemonDown, SkillmemError
 
 #: The help lists these first.
-DAILY = ("status", "working-set", "explain", "search", "pin", "block", "doctor")
+DAILY = ("status", "working-set", "explain", "why", "search", "pin", "block", "doctor")
 #: Under each heading of the help: a module of `commands`, and the commands in it.
 SECTIONS = {
     "Set up": {
@@ -34,7 +34,7 @@ SECTIONS = {
         "scores": "context scores working-set explain rate feedback pin unpin block unblock",
         "placing": "focus inject restore adopt release",
     },
-    "Find a skill": {"routing": "search suggest index mcp"},
+    "Find a skill": {"routing": "search suggest index mcp", "why": "why session"},
     "Keep and move data": {
         "tokens": "tokens",
         "memory": "memory",

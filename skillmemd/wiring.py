@@ -19,6 +19,7 @@ from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.consolidation import Consolidation
 from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.journal import Journal
 from skillmemd.engine.listing_sizes import ListingSizes
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Clock, Parts
@@ -29,6 +30,7 @@ from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.recommending import Recommending
 from skillmemd.engine.recorder import Recorder
+from skillmemd.engine.rehearsing import Rehearsing
 from skillmemd.engine.reporting import Reporting
 from skillmemd.engine.routing import Routing
 from skillmemd.engine.saved_briefings import SavedBriefings
@@ -54,6 +56,7 @@ from skillmemd.handlers.placing import PlacingHandlers
 from skillmemd.handlers.routing import RoutingHandlers
 from skillmemd.handlers.scores import ScoreHandlers
 from skillmemd.handlers.skills import SkillHandlers
+from skillmemd.handlers.why import WhyHandlers
 from skillmemd.mcp.handlers import McpHandlers
 from skillmemd.observe.sessions import Sessions
 from skillmemd.paths import Paths
@@ -128,6 +131,10 @@ class Daemon:
         suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
+        journal = Journal(paths, now, tasks, config, catalog)
+        rehearsing = Rehearsing(
+            config, catalog, views, sets, placing, briefing, routing, suggestions
+        )
         recommending = Recommending(config, ledger, catalog, ranking)
         reporting = Reporting(now, config, ledger, catalog, ranking, sizes)
         self.consolidation = consolidation = Consolidation(
@@ -169,7 +176,7 @@ class Daemon:
         )
 
         # Callbacks run in this order: evidence first, then scores, then what follows from them.
-        parts.add(config=config, catalog=catalog, sessions=tracking, calls=calls)
+        parts.add(config=config, catalog=catalog, sessions=tracking, journal=journal, calls=calls)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, sizes=sizes)
@@ -231,12 +238,13 @@ class Daemon:
                 placing,
             ),
             SkillHandlers(catalog, projects),
+            WhyHandlers(config, choices, catalog, projects, tracking, rehearsing, journal),
         ]  # fmt: skip
         mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))
         self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
             now, troubles, tasks, config, recorder, calls, catalog, projects, sessions, tracking,
-            briefing, suggestions, features,
+            briefing, suggestions, features, journal,
         )  # fmt: skip
         self.server = Server(paths, self.timers, self.dispatcher, hooks)
 

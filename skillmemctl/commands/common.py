@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import click
 from skillmemctl.client import call
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import expand
+from skillmemd.text import decode_text, readable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -106,6 +108,11 @@ def skills_argument(command: _Command) -> _Command:
     return click.argument(
         "skills", metavar="SKILL...", nargs=-1, required=True, shell_complete=complete_skill
     )(command)
+
+
+def typed_text(words: tuple[str, ...]) -> str:
+    """A prompt or query from its arguments; `-` stands for standard input."""
+    return readable(decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words))
 
 
 def show(as_json: bool, result: Any, render: Callable[[Any], object]) -> None:

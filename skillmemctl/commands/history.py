@@ -31,6 +31,7 @@ _NAMES_SHOWN = 8
 @click.option("--skill", metavar="SKILL", shell_complete=complete_skill, help="Only this skill's.")
 @click.option("--agent", metavar="NAME", help="Only this agent's.")
 @click.option("--kind", type=click.Choice(_KINDS), help="Only of this kind.")
+@click.option("--session", metavar="ID", help="Only this session's.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 @click.option("--follow", is_flag=True, help="Go on printing events as they happen.")
 @json_option
@@ -45,6 +46,8 @@ def events(limit: int | None, follow: bool, as_json: bool, **filters: str | None
         return
     found = call("events", limit=limit, **matching)
     show(as_json, found, _print_events)
+    if filters["session"] and not found and not as_json:
+        say("Give a session's whole id. `skillmemctl session --list` has the latest.", err=True)
     if shortened and len(found) == limit:
         say(f"These are the newest {limit}. --limit or --since shows more.", err=True)
 

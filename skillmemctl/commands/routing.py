@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import dir_option, json_option, show
+from skillmemctl.commands.common import dir_option, json_option, show, typed_text
 from skillmemctl.render.table import print_table, say
 from skillmemd.errors import DaemonDown, SkillmemError
 from skillmemd.paths import Paths
-from skillmemd.text import decode_text, one_line, readable
+from skillmemd.text import one_line
 
 _PROGRESS_EVERY_S = 0.5
 
@@ -30,7 +30,7 @@ _PROGRESS_EVERY_S = 0.5
 @json_option
 def search(query: tuple[str, ...], limit: int, folder: str | None, as_json: bool) -> None:
     """Search all skills, dormant ones too."""
-    rows = call("search", query=_text(query), limit=limit, dir=folder)
+    rows = call("search", query=typed_text(query), limit=limit, dir=folder)
     show(as_json, rows, partial(_print_rows, empty="No skill matches. Try other words."))
 
 
@@ -43,7 +43,7 @@ def suggest(prompt: tuple[str, ...], folder: str | None, as_json: bool) -> None:
 
     With - as PROMPT, reads it from standard input.
     """
-    rows = call("suggest", prompt=_text(prompt), dir=folder)
+    rows = call("suggest", prompt=typed_text(prompt), dir=folder)
     show(as_json, rows, partial(_print_rows, empty="No skill fits this prompt."))
 
 
@@ -73,10 +73,6 @@ def mcp(agent: str) -> None:
     from skillmemctl.mcp_relay import relay
 
     relay(agent)
-
-
-def _text(words: tuple[str, ...]) -> str:
-    return readable(decode_text(sys.stdin.buffer.read()) if words == ("-",) else " ".join(words))
 
 
 def _download() -> None:

@@ -43,7 +43,7 @@ def print_table(
     widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
     needed = sum(widths) + 2 * (len(widths) - 1)
     simple = all(cell.isascii() for row in cells for cell in row)
-    if sys.stdout.isatty() and (needed > _terminal_width() or not simple):
+    if sys.stdout.isatty() and (needed > terminal_width() or not simple):
         _print_fitted(headers, cells, right)
         return
     for row in (headers, *cells):
@@ -65,7 +65,7 @@ def ago(timestamp: str | None) -> str:
     return f"{spoken(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
 
 
-def _terminal_width() -> int:
+def terminal_width() -> int:
     columns = os.environ.get("COLUMNS", "")
     return int(columns) if columns.isdigit() else os.get_terminal_size().columns or 80
 
@@ -78,13 +78,13 @@ def _print_fitted(headers: Sequence[str], cells: list[list[str]], right: Collect
 
     bold = "" if os.environ.get("NO_COLOR") else "bold"
     table = Table(box=None, pad_edge=False, header_style=bold)
-    room = _terminal_width() - 2 * (len(headers) - 1)
+    room = terminal_width() - 2 * (len(headers) - 1)
     for header, width in zip(headers, _column_widths(headers, cells, room), strict=True):
         side: JustifyMethod = "right" if header in right else "left"
         table.add_column(header, justify=side, overflow="fold", width=width)
     for row in cells:
         table.add_row(*map(Text, row))
-    Console(width=_terminal_width(), highlight=False).print(table)
+    Console(width=terminal_width(), highlight=False).print(table)
 
 
 def _column_widths(headers: Sequence[str], cells: list[list[str]], room: int) -> list[int]:

@@ -88,6 +88,8 @@ class Agent(Place):
     loads_typed_skills_as_tool: bool = False
     #: Whether its own listing carries descriptions at all.
     lists_descriptions: bool = True
+    #: Where its own listing cuts one.
+    longest_description: int | None = None
     #: Whether links made by the session-start hook count in the first request.
     reloads_links: bool = False
     #: Whether a resumed session still holds what our hooks told it.
@@ -337,6 +339,10 @@ class Agent(Place):
     def listing_reply(self, descriptions: Mapping[str, str] | None, blocked: list[str]) -> bytes:
         """What the hook prints for a plugin that rewrites the list."""
         return b""
+
+    def is_warm_up(self, session_id: str) -> bool:
+        """Whether our plugin made this session up, to be ready before the user's own begins."""
+        return False
 
     def was_compacted(self, transcript: str, offset: int) -> bool:
         """Whether this transcript tells of a compaction past `offset`. Reads the disk."""

@@ -77,6 +77,7 @@ class Claude(SharedHooksAgent):
     dormant_listing = "name"
     our_switch = _FRACTION
     shows_notices = True
+    longest_description = _LONGEST_DESCRIPTION
     our_tools_size = 290
     reloads_links = True
     expands = ("${HOME}",)

@@ -133,6 +133,9 @@ class OpenCode(SharedHooksAgent):
     def load_fault(self) -> str:
         return self.mcp_server_fault(self.settings_file, "mcp")
 
+    def is_warm_up(self, session_id: str) -> bool:
+        return session_id.startswith("startup-")
+
     def prompt_in(self, payload: Mapping[str, Any]) -> str:
         # A slash command arrives as the skill's whole body, which is not what the user asked.
         prompt = text_at(payload, "prompt")

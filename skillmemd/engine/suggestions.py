@@ -18,7 +18,7 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Skill
 from skillmemd.observe.sessions import Session
-from skillmemd.routing.decision import Audience, Candidate, decide, hear
+from skillmemd.routing.decision import Audience, Candidate, Hearing, decide, hear
 from skillmemd.routing.serving import DESCRIPTION_CHARACTERS, load
 from skillmemd.routing.wording import LINKED, SUGGESTED, Offer, fitting, inert, listing, whole_skill
 
@@ -62,10 +62,15 @@ class Suggestions:
             hearing = await anyio.to_thread.run_sync(
                 hear, router, prompt, agent.fixed_openings, abandon_on_cancel=True
             )
-        if hearing is None:
-            return ""
+        return await self.for_hearing(agent, session, hearing, room, delivery) if hearing else ""
+
+    async def for_hearing(
+        self, agent: Agent, session: Session, hearing: Hearing, room: int, delivery: Delivery
+    ) -> str:
+        config = self._config.current.routing
         chosen = [c for c in decide(hearing, self.audience(session)) if c.offered]
         session.prompted = True
+        delivery.grounds |= {candidate.skill.key: _grounds(candidate) for candidate in chosen}
 
         texts: list[str] = []
         if config.load == "body":
@@ -96,6 +101,7 @@ class Suggestions:
         allowed = self._routing.offered(project, to_model=True)
         news = {s.key: s for s in linked if allowed(s) and not session.knows(s.key)}
         skills = list(news.values())[:_MOST_LINKS]
+        delivery.grounds |= {skill.key: {"reason": "linked"} for skill in skills}
         return self._list(LINKED, agent, session, skills, room, len(skills), delivery)
 
     async def _bodies(
@@ -148,6 +154,7 @@ class Suggestions:
     ) -> None:
         session.suggested.update(skill.key for skill in skills)
         session.spent += len(text)
+        delivery.suggested += skills
         if self._config.current.routing.notice:
             session.notify(f"suggested {', '.join(skill.ref for skill in skills)}")
         self._tasks.spawn_tracked("recording suggestions", self._record, session, skills, delivery)
@@ -164,10 +171,18 @@ class Suggestions:
                     agent=session.agent,
                     session=session.id,
                     project=session.project,
+                    at=None,
+                    **delivery.grounds.get(skill.key, {}),
                 )
                 for skill in skills
             ]
         )
+
+
+def _grounds(candidate: Candidate) -> dict[str, str]:
+    if candidate.verdict == "named":
+        return {"reason": "named"}
+    return {"reason": "matched", "margin": f"{candidate.margin:.2f}"}
 
 
 def _offer(agent: Agent, session: Session, skill: Skill) -> Offer:

@@ -1,6 +1,7 @@
 """The working sets of the open projects and their sessions, and the steady one for all projects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
@@ -47,6 +48,15 @@ class WorkingSets:
     def of(self, project: Project | None) -> WorkingSet:
         """The set last applied for an open project."""
         return self.current.get(_start(project), WorkingSet())
+
+    @contextmanager
+    def as_if_open(self, project: Project | None) -> Iterator[None]:
+        """`of` gives the set that a new session there would get. The block must not await."""
+        applied, self.current = self.current, self.current | {_start(project): self._rank(project)}
+        try:
+            yield
+        finally:
+            self.current = applied
 
     def open_projects(self) -> list[Project | None]:
         projects = [*(session.project for session in self._sessions), self._projects.current]

@@ -35,6 +35,7 @@ class Matching(Since, frozen=True):
     skill: str | None = None
     agent: str | None = None
     kind: EventKind | None = None
+    session: str | None = None
     dir: str | None = None
 
 
@@ -139,7 +140,7 @@ class HistoryHandlers(Handlers):
                 if (key := next(owned, skill_key(request.skill, ""))) not in known:
                     raise
         since, until = self._moment(request.since), self._moment(request.until)
-        return Filter(since, until, key, request.agent, request.kind)
+        return Filter(since, until, key, request.agent, request.kind, request.session)
 
     def _moment(self, text: str | None) -> float | None:
         return None if text is None else parse_moment(text, now=self._now())

@@ -14,6 +14,7 @@ from skillmemd.engine.calls import Calls, call_of
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.delivery import Delivery
+from skillmemd.engine.journal import Journal
 from skillmemd.engine.part import Clock
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
@@ -51,6 +52,7 @@ class Hooks:
     _briefing: Briefing
     _suggestions: Suggestions
     _features: Features
+    _journal: Journal
 
     def __post_init__(self) -> None:
         #: Held in turn, or a project that is slow to read would win over a later `cd`.
@@ -99,7 +101,11 @@ class Hooks:
         session.last_seen = self._now()
         event = self._follow_turn(agent, event, session)
         if event.kind == "listing":
-            return agent.listing_reply(*self._briefing.listing(agent, session))
+            descriptions, names = self._briefing.listing(agent, session)
+            delivery.described = session.described
+            characters = sum(map(len, (descriptions or {}).values()))
+            self._journal.note_reply(agent, session, event.kind, characters, delivery)
+            return agent.listing_reply(descriptions, names)
         if blocked := self._blocked(agent, event, session):
             return agent.refusal(event=word, reason=inert(f"The user has blocked {blocked.ref}."))
 
@@ -116,14 +122,13 @@ class Hooks:
         texts = await self._context(agent, event, session, delivery)
         if event.kind == "session_end":
             await self._tracking.end(session)
-        context = "\n\n".join(filter(None, texts)) if event.takes_context else ""
+        context = agent.cut("\n\n".join(filter(None, texts))) if event.takes_context else ""
+        self._journal.note_reply(agent, session, event.kind, len(context), delivery)
         notice = ""
         if event.takes_context and event.kind != "subagent_start":
             notice, session.notices = "\n".join(session.notices) * agent.shows_notices, ()
             delivery.if_missed.append(partial(session.notify_again, earlier))
-        return agent.hook_reply(
-            word, agent.cut(context), links_changed=links_changed, notice=notice
-        )
+        return agent.hook_reply(word, context, links_changed=links_changed, notice=notice)
 
     async def _begin(self, agent: Agent, event: HookEvent, session: Session, pid: int) -> bool:
         starting = event.kind == "session_start"
@@ -211,6 +216,7 @@ class Hooks:
                 texts.append(self._briefing.opening(agent, session, room))
             elif event.kind == "prompt":
                 texts.append(self._briefing.new_members(agent, session, room))
+            delivery.described = session.suggested - before.suggested
             # A prompt that names its skill needs no other.
             named = (
                 self._catalog.current.mentioned(use, agent, session.project) for use in event.uses

@@ -79,6 +79,13 @@ def asked_words(prompt: str) -> Hashes:
     return words(prompt if prompt.isascii() else _CHINESE_STOP_WORDS.sub(" ", prompt))
 
 
+def words_beyond(prompt: str, text: str) -> list[str]:
+    """The words of the prompt that count, as they are spelt there, and that the text lacks."""
+    known = set(words(text).tolist())
+    spelt = dict.fromkeys(re.findall(r"[^\W_]+", prompt.lower()))
+    return [word for word in spelt if not known.issuperset(asked_words(word).tolist())]
+
+
 def phrases(stems: Hashes) -> Hashes:
     """A hash for each two stems that are neighbours or one apart, in either order."""
     left = np.concatenate([stems[:-1], stems[:-2]])

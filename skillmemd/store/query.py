@@ -19,11 +19,13 @@ class Filter(Struct, frozen=True):
     key: str | None = None
     agent: str | None = None
     kind: str | None = None
+    session: str | None = None
 
     def admits(self, event: Event) -> bool:
         return (
             (self.agent is None or event.agent == self.agent)
             and (self.kind is None or event.kind == self.kind)
+            and (self.session is None or event.fields.get("session") == self.session)
             and (self.key is None or event.key == self.key)
             and (self.since is None or event.timestamp.timestamp() >= self.since)
             and (self.until is None or event.timestamp.timestamp() <= self.until)

@@ -22,6 +22,7 @@ GROUPS = [
         "state/notebooks.json",
         "memory/consolidation.toml",
         "memory/sessions.json",
+        "memory/journal.json",
         "memory/transcripts.json",
         "tokens/vault.db",
     ],

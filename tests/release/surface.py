@@ -18,14 +18,15 @@ status; skills; skills --problems; emit review --agent claude; observe; events; 
 scores; scores --context; working-set; explain review; rate review 5; feedback; pin review
 unpin review; block review; unblock review; inject --all; inject --adaptive; focus; adopt review
 release review; consolidate; history; recommend; doctor; export ../export; import ../export
-replay; report; search review; suggest review; index --wait; tokens store key --type api_key
+replay; report; search review; suggest review; why review --skill review; session; session --list
+index --wait; tokens store key --type api_key
 tokens get key --reveal; tokens verify key; tokens list; tokens search key; tokens stats
 tokens revoke key; tokens lineage key; tokens erase key --yes; memory init; memory cycle
 memory show; memory search shop; memory check; restore; set-adaptive on; disable; enable
 purge --yes
 """
 #: Objects whose keys are data, not field names.
-_KEYED_BY_DATA = ("languages", "agents", "projects", "skills", "metadata", "by_")
+_KEYED_BY_DATA = ("languages", "agents", "projects", "skills", "metadata", "told", "by_")
 
 
 def commands(group=cli, path=()):

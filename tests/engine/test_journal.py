@@ -1,0 +1,109 @@
+"""`session`, `events --session` and the notice."""
+
+import json
+import socket
+
+import pytest
+
+from skillmemd.engine.journal import SESSIONS_KEPT
+from tests.support import claude
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.in_process
+
+MERGE = "merge these PDF files and extract the tables for zanzibar"
+
+
+@pytest.fixture
+def stocked(home):
+    home.add_skill("pdf-forms", "Fill in PDF forms, merge PDF files and extract their tables.")
+    for name in ("favourite", "ledger", *(f"filler{number}" for number in range(10))):
+        home.add_skill(name)
+    home.configure({"memory.working_memory_max": 1})
+    home.setup()
+    home.call("pin", skill="favourite")
+    home.call("index", wait=True)
+    return home
+
+
+def test_a_session_from_start_to_end_and_over_a_restart(stocked):
+    shop = stocked.add_project("shop")
+    claude.start_session(stocked, "earlier")
+    claude.use_skill(stocked, "ledger", "earlier")
+    told = [
+        claude.start_session(stocked, "abc-123", shop),
+        claude.prompt(stocked, MERGE, "abc-123", shop),
+        claude.prompt(stocked, "now use the ledger skill", "abc-123", shop),
+        claude.use_skill(stocked, "pdf-forms", "abc-123", shop),
+        claude.end_session(stocked, "abc-123", shop),
+    ]
+    found = stocked.json("session")
+    assert (found["id"], found["agent"], found["project"]) == ("abc-123", "claude", str(shop))
+    assert (found["described"], found["used"]) == (["favourite"], ["pdf-forms"])
+    assert found["suggested"] == ["pdf-forms", "ledger"]
+    assert [one["reason"] for one in found["suggestions"]] == ["matched", "named"]
+    assert found["characters"] == sum(map(len, told))
+    assert found["loads"][0]["characters"] == len("BODY-OF-pdf-forms")
+    events = stocked.json("events", "--session", "abc-123")
+    assert [event["kind"] for event in events] == ["suggest", "suggest", "invoke"]
+    text = stocked.ctl("session", "abc").stdout
+    assert "ledger: the prompt named it; not loaded" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+    stocked.stop()
+    stored = b"".join(f.read_bytes() for f in stocked.paths.memory.rglob("*") if f.is_file())
+    assert b"abc-123" in stored and b"zanzibar" not in stored and b"merge" not in stored
+    assert stocked.start().json("session") == found
+    assert [one["id"] for one in stocked.json("session", "--list")] == ["abc-123", "earlier"]
+
+
+def test_a_reply_that_the_hook_did_not_take_is_not_shown_as_told(stocked):
+    opening = claude.start_session(stocked)
+    payload = json.dumps({"session_id": "s1", "cwd": str(stocked.path), "prompt": MERGE})
+    with stocked.connect() as connection:
+        connection.shutdown(socket.SHUT_RD)
+        connection.sendall(f"\0claude UserPromptSubmit\n{payload}".encode())
+    wait_for(lambda: stocked.call("session")["missed"])
+    found = stocked.call("session")
+    assert (found["suggested"], found["characters"]) == ([], len(opening))
+
+
+def test_clear_messages(stocked):
+    assert "No session has been seen" in stocked.ctl("session", status=1).stderr
+    assert "No session has been seen" in stocked.ctl("session", "--list").stdout
+    for name in ("a1", "a12", "a2"):
+        claude.start_session(stocked, name)
+    assert stocked.json("session", "a1")["id"] == "a1"
+    assert "3 sessions begin with" in stocked.ctl("session", "a", status=1).stderr
+    assert "session --list" in stocked.ctl("session", "b", status=1).stderr
+    assert "session --list" in stocked.ctl("events", "--session", "b").stderr
+
+
+def test_it_is_bounded_and_goes_with_a_purge(stocked):
+    for number in range(SESSIONS_KEPT + 1):
+        stocked.call("emit", skill="ledger", session=f"s{number}")
+    assert len(stocked.call("session", list=True)) == SESSIONS_KEPT
+    stocked.ctl("purge", "--yes")
+    stocked.stop()
+    assert stocked.start().call("session", list=True) == []
+
+
+def test_nothing_is_kept_while_disabled(stocked):
+    stocked.ctl("disable")
+    claude.start_session(stocked)
+    assert stocked.call("session", list=True) == []
+
+
+def test_a_notice_goes_to_the_user_alone_and_only_if_asked_for(stocked):
+    (stocked.path / ".copilot").mkdir()
+    stocked.setup()
+    call = {"cwd": stocked.path, "prompt": MERGE}
+    assert "systemMessage" not in stocked.hook(
+        "claude", "UserPromptSubmit", call | {"session_id": "off"}
+    )
+    stocked.configure({"routing.notice": True})
+    reply = json.loads(stocked.hook("claude", "UserPromptSubmit", call | {"session_id": "on"}))
+    assert reply["systemMessage"] == "skillmem: suggested pdf-forms"
+    assert stocked.hook("claude", "UserPromptSubmit", call | {"session_id": "on"}) == ""
+    reply = stocked.hook("copilot", "userPromptSubmitted", call | {"sessionId": "c"})
+    assert "- pdf-forms" in reply and "suggested" not in reply
