@@ -1,13 +1,15 @@
 """Scoring a library for one project, and choosing its working set."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skillmemd.config import MemoryConfig
 from skillmemd.core import scoring
@@ -85,6 +87,13 @@ class Evidence:
             return 0.0
         return max(TRIAL - max(self.now - seen, 0.0), 0.0)
 
+    def on_trial(self) -> set[str]:
+        setup_at = self.setup_at
+        later = (
+            k for k, seen in self.first_seen.items() if setup_at is not None and seen > setup_at
+        )
+        return set(filter(self.trial_left, later))
+
     def barred(self, skill: Skill) -> Status | None:
         """Why the model is not to be offered this skill at all."""
         if skill.key in self.blocks:
@@ -129,15 +138,12 @@ def rank(
 ) -> Board:
     """Score every skill and fill the set. `previous` holds the refs that defend a slot."""
     by_ref = {skill.ref: skill for skill in skills}
-    rows = [score(skill, project, evidence) for skill in by_ref.values()]
-    rows.sort(
-        key=lambda row: (
-            -row.activation_level,
-            -row.recency,
-            not by_ref[row.skill_ref].owner,
-            _lot(row.skill_ref),
-        )
-    )
+    ties: dict[tuple[float, float, bool], list[Row]] = defaultdict(list)
+    for skill, row in _score_all(by_ref.values(), project, evidence):
+        ties[-row.activation_level, -row.recency, not skill.owner].append(row)
+    rows = [
+        row for tie in sorted(ties) for row in sorted(ties[tie], key=lambda r: _lot(r.skill_ref))
+    ]
     contenders = [row for row in rows if row.status == "dormant"]
     defending = frozenset(previous)
 
@@ -148,6 +154,22 @@ def rank(
         contenders.sort(key=standing)
     _fill(contenders, by_ref, evidence, standing, calls_for)
     return Board(rows, [row.skill_ref for row in rows if row.in_working_memory])
+
+
+def _score_all(
+    skills: Iterable[Skill], project: Project | None, evidence: Evidence
+) -> Iterator[tuple[Skill, Row]]:
+    """Most of a large library has no history, and is scored once for each kind of skill."""
+    singular = {*evidence.usage, *evidence.signals, *evidence.blocks, *evidence.hidden}
+    kinds: dict[object, Row] = {}
+    for skill in skills:
+        if (key := skill.key) in singular or skill.affinity is not None:
+            yield skill, score(skill, project, evidence)
+            continue
+        kind = (evidence.stack_of(skill), evidence.visible_since.get(key), skill.model_invocable)
+        if kind not in kinds:
+            kinds[kind] = score(skill, project, evidence)
+        yield skill, replace(kinds[kind], skill_ref=skill.ref)
 
 
 def trial_slots(config: MemoryConfig) -> int:
@@ -163,7 +185,10 @@ def _fill(
 ) -> None:
     config = evidence.config
     free = config.working_memory_max
-    keys = {ref: skill.key for ref, skill in skills.items()}
+    owned = {skill.key: ref for ref, skill in skills.items() if skill.owner}
+
+    def refs_of(keys: Iterable[str]) -> set[str]:
+        return {owned.get(key, key) for key in keys}
 
     def admit(rows: list[Row], status: Status | None = None) -> None:
         nonlocal free
@@ -173,32 +198,33 @@ def _fill(
             row.in_working_memory = True
             free -= 1
 
-    admit([row for row in contenders if keys[row.skill_ref] in evidence.pins], "pinned")
+    def unplaced(refs: Collection[str]) -> list[Row]:
+        rows = contenders if refs else []
+        return [row for row in rows if row.skill_ref in refs and not row.in_working_memory]
+
+    admit(unplaced(refs_of(evidence.pins)), "pinned")
+    disliked = refs_of(filter(evidence.badly_rated, evidence.signals))
     eligible = [
         row
         for row in contenders
         if not row.in_working_memory
         and (
             row.activation_level >= config.threshold
-            or (config.fill_spare_slots and not evidence.badly_rated(keys[row.skill_ref]))
+            or (config.fill_spare_slots and row.skill_ref not in disliked)
         )
     ]
     # A new skill that is safely in on merit leaves its trial slot to one that needs it.
     safe = eligible[: max(free - trial_slots(config), 0)]
     admit([row for row in safe if row.activation_level >= config.threshold])
-    newcomers = [
-        row
-        for row in contenders
-        if not row.in_working_memory
-        and evidence.trial_left(keys[row.skill_ref])
-        and not evidence.badly_rated(keys[row.skill_ref])
-    ]
+    newcomers = unplaced(refs_of(evidence.on_trial()) - disliked)
     newcomers.sort(
-        key=lambda row: (-row.activation_level, -evidence.first_seen[keys[row.skill_ref]])
+        key=lambda row: (-row.activation_level, -evidence.first_seen[skills[row.skill_ref].key])
     )
     admit(newcomers[: trial_slots(config)], "trial")
     waiting = [row for row in eligible if not row.in_working_memory]
     for _, equals in groupby(waiting, standing):
+        if not free:
+            return
         tied = list(equals)
         if len(tied) > free and tied[0].activation_level < config.threshold:
             break
@@ -228,6 +254,7 @@ def _related(
     return list(dict.fromkeys([*linked, *mates]))
 
 
+@lru_cache(maxsize=2**15)
 def _lot(ref: str) -> bytes:
     """Breaks a tie: the same on every run and machine, and blind to the alphabet."""
     return hashlib.blake2s(ref.encode(errors="replace"), digest_size=8).digest()

@@ -67,6 +67,8 @@ class Cataloguing(Part):
         self._dirty = True
         self._refresh_waiting = False
         self._plugin_roots: list[Root] = []
+        #: The roots that are read in every project, as of the last whole scan.
+        self._shared: list[Root] = []
         #: The paths at which a change may raise no file event, and how they last looked.
         self._polled: dict[str, tuple[int, ...]] = {}
         #: By `Project.start`, least recently seen first: the project and its skill folders.
@@ -163,13 +165,19 @@ class Cataloguing(Part):
         before: Catalog,
         afresh: bool,
     ) -> tuple[Catalog, bool]:
-        self._plugin_roots = installed_plugin_roots(agents)
+        # Opening a project need not look into each of the user's skills again.
+        if afresh:
+            self._plugin_roots = installed_plugin_roots(agents)
+            self._shared = [*roots, *plugin_roots(agents)]
         added = (root for here in projects.values() for root in here.added)
-        shared, listed_at = [*roots, *plugin_roots(agents)], time.time()
+        shared, listed_at = self._shared, time.time()
         placed = Injector(self._paths).placed()
         self._scanner.find(list(dict.fromkeys([*shared, *added])), placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
-        self._watching.watch_shared(shared, listed_at=listed_at, reads=self._wants_reads(config))
+        if afresh:
+            self._watching.watch_shared(
+                shared, listed_at=listed_at, reads=self._wants_reads(config)
+            )
         self._watching.watch_projects(watched, listed_at=listed_at)
         catalog = self._scanner.build(projects)
         return catalog, catalog.same_as(before)

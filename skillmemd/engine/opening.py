@@ -90,9 +90,11 @@ def compose(
 
     text = _with_paths(lost) if reader.by_path else ""
     if not text or measure(text) > room:
-        # The closing line, which counts the names left out, must not take the place of a lost one.
-        needed = len(_names(reader, lost, 0, _NO_LIMIT)) + _CLOSING_LINE * bool(lost)
-        budget = min(max(needed, for_others), room)
+        budget = room
+        if others:
+            # The closing line, which counts the names left out, must not displace a lost one.
+            needed = len(_names(reader, lost, 0, _NO_LIMIT)) + _CLOSING_LINE * bool(lost)
+            budget = min(max(needed, for_others), room)
         while measure(text := _names(reader, [*lost, *others], unnamed, budget)) > max(room, 0):
             budget = budget * 9 // 10
     words = set(re.split(r"\n|[,:] ", text))

@@ -215,7 +215,8 @@ class Placing(Part):
         capture = wants_capture(self._config.current)
         begin = partial(self.injector.begin, agents, capture=capture, dry_run=options.dry_run)
         run: Run | None = None
-        if cause in ("timer", "command") or not views.is_current(agents, skills):
+        is_current = views.is_current(agents, skills)
+        if cause in ("timer", "command") or not is_current:
             run = await run_sync(begin)
             await views.read(agents, skills, own, run.manifest)
         views.find_hidden(own)
@@ -233,9 +234,14 @@ class Placing(Part):
         wish = await self._wishing.wish(members, steady.members, needs)
         wanted = self._as_asked(wish, options)
 
+        applied = wanted
+        if is_current and (last := self._applied) and replace(wanted, skipped=last.skipped) == last:
+            # An agent that is left out now, but already has this very wish, is owed no later pass.
+            applied = replace(wanted, skipped=wanted.skipped & last.skipped)
+
         outcome = None
         needs = needs if options.adaptive else {}
-        if run or wanted != self._applied or needs != views.manifest.projects:
+        if run or applied != self._applied or needs != views.manifest.projects:
             run = run or await run_sync(begin)
             run.manifest.steady = steady if options.adaptive else None
             run.manifest.projects = needs
@@ -245,7 +251,7 @@ class Placing(Part):
                 return outcome
             await views.read(agents, skills, own, run.manifest, changed=bool(outcome.changes))
         self._sets.adopt(sets, cause)
-        self.wish, self._applied = wish, wanted
+        self.wish, self._applied = wish, applied
         self._steady_is_due = self._purged = False
         if session:
             self._hand_over(session, before, adaptive=options.adaptive)

@@ -17,6 +17,9 @@ from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
 from skillmemd.paths import Paths
 
+#: In a larger library, composing them anew would cost more than the session's start that led to it.
+_MOST_SKILLS_FOLLOWED = 2000
+
 
 @dataclass
 class SavedBriefings(Part):
@@ -28,17 +31,26 @@ class SavedBriefings(Part):
 
     def __post_init__(self) -> None:
         self._saving = anyio.Lock()
+        self._saved_for: object = None
 
     async def start(self) -> None:
-        await self.placed()
+        await self._save()
 
     async def placed(self) -> None:
+        # A command or the timer reads the views anew. A session that comes or goes seldom does.
+        views = self._views
+        if views.current is not self._saved_for or len(views.skills) <= _MOST_SKILLS_FOLLOWED:
+            await self._save()
+
+    async def _save(self) -> None:
         async with self._saving:
+            views = self._views.current
             files: dict[str, bytes] = {}
-            for name, view in self._views.current.items():
+            for name, view in views.items():
                 if self._views.wired(name):
                     files |= self._replies(view.agent)
             await run_sync(self._write, {name: data for name, data in files.items() if data})
+            self._saved_for = views
 
     def _replies(self, agent: Agent) -> dict[str, bytes]:
         # The next session may be in another project, which must not hear of this one's skills.

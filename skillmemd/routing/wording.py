@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 # A model that is told to decide loads the right skill far more often than one that gets a hint.
@@ -29,7 +30,9 @@ def inert(text: str, limit: int | None = None) -> str:
 
     With a `limit`, it is prose: runs of spaces shrink, and it is cut to that many characters.
     """
-    line = _TAG_START.sub("&lt;", _UNSEEN.sub("", _BREAKS.sub(" ", text)))
+    line = text
+    if "<" in text or not (text.isascii() and text.isprintable()):
+        line = _TAG_START.sub("&lt;", _UNSEEN.sub("", _BREAKS.sub(" ", text)))
     if limit is None:
         return line
     line = " ".join(line.split())
@@ -44,6 +47,8 @@ class Offer(NamedTuple):
 
     def generic(self) -> "Offer":
         """With NAME in its path, so that the skills of one folder share a hint."""
+        if "/SKILL.md" not in self.hint:
+            return self
         return self._replace(hint=self.hint.replace(f"/{self.name}/SKILL.md", "/NAME/SKILL.md"))
 
 
@@ -81,10 +86,14 @@ def directory(offers: Iterable[Offer], total: int, room: int) -> str:
     def ending(left: int) -> str:
         return f"{left} more are not named; skillmem's search_skills tool finds them."
 
+    @cache
+    def label_of(hint: str) -> str:
+        return inert(f"To load one, {hint}: ")
+
     groups: dict[str, list[str]] = {}
     used, named = len(heading) + 1 + len(ending(total)), 0
     for name, hint, _ in map(Offer.generic, offers):
-        name, label = inert(name), inert(f"To load one, {hint}: ")
+        name, label = inert(name), label_of(hint)
         cost = len(name) + (2 if label in groups else len(label) + 1)
         if used + cost > room:
             break

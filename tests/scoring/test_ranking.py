@@ -235,3 +235,34 @@ def test_the_users_rating_overrides_every_implicit_one():
     assert boost(by_agent) == ((0.5 + 1.0) / 2 + 1) / 2
     assert boost([*by_agent, rating("a", 1)]) == 0
     assert boost(by_agent, implicit_feedback=False) == 0.5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scoring_alike_skills_once_gives_each_its_own_score(seed):
+    chance = random.Random(seed)
+    skills = [
+        skill(
+            f"skill-{number}",
+            chance.choice(["For Python.", "For Go.", ""]),
+            model_invocable=chance.random() > 0.2,
+            affinity=chance.choice([None, None, Affinity(project_types=("go",))]),
+        )
+        for number in range(60)
+    ]
+
+    def some():
+        return [one.key for one in chance.sample(skills, 8)]
+
+    known = evidence(
+        [event for key in some() for event in used(key, chance.uniform(0, 60), at=SHOP)],
+        signals={key: [rating(key, chance.randint(1, 5))] for key in some()},
+        visible_since={key: NOW - chance.choice([1, 40]) * DAY for key in some() + some()},
+        blocks=some(),
+        hidden=some(),
+    )
+    here = chance.choice([SHOP, TOOL, None])
+    rows = {row.skill_ref: row for row in rank(skills, here, known).rows}
+    for one in skills:
+        if (row := rows[one.ref]).in_working_memory:
+            row.in_working_memory, row.status = False, "dormant"
+        assert row == score(one, here, known)
