@@ -1,5 +1,6 @@
 """`uninstall`: take out all that skillmem put in. It needs no daemon."""
 
+from skillmemctl.install.leftovers import leftovers
 from skillmemctl.install.lifecycle import halt, taking_turns
 from skillmemctl.install.services import Service, ServiceError, service_for
 from skillmemctl.install.talk import ask, bullets, counted, paragraph, short
@@ -44,10 +45,7 @@ def run_uninstall(paths: Paths, *, yes: bool) -> None:
             + "\nThen run `skillmemctl uninstall` again."
         )
     say("skillmem is uninstalled. Your agents' skills and settings are your own again.")
-    paragraph(
-        f"Your history and library are kept in {short(paths.data, paths.home)}; "
-        "`skillmemctl purge` erases the history, and `skillmemctl setup` picks it up again."
-    )
+    bullets("It leaves these behind:", leftovers(paths))
 
 
 def _steps(paths: Paths, service: Service) -> list[str]:

@@ -92,6 +92,10 @@ def approve(paths: Paths, root: Path, excerpts: bool | None = None) -> None:
         raise SkillmemError(f"The path {str(root)!a} is not valid UTF-8. Rename it.") from None
 
 
+def approved_roots(paths: Paths) -> list[Path]:
+    return list(map(Path, _load(paths).projects))
+
+
 def _load(paths: Paths) -> _Approvals:
     try:
         return read_document(paths.notebooks, _Approvals, FORMAT_VERSION) or _Approvals()

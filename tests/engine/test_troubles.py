@@ -53,7 +53,7 @@ def test_one_features_success_leaves_anothers_failure_standing(home, monkeypatch
     home.start().call("memory_init", dir=project)
     with monkeypatch.context() as patch:
         patch.setattr(Feature, "on_hook", refuse)
-        assert ".memory" in claude.start_session(home, cwd=project), "project memory did succeed"
+        assert "memory_log" in claude.start_session(home, cwd=project), "memory did succeed"
     assert problems(home) == ["The tokens are out of order."]
     claude.start_session(home, cwd=project)
     assert problems(home) == []

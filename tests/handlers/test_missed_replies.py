@@ -88,7 +88,7 @@ def test_a_missed_new_member_comes_again(home, chat, miss):
 def test_a_missed_note_of_project_memory_comes_again(home, chat, miss):
     home.call("memory_init", dir=chat.common["cwd"])
     miss(chat, "SessionStart", source="startup")
-    assert ".memory" in chat.say("hello")
+    assert "memory_log" in chat.say("hello")
     assert chat.say("hello") == ""
 
 
