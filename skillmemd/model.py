@@ -168,10 +168,12 @@ class EventContext(Struct, frozen=True, omit_defaults=True, gc=False):
     project_type: str = ""
     task_type: str = ""
     working_dir: str = ""
+    #: The folder was gone when we heard of it. It may have been a worktree of any project.
+    removed: bool = False
 
     @property
     def project_key(self) -> str:
-        return self.project_id or self.project_root
+        return self.project_id or ("" if self.removed else self.project_root)
 
 
 class Event(Struct, frozen=True, kw_only=True):

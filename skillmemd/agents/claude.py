@@ -43,7 +43,7 @@ from skillmemd.transcripts.base import (
     UseCount,
     moment,
 )
-from skillmemd.transcripts.jsonl import JsonLines, holds
+from skillmemd.transcripts.jsonl import JsonLines, holds, json_lines_in
 
 _FRACTION = "skillListingBudgetFraction"
 #: With this share of the context window, it lists names alone; its own skills stay whole.
@@ -324,7 +324,7 @@ class Claude(SharedHooksAgent):
         return _budget(_DEFAULT_SHARE) if ours else self.listing_budget()
 
     def transcripts(self) -> list[Transcript]:
-        return [_Transcript(path) for path in self.home.glob("projects/**/*.jsonl")]
+        return [_Transcript(path) for path in json_lines_in(self.home, "projects/**/*")]
 
     def use_counts(self) -> list[UseCount]:
         counts = []
@@ -351,9 +351,7 @@ class _Transcript(JsonLines):
         return holds(line, (b'"tool_use"', b"<command-name>"))
 
     def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
-        # Some releases keep a subagent's rows only inside those that report its progress.
-        while dig(row, "type") == "progress" and (inner := as_table(dig(row, "data", "message"))):
-            row = {**row, "data": None, **inner}
+        row = _unwrapped(row)
         at, content = moment(dig(row, "timestamp")), dig(row, "message", "content")
         if at is None:
             return
@@ -369,7 +367,8 @@ class _Transcript(JsonLines):
             return typed_slash("/" + command[1])
         if speaker == "assistant" and dig(block, "type") == "tool_use":
             if block.get("name") == "Skill":
-                return named(text_at(block, "input", "skill"))
+                # Early releases call it `command`.
+                return named(text_at(block, "input", "skill") or text_at(block, "input", "command"))
             if block.get("name") in ("Agent", "Task"):
                 return subagent(text_at(block, "input", "subagent_type"))
             if block.get("name") == _mcp_tool("load_skill"):
@@ -382,9 +381,16 @@ class _Transcript(JsonLines):
         rows = (json_or_none(line) for line in later.split(b"\n") if b'"is_error"' in line)
         return any(
             dig(block, "tool_use_id") == use.call and dig(block, "is_error")
-            for row in rows
+            for row in map(_unwrapped, rows)
             for block in as_list(dig(row, "message", "content"))
         )
+
+
+def _unwrapped(row: Any) -> Any:
+    """Some releases keep a subagent's rows only inside those that report its progress."""
+    while dig(row, "type") == "progress" and (inner := as_table(dig(row, "data", "message"))):
+        row = {**row, "data": None, **inner}
+    return row
 
 
 def _budget(share: float) -> int:

@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
-from urllib.parse import unquote
 
 from skillmemd.agents.base import (
     COMMON_REFUSALS,
@@ -15,12 +14,11 @@ from skillmemd.agents.base import (
     cached_setting,
     setting,
 )
+from skillmemd.agents.codex_rollouts import Rollout
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
     dig,
-    files_read,
-    loaded_by_us,
     shell_reads,
     subagent,
     text_at,
@@ -38,12 +36,11 @@ from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.settings.files import read_bytes
-from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
-from skillmemd.transcripts.jsonl import JsonLines
+from skillmemd.transcripts.base import Transcript
+from skillmemd.transcripts.jsonl import json_lines_in
 
 _REQUIREMENTS = Path("/etc/codex/requirements.toml")
 _MANIFESTS = (".codex-plugin/plugin.json", CLAUDE_MANIFEST)
-_NAMED_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>([^<]*)</path>)?")
 
 
 class Codex(SharedHooksAgent):
@@ -216,61 +213,14 @@ class Codex(SharedHooksAgent):
         return 20_000
 
     def transcripts(self) -> list[Transcript]:
-        folders = (self.home / "sessions", self.home / "archived_sessions")
-        return [_Rollout(path, self.user_home) for f in folders for path in f.rglob("*.jsonl")]
+        folders = ("sessions", "archived_sessions")
+        paths = [path for folder in folders for path in json_lines_in(self.home, f"{folder}/**/*")]
+        # Names begin with the date, so a session is read before its forks.
+        return [Rollout(path, self.user_home) for path in sorted(paths, key=lambda p: p.name)]
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         # The app server is shared by all sessions, and stays in the first one's folder.
         return name == "codex" and not {"app-server", "mcp-server"} & set(command[1:2])
-
-
-class _Rollout(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (b'SKILL.md"', b'"<skill>', b'"load_skill"')
-    has_header = True
-
-    def __init__(self, path: Path, user_home: Path) -> None:
-        super().__init__(path)
-        self._user_home = user_home
-
-    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
-        payload, at = as_table(dig(row, "payload")), moment(dig(row, "timestamp"))
-        if dig(row, "type") == "session_meta":
-            position.session, position.cwd = text_at(payload, "id"), text_at(payload, "cwd")
-        if at is None:
-            return
-        for mention in self._mentions(payload, position.cwd):
-            yield PastUse(
-                mention=mention,
-                at=at,
-                call=text_at(payload, "item", "id") or text_at(payload, "id"),
-                session=position.session,
-                cwd=position.cwd,
-                first_at=moment(payload.get("completed_at_ms")) or self._created(payload),
-            )
-
-    def _mentions(self, payload: Mapping[str, Any], cwd: str) -> Iterator[Mention]:
-        if payload.get("role") == "user":
-            for block in as_list(payload.get("content")):
-                if found := _NAMED_SKILL.match(text_at(block, "text")):
-                    yield Mention(found[1], found[2] or "", "slash")
-        item = as_table(payload.get("item"))
-        succeeded = item.get("status", "completed") == "completed" and not item.get("exit_code")
-        if payload.get("type") != "item_completed" or not succeeded:
-            return
-        if (item.get("server"), item.get("tool")) == (OUR_NAME, "load_skill"):
-            yield from loaded_by_us(item.get("arguments"))
-        folder = unquote(text_at(item, "cwd").removeprefix("file://")) or cwd
-        paths = [
-            text_at(part, "path")
-            for part in as_list(item.get("parsed_cmd"))
-            if dig(part, "type") == "read"
-        ]
-        yield from files_read(paths, folder, self._user_home)
-
-    @staticmethod
-    def _created(payload: Mapping[str, Any]) -> float | None:
-        seconds = dig(payload, "internal_chat_message_metadata_passthrough", "create_time")
-        return moment(seconds * 1000) if isinstance(seconds, float) else None
 
 
 def _searched(path: Path, plugin: str = "") -> SkillsDir:

@@ -41,7 +41,7 @@ from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.json_text import json_or_none
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
-from skillmemd.transcripts.jsonl import JsonLines
+from skillmemd.transcripts.jsonl import JsonLines, json_lines_in
 
 _EVENTS: Mapping[str, HookKind] = {
     "sessionStart": "session_start",
@@ -243,7 +243,9 @@ class Copilot(Agent):
         return super().rejection(skill, faults)
 
     def transcripts(self) -> list[Transcript]:
-        paths = self.home.glob("session-state/*/events.jsonl")
+        # Early releases have a file for each session, and no folder.
+        patterns = ("session-state/*/events", "session-state/*")
+        paths = (path for pattern in patterns for path in json_lines_in(self.home, pattern))
         return [_Events(path, self.user_home) for path in paths]
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Gemini CLI."""
 
+import hashlib
 import mmap
 import os
 import re
@@ -18,6 +19,7 @@ from skillmemd.agents.base import (
     ProjectPlugins,
     SkillsDir,
     cached_setting,
+    saved_text,
     setting,
 )
 from skillmemd.agents.payloads import (
@@ -33,9 +35,10 @@ from skillmemd.agents.payloads import (
 from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.json_text import json_or_none
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
-from skillmemd.transcripts.base import PastUse, Position, Transcript, moment
-from skillmemd.transcripts.jsonl import JsonLines
+from skillmemd.transcripts.base import PastUse, Position, Step, Transcript, moment
+from skillmemd.transcripts.jsonl import JsonLines, holds, json_lines_in
 
 _SKILL_TOOL = "activate_skill"
 _SUBAGENT_TOOL = "invoke_agent"
@@ -46,6 +49,7 @@ _OUR_OWN_WORDS = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 _AFTER_SUMMARY = b"Got it. Thanks for the additional context!"
 #: The markup around one skill in the listing and in the skill tool's schema.
 _MARKUP = 110
+_LARGEST_WHOLE_CHAT = 64 << 20
 
 
 class Gemini(SharedHooksAgent):
@@ -257,11 +261,15 @@ class Gemini(SharedHooksAgent):
     def transcripts(self) -> list[Transcript]:
         registered = as_table(setting(self.home / "projects.json", "projects"))
         folders = {slug: cwd for cwd, slug in registered.items() if isinstance(slug, str)}
-        return [
-            _Chat(path, folders.get(chats.parent.name, ""))
-            for chats in self.home.glob("tmp/*/chats")
-            for path in chats.rglob("*.jsonl")
-        ]
+        # Early releases name a project's folder by a hash of its path.
+        folders |= {hashlib.sha256(os.fsencode(cwd)).hexdigest(): cwd for cwd in registered}
+        found: list[Transcript] = []
+        for chats in self.home.glob("tmp/*/chats"):
+            slug = chats.parent
+            cwd = folders.get(slug.name) or saved_text(slug / ".project_root").strip()
+            found += (_Chat(path, cwd) for path in json_lines_in(chats, "**/*"))
+            found += (_WholeChat(path, cwd) for path in chats.rglob("*.json"))
+        return found
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return runs_script(command, "gemini")
@@ -277,6 +285,11 @@ class _Chat(JsonLines):
 
     def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
         position.session = text_at(row, "sessionId") or position.session
+        # A whole chat, or a row that replaces the history, holds many messages.
+        for message in as_list(dig(row, "messages") or dig(row, "$set", "messages")) or [row]:
+            yield from self._uses_in_message(message, position)
+
+    def _uses_in_message(self, row: Any, position: Position) -> Iterator[PastUse]:
         # A call is written again whenever its status changes.
         for call in as_list(dig(row, "toolCalls")):
             at = moment(dig(call, "timestamp")) or moment(row.get("timestamp"))
@@ -298,3 +311,12 @@ class _Chat(JsonLines):
         if tool in (_SUBAGENT_TOOL, "delegate_to_agent"):
             return subagent(text_at(arguments, "agent_name"))
         return named(text_at(arguments, "name")) if tool == _SKILL_TOOL else ()
+
+
+class _WholeChat(_Chat):
+    """Early releases write one JSON document, anew after each message."""
+
+    def read(self, position: Position) -> Iterator[Step]:
+        data = self.path.read_bytes() if self.path.stat().st_size <= _LARGEST_WHOLE_CHAT else b""
+        chat = json_or_none(data) if holds(data, self.words) else None
+        yield Step(list(self.uses_in(chat, position)), 1)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -20,8 +20,8 @@ from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.json_text import json_or_none
 from skillmemd.model import HookKind, Mention, Project, Skill
-from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Transcript, moment
-from skillmemd.transcripts.jsonl import holds
+from skillmemd.transcripts.base import MAX_ROW_BYTES, PastUse, Position, Transcript, moment
+from skillmemd.transcripts.jsonl import JsonLines, holds
 from skillmemd.transcripts.sqlite import Page, SqliteTable
 
 #: The markup around one skill in the listing.
@@ -213,10 +213,45 @@ class OpenClaw(SharedHooksAgent):
 
     def transcripts(self) -> list[Transcript]:
         paths = self.home.glob("agents/*/agent/openclaw-agent.sqlite")
-        return [_Events(path, self) for path in paths]
+        # Earlier releases have a file for each session, which gains a suffix when it is reset.
+        files = (path for path in self.home.glob("agents/*/sessions/*.jsonl*"))
+        earlier = [_Session(path, self) for path in files if path.suffix != ".lock"]
+        return [*earlier, *(_Events(path, self) for path in paths)]
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
         return name == "openclaw-agent"
+
+
+class _Session(JsonLines):
+    words: ClassVar[Sequence[bytes]] = (b"SKILL.md",)
+    has_header = True
+
+    def __init__(self, path: Path, agent: OpenClaw) -> None:
+        super().__init__(path)
+        self._agent = agent
+
+    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
+        if dig(row, "type") == "session":
+            position.session, position.cwd = text_at(row, "id"), text_at(row, "cwd")
+        return _reads_in(row, self._agent, position.session, position.cwd)
+
+    def failed(self, use: PastUse, later: bytes) -> bool:
+        lines = (line for line in later.split(b"\n") if b'"isError"' in line)
+        return use.call in _failed_calls(map(json_or_none, lines))
+
+
+def _reads_in(row: Any, agent: OpenClaw, session: str, cwd: str) -> Iterator[PastUse]:
+    if (at := moment(dig(row, "timestamp"))) is None:
+        return
+    for call in as_list(dig(row, "message", "content")):
+        for mention in agent.tool_reads(text_at(call, "name"), dig(call, "arguments"), cwd):
+            yield PastUse(
+                mention=mention, at=at, call=text_at(call, "id"), session=session, cwd=cwd
+            )
+
+
+def _failed_calls(rows: Iterable[Any]) -> set[str]:
+    return {text_at(row, "message", "toolCallId") for row in rows if dig(row, "message", "isError")}
 
 
 class _Events(SqliteTable):
@@ -242,16 +277,8 @@ class _Events(SqliteTable):
                 continue
             cwd = "".join(text_at(first, "cwd") for first in self._span(database, session, 0, 0))
             following = self._span(database, session, seq + 1, seq + _RESULT_WITHIN)
-            results = [dig(later, "message") for later in following]
-            failed = {text_at(result, "toolCallId") for result in results if dig(result, "isError")}
-            for call in calls:
-                call_id = text_at(call, "id")
-                mentions = self._agent.tool_reads(text_at(call, "name"), call["arguments"], cwd)
-                page.uses += [
-                    PastUse(mention=mention, at=at, call=call_id, session=str(session), cwd=cwd)
-                    for mention in mentions
-                    if call_id not in failed
-                ]
+            failed, uses = _failed_calls(following), _reads_in(row, self._agent, str(session), cwd)
+            page.uses += [use for use in uses if use.call not in failed]
         return page
 
     def _span(self, database: sqlite3.Connection, session: Any, first: int, last: int) -> list[Any]:

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
@@ -198,6 +199,18 @@ def _is_pattern(name: str) -> bool:
     return "*" in name or "?" in name
 
 
+def _was_copied(database: sqlite3.Connection, part: int) -> bool:
+    """Whether a fork took this part over: its message is then older than its session."""
+    query = """
+        SELECT json_extract(message.data, '$.time.created') < session.time_created
+        FROM part JOIN message ON message.id = message_id
+        JOIN session ON session.id = part.session_id WHERE part.rowid = ?
+    """
+    with suppress(sqlite3.OperationalError):
+        return database.execute(query, (part,)).fetchall() == [(1,)]
+    return False
+
+
 class _Parts(SqliteTable):
     table = "part"
     row_identity = "id"
@@ -224,6 +237,7 @@ class _Parts(SqliteTable):
             page.uses += [
                 PastUse(mention=mention, at=at, call=call, session=str(session), cwd=str(cwd or ""))
                 for mention in self._mentions(part)
+                if mention.trigger != "slash" or not _was_copied(database, number)
             ]
         return page
 

@@ -18,6 +18,7 @@ _NAME = r"""[^\s/\\$`"'<>()\[\]{},;!?*=|&\u2013-\u2027、。，：；！？（�
 _SLASH = re.compile(rf"\s*/({_NAME})(?:\s|$)")
 _DOLLAR = re.compile(rf"(?<![\w$])\$({_NAME})")
 _PAGERS = frozenset(("cat", "sed", "head", "tail", "nl", "less", "more", "bat"))
+_SHELLS = frozenset(("sh", "bash", "zsh"))
 _LONGEST_COMMAND = 8192
 #: A command or prompt that takes in more skills than this is a survey of them.
 _MOST_AT_ONCE = 5
@@ -105,6 +106,8 @@ def shell_reads(command: str, cwd: str, user_home: Path) -> tuple[Mention, ...]:
         program = os.path.basename(program)
         if program == "cd" and arguments:
             cwd = os.path.join(cwd, expand(arguments[-1], user_home))
+        elif program in _SHELLS and len(arguments) == 2 and arguments[0] in ("-c", "-lc"):
+            paths += [use.path for use in shell_reads(arguments[1], cwd, user_home)]
         elif program in _PAGERS and not any(map(_writes, arguments)):
             paths += [os.path.join(cwd, expand(a, user_home)) for a in arguments if "*" not in a]
     return files_read(paths, "", user_home)

@@ -98,7 +98,9 @@ def learned_context(places: Places, fit: StackFit) -> float:
 def places_of(usage: Usage | None, project: Project) -> Places:
     if usage is None or not usage.projects:
         return Places()
-    local = [uses for key in project.keys if (uses := usage.projects.get(key))]
+    # A folder below the root is how 0.2.0 filed a use in a worktree that had been removed.
+    keys, below = project.keys, project.main_root + "/"
+    local = [uses for key, uses in usage.projects.items() if key in keys or key.startswith(below)]
     here = sum(local)
     away = sum(usage.projects.values()) - here - usage.projects.get("", 0)
     of_type = usage.project_types.get(project.project_type, 0) if project.project_type else 0

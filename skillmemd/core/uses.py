@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from itertools import chain
+from zlib import crc32
 
 from msgspec import Struct, field
 
@@ -92,6 +93,10 @@ class Usage(Struct):
         if self.known_taken is None:
             self.known_taken = self.taken_since(-math.inf)
         return self.known_taken
+
+    def seen_in(self, session: str) -> bool:
+        tag = crc32(session.encode(errors="replace"))
+        return any(tag in lane.seen.tags for lane in self.lanes.values())
 
     def uses_since(self, start: float) -> int:
         uses = 0

@@ -1,10 +1,7 @@
 """Uses from the agents' transcripts: the whole history once, and then what is added to it."""
 
 import copy
-import hashlib
 import math
-import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,34 +15,31 @@ from msgspec.structs import replace
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
 from skillmemd.config import Config
-from skillmemd.core.calls import Call
 from skillmemd.core.uses import TALLY_METHOD, Usage
 from skillmemd.durations import DAY
-from skillmemd.engine.calls import Calls, call_of
+from skillmemd.engine.calls import Calls
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
+from skillmemd.engine.past_uses import PastUses
 from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
-from skillmemd.errors import BadRequest
-from skillmemd.model import Event, EventContext, Mention, new_id
+from skillmemd.model import Event, Mention
 from skillmemd.observe.sessions import Session
 from skillmemd.paths import Paths
 from skillmemd.store.documents import DamagedFile, read_document
 from skillmemd.store.ledger import Ledger
 from skillmemd.text import plain
-from skillmemd.transcripts.base import PastUse, Position, UseCount
+from skillmemd.transcripts.base import EDITION, PastUse, Position, UseCount
 from skillmemd.transcripts.reading import Pass
 
 FORMAT_VERSION = 1
 #: Telling new events from stored ones takes a pass over the log, so they go in large batches.
 _BATCH = 5000
-#: Events made between two chances for a hook to be answered.
-_TURN = 50
 #: How long before its first writing an agent might date a row.
 _DATES_DIFFER_BY = DAY
 
@@ -83,6 +77,8 @@ class Transcripts(Part):
         self._file = self._paths.memory / "transcripts.json"
         self._saved: _Saved | None = None
         self._reading = anyio.Lock()
+        #: Whether transcripts are being read again, for what an earlier release did not see.
+        self._reading_again = False
 
     async def start(self) -> None:
         self._tasks.spawn("transcript reading", self.tick)
@@ -145,18 +141,13 @@ class Transcripts(Part):
         while not scan.finished:
             waiting += await run_sync(scan.advance)
             if len(waiting) >= _BATCH or scan.finished:
-                groups = defaultdict[tuple[str, str], list[PastUse]](list)
-                for name, use in waiting:
-                    groups[name, use.cwd].append(use)
-                events: list[Event] = []
-                calls: list[Call] = []
-                for (name, cwd), uses in groups.items():
-                    await self._sort_out(by_name[name], cwd, uses, events, calls)
+                batch = PastUses(self._ledger, self._recorder, self._catalog, self._projects)
+                await batch.add([(by_name[name], use) for name, use in waiting])
                 if not self._wanted() or saved is not self._saved:
                     return
                 first = min((use.first_at or use.at for _, use in waiting), default=0)
-                await self._record(events, since=first - _DATES_DIFFER_BY)
-                await self._calls.record([call for call in calls if self._allowed(call.at)])
+                await self._record(batch.events, since=first - _DATES_DIFFER_BY)
+                await self._calls.record([call for call in batch.calls if self._allowed(call.at)])
                 waiting = []
                 # Only now: after a crash these rows are read again, and their ids are known.
                 positions = others | scan.positions
@@ -164,52 +155,28 @@ class Transcripts(Part):
                     saved.positions = {path: copy.copy(at) for path, at in positions.items()}
                     await run_sync(_write, self._file, saved)
             self.progress.done_bytes, self.progress.total_bytes = scan.done_bytes, scan.total_bytes
+        self._reading_again &= len(agents) < len(self._config.agents)
         self._troubles.report("transcripts", _unreadable(scan.problems))
-
-    async def _sort_out(
-        self,
-        agent: Agent,
-        cwd: str,
-        uses: Sequence[PastUse],
-        events: list[Event],
-        calls: list[Call],
-    ) -> None:
-        """Add each to `events` if it is a use of one of our skills, and else to `calls`."""
-        project = None
-        cwd = plain(cwd)[:4096]
-        there = os.path.isabs(cwd) and await run_sync(os.path.isdir, cwd)
-        with suppress(BadRequest):
-            project = await self._projects.at(cwd if there else None)
-        mentions = {use.mention for use in uses}
-        skills = {m: self._catalog.current.mentioned(m, agent, project, cwd) for m in mentions}
-        for number, use in enumerate(uses):
-            if number % _TURN == 0:
-                await anyio.lowlevel.checkpoint()
-            if (skill := skills[use.mention]) is None:
-                where, call_id = project.id if project else "", _lasting_id(agent, use)[-16:]
-                calls.append(call_of(use.mention, agent, use.at, use.session, where, call_id))
-                continue
-            event = self._recorder.new_event(
-                skill,
-                "invoke",
-                method="transcript",
-                agent=agent.name,
-                session=plain(use.session),
-                project=project,
-                at=use.at,
-                trigger=use.mention.trigger,
-            )
-            # Of a project that has been deleted, the folder is all that is left to tell.
-            context = event.context if there else EventContext(project_root=cwd)
-            events.append(replace(event, id=_lasting_id(agent, use), context=context))
 
     def _allowed(self, at: float) -> bool:
         return at > (self._choices.current.purged_at or 0) and not self._pausing.covers(at)
 
     async def _record(self, events: Sequence[Event], *, since: float) -> None:
         allowed = [event for event in events if self._allowed(event.timestamp.timestamp())]
+        if self._reading_again:
+            allowed = list(map(self._unless_tallied, allowed))
         recorded = await self._ledger.record_new(allowed, since=since)
         self.progress.uses += recorded
+
+    def _unless_tallied(self, event: Event) -> Event:
+        """What the earlier release missed before `setup`, it took from the agent's counter."""
+        choices, usage = self._choices.current, self._ledger.totals.usage.get(event.key)
+        tallied = usage and any(tally.agent == event.agent for tally in usage.tallies)
+        until = max(choices.setup_at or 0, choices.first_seen.get(event.key, 0))
+        if tallied and event.timestamp.timestamp() < until:
+            why = "the agent's own count of earlier uses includes it"
+            return replace(event, fields=event.fields | {"counted": "false", "why": why})
+        return event
 
     async def _record_counts(self, agent: Agent, counts: Sequence[UseCount]) -> None:
         """Add what the agent has counted beyond the uses that we know, once for each skill."""
@@ -241,6 +208,8 @@ class Transcripts(Part):
             stored = None
             with suppress(DamagedFile):
                 stored = await run_sync(read_document, self._file, _Saved, FORMAT_VERSION)
+            positions = stored.positions.values() if stored else ()
+            self._reading_again = any(position.edition < EDITION for position in positions)
             self._saved = self._saved or (not self._calls.was_lost and stored) or _Saved()
             await self._calls.save()
         return self._saved
@@ -269,12 +238,6 @@ def _write(file: Path, saved: _Saved) -> None:
         if path == plain(path)
     }
     write_atomic(file, msgspec.json.encode(replace(saved, positions=storable)))
-
-
-def _lasting_id(agent: Agent, use: PastUse) -> str:
-    """The same for the same use, wherever and however often its row is met."""
-    identity = ascii((agent.program, use.call, use.mention.name, use.mention.path))
-    return new_id(use.first_at or use.at, hashlib.sha256(identity.encode()).digest())
 
 
 def _unreadable(problems: Sequence[str]) -> str:

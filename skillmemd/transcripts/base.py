@@ -13,7 +13,7 @@ from skillmemd.stamps import Stamp
 #: A longer row is skipped. A row that tells of a use holds at most a skill's body.
 MAX_ROW_BYTES = 8 << 20
 #: Raise this when a reader learns a new form, and every transcript is read once more.
-EDITION = 1
+EDITION = 2
 _YEAR_3000 = 32_503_680_000
 
 
@@ -26,6 +26,10 @@ class PastUse(Struct, frozen=True, kw_only=True):
     cwd: str = ""
     #: When it was first written, for an agent that dates a copied row anew.
     first_at: float | None = None
+    #: For a row that a fork copied with nothing to know it by: the sessions that it may be from.
+    copied_from: tuple[str, ...] = ()
+    #: The repository's `Project.id`, where the agent notes its remote.
+    remote: str = ""
 
 
 class UseCount(Struct, frozen=True):
@@ -48,11 +52,16 @@ class Position(Struct, omit_defaults=True):
     #: For formats that say these once, in an earlier row.
     session: str = ""
     cwd: str = ""
+    remote: str = ""
+    #: While a fork repeats its ancestors' rows: their sessions, and the time of the last such row.
+    ancestors: tuple[str, ...] = ()
+    copying_at: float = 0
     #: The `EDITION` that read it.
     edition: int = 0
 
     def rewind(self) -> None:
         self.offset, self.check, self.session, self.cwd = 0, 0, "", ""
+        self.remote, self.ancestors, self.copying_at = "", (), 0
 
 
 class Step(Struct, frozen=True):
