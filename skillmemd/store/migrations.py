@@ -4,6 +4,7 @@ To add one, append it to `STEPS`. It must be safe to run again after a kill, and
 home, and must keep a backup of whatever it rewrites.
 """
 
+import codecs
 import gzip
 import os
 import shutil
@@ -116,9 +117,10 @@ def _converted(path: Path) -> Iterator[tuple[bytes, bytes]]:
             with suppress(UnicodeDecodeError):
                 yield (data := file.read()), data.decode(wide).encode()
         elif not head.startswith((b"\xff\xfe", b"\xfe\xff")):
-            while data := file.read(1 << 20) + file.readline():
-                # Byte by byte, since we appended UTF-8 to whatever an editor had saved.
-                text = data.decode("utf-8", "surrogateescape")
+            # Byte by byte, since we appended UTF-8 to whatever an editor had saved.
+            parts = iter(lambda: file.read(1 << 20), b"")
+            for text in codecs.iterdecode(parts, "utf-8", "surrogateescape"):
+                data = text.encode("utf-8", "surrogateescape")
                 yield data, data if text.isascii() else text.translate(_WINDOWS_1252).encode()
 
 
