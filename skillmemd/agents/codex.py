@@ -59,7 +59,8 @@ class Codex(SharedHooksAgent):
     instructions = project_instructions = ("AGENTS.override.md", "AGENTS.md")
     lists_descriptions = False
     describes_standby = False
-    set_budget = 2400
+    # Its tools for MCP servers take nearly as much again.
+    set_budget = 1480
     shows_notices = True
     our_tools_size = 150
     pays_for_changes = True
@@ -202,6 +203,10 @@ class Codex(SharedHooksAgent):
     def subagents_in(self, event: str, payload: Mapping[str, Any]) -> tuple[Mention, ...]:
         called = event == "PostToolUse" and text_at(payload, "tool_name").endswith("spawn_agent")
         return subagent(text_at(payload, "tool_input", "agent_type")) if called else ()
+
+    def load_hint(self, skill: Skill, *, listed: bool) -> str:
+        # Its own list has the path.
+        return "read its SKILL.md" if listed else f"read {skill.path}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         return sum(

@@ -83,6 +83,7 @@ class Briefing:
             unnamed=total - len(others),
             directory_budget=self._config.current.routing.directory_budget,
             room=room,
+            worth=view.saving(catalog.added_by(project)),
         )
 
     def new_members(self, agent: Agent, session: Session, room: int) -> str:

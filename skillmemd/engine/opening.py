@@ -13,7 +13,9 @@ from skillmemd.routing.wording import DECIDE_FIRST, Offer, directory, inert, lis
 OFTEN_USEFUL = f"{DECIDE_FIRST} These are often useful here."
 NOW_USEFUL = "These skills are now often useful here."
 #: Shorter descriptions are tried before a member is left out.
-_DESCRIPTION_LENGTHS = (300, 240, 190, 150, 120, 80)
+_DESCRIPTION_LENGTHS = (300, 270, 240, 190, 150, 120, 100, 80, 60)
+#: What a set's lines may take on average, so that long names do not raise its cost.
+_MEAN_LINE, _HEADING = 310, 200
 _SHORTEST_LINE = 8
 _CLOSING_LINE = 100
 _NO_LIMIT = 10**9
@@ -42,8 +44,13 @@ class Reader(NamedTuple):
         return Offer(agent.own_name(skill) if listed else skill.ref, hint).generic()
 
 
-def describe(reader: Reader, heading: str, members: Sequence[Skill], room: int) -> Said:
-    """As many of the members as `room` holds, best first, in the agent's own unit."""
+def describe(
+    reader: Reader, heading: str, members: Sequence[Skill], room: int, worth: int = _NO_LIMIT
+) -> Said:
+    """As many of the members as `room` holds, best first, in the agent's own unit.
+
+    Past `worth`, descriptions get shorter but no member is left out.
+    """
     members = members[: max(room, 0) // _SHORTEST_LINE]
     offers = list(map(reader.offer, members))
 
@@ -54,12 +61,15 @@ def describe(reader: Reader, heading: str, members: Sequence[Skill], room: int) 
         headings = (heading, *["Also these."] * len(groups))
         return "\n".join(map(listing, headings, groups.values()))
 
-    def fits(length: int, count: int) -> bool:
-        return reader.agent.measure(text_of(length, count)) <= room
+    def size(length: int, count: int) -> int:
+        return reader.agent.measure(text_of(length, count))
 
     count = len(members)
-    length = next((n for n in _DESCRIPTION_LENGTHS if fits(n, count)), _DESCRIPTION_LENGTHS[-1])
-    count = bisect_left(range(1, count + 1), True, key=lambda count: not fits(length, count))
+    aim = min(room, worth, _HEADING + _MEAN_LINE * count)
+    length = next(
+        (n for n in _DESCRIPTION_LENGTHS if size(n, count) <= aim), _DESCRIPTION_LENGTHS[-1]
+    )
+    count = bisect_left(range(1, count + 1), True, key=lambda count: size(length, count) > room)
     return Said(text_of(length, count), [skill.key for skill in members[:count]])
 
 
@@ -72,17 +82,20 @@ def compose(
     unnamed: int,
     directory_budget: int,
     room: int,
+    worth: int | None,
 ) -> Said:
     """`lost` are the skills that the agent would list but for us, so their names come first.
 
     `others`, best first, are named as far as `directory_budget` goes; `unnamed` more never are.
+    `worth` is what we took out of the agent's own list, and so may spend.
     """
     measure = reader.agent.measure
     lost = sorted(lost, key=lambda skill: skill.ref)
     for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
     for_lost = measure(_names(reader, lost, 0, _NO_LIMIT))
     for_set = room - min(max(for_lost, for_others), room * 2 // 3) - 2
-    said = describe(reader, OFTEN_USEFUL, members, min(reader.agent.set_budget, for_set))
+    for_set = min(reader.agent.set_budget, for_set)
+    said = describe(reader, OFTEN_USEFUL, members, for_set, for_set if worth is None else worth)
     room -= measure(said.text) + 2
     told = set(said.described)
     lost = [skill for skill in lost if skill.key not in told]

@@ -25,6 +25,8 @@ Agents = Mapping[str, Agent]
 #: `off` is by a switch of ours and `hidden` by the user's. `unlinked` is a library skill that the
 #: agent does not find, and `foreign` another agent's.
 Standing = Literal["listed", "off", "hidden", "unlinked", "foreign"]
+#: What an agent puts round a hook's text, with some to spare.
+_AROUND_OUR_TEXT = 150
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,21 @@ class View:
         """The skills that it would list but for our switches."""
         return self.listed_keys.union(s.key for s in self.groups["off"] if self._usable(s))
 
+    def saving(self, own: Sequence[Skill]) -> int | None:
+        """What our setting takes out of its list, less our tools, with a project's `own` skills."""
+        if not self.shortened:
+            return None
+        saved = self._descriptions_size + self._descriptions_of(own)
+        return saved - self.agent.our_tools_size - _AROUND_OUR_TEXT
+
+    @cached_property
+    def _descriptions_size(self) -> int:
+        return self._descriptions_of(self.groups["listed"]) if self.shortened else 0
+
+    def _descriptions_of(self, skills: Sequence[Skill]) -> int:
+        listed = list(filter(self.lists, skills))
+        return self.agent.listing_size(listed, ()) - self.agent.shortened_size((), listed)
+
     def _usable(self, skill: Skill) -> bool:
         return skill.model_invocable and not self.agent.withholds(skill)
 
@@ -135,8 +152,8 @@ def take_views(
             shortened=shortened,
             read_only=any(map(is_read_only, agent.switch_files())),
         )
-        # Both take a pass over every skill, which must not be left to the event loop.
-        _ = view.own_keys, view.describes
+        # These take a pass over every skill, which must not be left to the event loop.
+        _ = view.own_keys, view.describes, view.saving(())
     return views
 
 
