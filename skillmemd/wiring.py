@@ -244,7 +244,7 @@ class Daemon:
         self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
             now, troubles, tasks, config, recorder, calls, catalog, projects, sessions, tracking,
-            briefing, suggestions, features, journal,
+            saved_briefings, briefing, suggestions, features, journal,
         )  # fmt: skip
         self.server = Server(paths, self.timers, self.dispatcher, hooks)
 

@@ -81,6 +81,11 @@ class Placing(Part):
         return frozenset(self._views.manifest.exempt)
 
     @property
+    def stopped(self) -> bool:
+        """Whether the last pass could not run, as with a damaged manifest."""
+        return self._applied is None
+
+    @property
     def adopted(self) -> Collection[str]:
         return self._views.manifest.adoptions.keys()
 

@@ -1,6 +1,7 @@
 """The last briefing of each agent, in files that the hook prints when no daemon answers."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
@@ -36,6 +37,13 @@ class SavedBriefings(Part):
     async def start(self) -> None:
         await self._save()
 
+    def stand_in(self, agent: Agent, event: str) -> bytes:
+        """While placing has stopped, the skills that it turned off must still be named."""
+        with suppress(OSError):
+            if self._placing.stopped:
+                return (self._paths.briefings / f"{agent.name}-{event}").read_bytes()
+        return b""
+
     async def placed(self) -> None:
         # A command or the timer reads the views anew. A session that comes or goes seldom does.
         views = self._views
@@ -43,6 +51,8 @@ class SavedBriefings(Part):
             await self._save()
 
     async def _save(self) -> None:
+        if self._placing.stopped:
+            return
         async with self._saving:
             views = self._views.current
             files: dict[str, bytes] = {}

@@ -18,6 +18,7 @@ from skillmemd.engine.journal import Journal
 from skillmemd.engine.part import Clock
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
+from skillmemd.engine.saved_briefings import SavedBriefings
 from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
@@ -49,6 +50,7 @@ class Hooks:
     _projects: Projects
     _sessions: Sessions
     _tracking: SessionTracking
+    _saved: SavedBriefings
     _briefing: Briefing
     _suggestions: Suggestions
     _features: Features
@@ -100,6 +102,8 @@ class Hooks:
             await self._move(event, session)
         session.last_seen = self._now()
         event = self._follow_turn(agent, event, session)
+        if not session.has_set and (saved := self._saved.stand_in(agent, word)):
+            return saved
         if event.kind == "listing":
             descriptions, names = self._briefing.listing(agent, session)
             delivery.described = session.described
