@@ -92,11 +92,11 @@ def test_a_switch_returns_only_once_it_is_applied_even_if_the_timer_saw_it_first
     for name in "abc":
         home.add_skill(name)
     home.configure({"memory.working_memory_max": 1, "memory.rescore_interval": "5ms"})
-    home.start()
+    home.start().call("block", skill="a")
     settings = home.path / ".claude/settings.json"
     for state in ["on", "off"] * 10:
         home.call("set_adaptive", state=state)
-        assert (settings.exists() and "name-only" in settings.read_text()) == (state == "on")
+        assert (settings.exists() and "skillOverrides" in settings.read_text()) == (state == "on")
 
 
 def test_a_stray_byte_is_named_and_an_edit_keeps_it(tmp_path):

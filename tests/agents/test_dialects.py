@@ -14,7 +14,7 @@ from skillmemd.core.wants import Entry, Launch
 from skillmemd.model import Skill
 from tests.agents.mangling import mangle
 
-LAUNCH = Launch(("/my bin/python", "hook.py"), ("/bin/sh", "mcp"), {})
+LAUNCH = Launch(("/my bin/python", "/my bin/hook.py"), ("/bin/sh", "mcp"), {})
 NAMES = [kind.name for kind in BUILT_IN]
 
 
@@ -116,8 +116,13 @@ def test_a_slash_commands_expansion_is_not_taken_for_the_prompt():
 def test_hooks_before_tools_are_there_only_to_capture(name):
     plain, capturing = (repr(agent(name).wiring(LAUNCH, capture=on)) for on in (False, True))
     words = ("PreToolUse", "preToolUse", "BeforeTool")
-    assert not any(word in plain for word in words)
     assert any(word in capturing for word in words)
+    if name == "claude":
+        # It refuses a blocked skill that has no switch, and runs before no other tool.
+        (entry,) = (e for e in agent(name).wiring(LAUNCH, capture=False) if e.keys[-1] in words)
+        assert entry.value["matcher"] == "Skill"
+    else:
+        assert not any(word in plain for word in words)
 
 
 def test_capturing_edits_none_of_the_hooks_that_codex_was_told_to_trust():
@@ -157,16 +162,6 @@ def test_everything_follows_an_agents_home_variable(name, folder):
 
 def skills(count, length):
     return [Skill(f"s{n}", f"s{n}", "d" * length, f"/s/s{n}/SKILL.md") for n in range(count)]
-
-
-def test_claudes_listing_budget_rises_in_whole_percents_and_only_as_needed():
-    def fraction(described, dormant):
-        values = {entry.keys: entry.value for entry in agent("claude").hide(dormant, described)}
-        return values.get(("skillListingBudgetFraction",))
-
-    assert fraction(skills(2, 100), []) is None
-    assert {fraction(skills(12, length), skills(88, 900)) for length in (100, 300, 600)} == {0.02}
-    assert fraction(skills(24, 600), skills(76, 900)) == 0.03
 
 
 def test_claudes_enabled_plugins_bring_their_skill_folders(tmp_path):

@@ -137,6 +137,7 @@ def test_what_is_the_user_s_to_mend_is_named_and_left(scene):
     home.add_skill("empty").write_text("")
     for number in range(30):
         home.add_skill(f"wordy{number}", "word " * 150)
+    scene.edit(lambda data: data.update(skillListingBudgetFraction=0.005))
     with home.paths.config.open("a") as config:
         config.write("[memry]\n")
     before = scene.snapshot()

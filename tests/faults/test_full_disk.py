@@ -103,7 +103,7 @@ def test_an_agents_settings_stay_whole_and_are_changed_once_there_is_room(tmp_pa
             home.add_skill(name, into=folder / "skills")
         (settings := folder / "settings.json").write_text(mine := '{"model": "x"}\n')
         home.configure({"memory.working_memory_max": 1})
-        home.start().call("pin", skill="a")
+        home.start().call("block", skill="b")
         home.disk.fill()
         with pytest.raises(Refused, match=f"settings.json: {FULL}"):
             home.call("inject", adaptive=True)
@@ -114,6 +114,6 @@ def test_an_agents_settings_stay_whole_and_are_changed_once_there_is_room(tmp_pa
 
         home.disk.free()
         wait_for(lambda: not problems(home), timeout=60)
-        assert json.loads(settings.read_text())["skillOverrides"] == {"b": "name-only"}
+        assert json.loads(settings.read_text())["skillOverrides"] == {"b": "user-invocable-only"}
         home.call("restore")
         assert settings.read_text() == mine

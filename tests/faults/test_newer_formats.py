@@ -46,9 +46,9 @@ def old(make_home, tmp_path):
 def make_newer(file):
     if file.suffix == ".db":
         with closing(sqlite3.connect(file)) as database:
-            database.execute("pragma user_version = 2")
+            database.execute("pragma user_version = 99")
     else:
-        file.write_text("version = 2\n" if file.suffix == ".toml" else '{"version": 2}\n')
+        file.write_text("version = 99\n" if file.suffix == ".toml" else '{"version": 99}\n')
     return file.read_bytes()
 
 
@@ -57,7 +57,7 @@ def make_newer(file):
 def test_the_daemon_refuses_to_start(old, name):
     newer = make_newer(file := old.paths.data / name)
     refusal = old.ctl("start", status=1).stderr
-    assert f"{file} has format version 2" in refusal and "Upgrade skillmem" in refusal
+    assert f"{file} has format version 99" in refusal and "Upgrade skillmem" in refusal
     assert file.read_bytes() == newer
 
 
@@ -89,7 +89,7 @@ def test_the_daemon_goes_on_without_them(old, names):
     uses = old.uses()["deploy"]
     old.stop()
     assert [file.exists() and file.read_bytes() for file in files] == newer
-    assert [file for file in files if f"{file.name} has format version 2" not in str(said)] == []
+    assert [file for file in files if f"{file.name} has format version 99" not in str(said)] == []
     assert uses == 2
 
 

@@ -2,15 +2,14 @@
 
 import json
 import os
-import sys
 from pathlib import Path
-
-from skillmemd.inject.arranging import Wish
 
 from skillmemd.config import load_config
 from skillmemd.inject.injector import Injector
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.views import survey
+from skillmemd.inject.launchers import install_launchers
+from skillmemd.inject.views import survey, take_views
+from skillmemd.inject.visibility import Wish
 from skillmemd.settings.document import read_settings
 
 
@@ -35,10 +34,9 @@ class Scene:
         self.library = home.paths.library
         self.library.mkdir(parents=True, exist_ok=True)
         self.install(".claude")
-        # An agent has a way back only if the MCP server's program exists.
-        home.paths.bin.mkdir(parents=True, exist_ok=True)
-        (home.paths.bin / "skillmemctl").write_text(f"#!{sys.executable}\n")
-        (home.paths.bin / "skillmemctl").chmod(0o700)
+        self.gemini = home.path / ".gemini/settings.json"
+        # Nothing is turned off unless the programs of our hooks and MCP server exist.
+        install_launchers(home.paths)
 
     def install(self, *folders):
         for folder in folders:
@@ -50,12 +48,29 @@ class Scene:
     def survey(self):
         paths = self.home.paths
         agents, catalog = survey(paths, load_config(paths.config)[0], self.injector.placed())
-        return agents, list(catalog.skills.values())
+        return agents, catalog.offered(None)
 
-    def show(self, names, **options):
+    def views(self):
+        agents, skills = self.survey()
+        manifest = self.injector.begin(agents).manifest
+        return take_views(agents, skills, manifest, launch_for(self.home.paths))
+
+    def show(self, names, *, blocked="", dry_run=False, **options):
         """Apply the set `names`; None for every skill."""
         visible = None if names is None else frozenset(names.split())
-        return self.injector.apply(*self.survey(), Wish(visible), **options)
+        wish = Wish(visible, blocked=frozenset(blocked.split()))
+        agents, skills = self.survey()
+        run = self.injector.begin(agents, dry_run=dry_run)
+        views = take_views(agents, skills, run.manifest, launch_for(self.home.paths))
+        return self.injector.apply(run, views, skills, wish, **options)
+
+    def allow(self, names):
+        """Apply the set `names` and block the rest, which gives each an entry in Claude Code."""
+        others = (skill.ref for skill in self.survey()[1] if skill.ref not in names.split())
+        return self.show(names, blocked=" ".join(others))
+
+    def disabled(self):
+        return set(read_settings(self.gemini).get("skills", {}).get("disabled", []))
 
     def wire(self, **options):
         return self.injector.wire(self.survey()[0], launch_for(self.home.paths), **options)

@@ -1,6 +1,5 @@
 """Injection through a real daemon: projects, sessions, commands and the timer."""
 
-import json
 import resource
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -11,77 +10,29 @@ from skillmemd.atomic import daemon_lock
 from skillmemd.config import load_config
 from skillmemd.inject.manifest import manifest_path
 from skillmemd.settings.document import read_settings
+from tests.inject.live import ALL, FRACTION, described_in
 from tests.support.home import Refused
 from tests.support.waiting import wait_for
 
-ALL = set("abcdef")
 
-
-class Live:
-    """Six skills and two slots. The project `one` uses a and b; `two` uses c and d."""
-
-    def __init__(self, scene, into, config):
-        self.scene, self.home = scene, scene.home
-        scene.add(" ".join(sorted(ALL)), into)
-        self.home.configure(
-            {"memory.working_memory_max": 2, "memory.implicit_feedback": False, **config}
-        )
-        self.before = scene.snapshot()
-        self.one = self.home.add_project("one", {"go.mod": "module one\n"})
-        self.two = self.home.add_project("two", {"Cargo.toml": "[package]\n"})
-        self.home.start()
-        for project, names in ((self.one, "ab"), (self.two, "cd")):
-            for name in names:
-                self.use(name, project)
-        self.home.call("wire")
-        self.home.call("set_adaptive", state="on")
-        self.home.call("focus", dir=self.one)
-
-    def use(self, name, project):
-        self.home.call("emit", skill=name, dir=project)
-
-    def described(self):
-        return set(self.scene.listed().split()) - self.scene.overrides().keys()
-
-    def begin(self, session, project, agent="claude"):
-        reply = self.home.hook(agent, "SessionStart", {"session_id": session, "cwd": project})
-        return json.loads(reply or "{}").get("hookSpecificOutput", {})
-
-    def end(self, session, agent="claude"):
-        self.home.hook(agent, "SessionEnd", {"session_id": session})
-
-    def ticks(self, count=2):
-        scores = self.home.paths.memory / "scores.toml"
-        seen = set()
-        wait_for(lambda: seen.add(scores.exists() and scores.read_bytes()) or len(seen) > count + 1)
-
-    def stamps(self):
-        paths = (
-            self.scene.claude,
-            self.home.path / ".claude/skills",
-            manifest_path(self.home.paths),
-        )
-        return [path.stat().st_ctime_ns for path in paths]
-
-
-@pytest.fixture
-def live(scene):
-    return lambda into=".claude/skills", **config: Live(
-        scene, into, {key.replace("__", "."): value for key, value in config.items()}
-    )
-
-
-@pytest.mark.parametrize("where", ["in place", "library"])
+@pytest.mark.parametrize("where", ["library", "following switches"])
 def test_the_set_follows_the_project_and_keeps_what_live_sessions_have(live, scene, where):
     live = live(
-        scene.library if where == "library" else ".claude/skills", memory__rescore_interval="0.2s"
+        scene.library if where == "library" else ".gemini/skills",
+        memory__rescore_interval="0.2s",
+        agents__gemini__settings="follow",
     )
-    assert live.described() == {"a", "b"}
-    assert set(live.home.json("focus", live.two)["working_set"]) == live.described() == {"c", "d"}
+
+    def shown():
+        return live.linked() if where == "library" else ALL - scene.disabled()
+
+    scene.install(".claude/skills")
+    assert shown() == {"a", "b"}
+    assert set(live.home.json("focus", live.two)["working_set"]) == shown() == {"c", "d"}
 
     live.begin("s1", live.one)
     live.begin("s2", live.two)
-    wait_for(lambda: live.described() == set("abcd"))
+    wait_for(lambda: shown() == set("abcd"))
     live.ticks()
     stamps = live.stamps()
     for project in (live.one, live.two, live.one, live.two):
@@ -91,22 +42,16 @@ def test_the_set_follows_the_project_and_keeps_what_live_sessions_have(live, sce
 
     live.home.kill()
     live.home.start()
-    assert live.described() == set("abcd")
+    assert shown() == set("abcd")
     live.end("s1")
-    wait_for(lambda: live.described() == {"c", "d"})
-
-
-def test_the_start_hook_describes_only_members_that_the_first_request_may_miss(live):
-    live = live()
-    assert "Does the a job" not in live.begin("s1", live.one).get("additionalContext", "")
-    context = live.begin("s2", live.two)["additionalContext"]
-    assert "Does the c job" in context and "Does the a job" not in context
+    wait_for(lambda: shown() == {"c", "d"})
 
 
 def test_new_links_are_announced_to_an_agent_that_can_reload_them(live, scene):
     live = live(scene.library)
     reply = live.begin("s", live.two)
-    assert reply["reloadSkills"] and "Does the c job" not in reply.get("additionalContext", "")
+    assert reply["reloadSkills"] and described_in(reply["additionalContext"]) == {"c", "d"}
+    assert "Skill tool" in reply["additionalContext"].splitlines()[0]
 
 
 def test_timed_changes_wait_for_an_agent_that_would_pay_for_them(live, scene):
@@ -124,26 +69,25 @@ def test_timed_changes_wait_for_an_agent_that_would_pay_for_them(live, scene):
 
 
 def test_steady_entries_ignore_projects_and_the_hook_supplies_the_difference(live, scene):
-    live = live(agents__claude__settings="steady", memory__rescore_interval="0.2s")
-    text, steady = scene.claude.read_text(), live.described()
+    live = live(".gemini/skills", memory__rescore_interval="0.2s")
+    text, steady = scene.gemini.read_text(), ALL - scene.disabled()
     assert len(steady) == 2
     for session, project, members in (("1", live.one, "ab"), ("2", live.two, "cd")):
-        context = live.begin(session, project).get("additionalContext", "")
-        assert {n for n in ALL if f"Does the {n} job" in context} == set(members) - steady
-        live.end(session)
-    for session in range(6):
-        live.home.call("emit", skill="e", session=f"{session}")
+        context = live.told("SessionStart", session, project, "gemini")
+        assert described_in(context) == set(members) - steady
+        live.end(session, "gemini")
+    live.use("e", None, times=6)
     live.ticks()
     live.home.stop()
     live.home.start()
-    assert scene.claude.read_text() == text
+    assert scene.gemini.read_text() == text
     live.home.call("consolidate")
-    wait_for(lambda: "e" in live.described())
-    scene.add("g")
-    shutil.rmtree(scene.home.path / ".claude/skills/f")
-    wait_for(lambda: "f" not in scene.overrides())
+    wait_for(lambda: "e" not in scene.disabled())
+    scene.add("g", ".gemini/skills")
+    shutil.rmtree(scene.home.path / ".gemini/skills/f")
+    wait_for(lambda: "f" not in scene.disabled())
     live.home.call("pin", skills=["a", "c"])
-    assert live.described() == {"a", "c"}
+    assert scene.disabled() == set("bdeg")
 
 
 @pytest.mark.parametrize(
@@ -156,7 +100,7 @@ def test_every_skill_becomes_visible_and_the_timer_leaves_it_so(live, scene, com
         live.home.kill()
     live.home.ctl(*command.split(", ")[-1].split())
     assert live.described() == ALL | {"x"}
-    assert "skillListingBudgetFraction" not in read_settings(scene.claude)
+    assert FRACTION not in read_settings(scene.claude)
     if command.startswith("stop"):
         live.home.start()
     if command != "disable":
@@ -177,7 +121,7 @@ def test_restore_with_no_daemon_and_a_broken_config_still_shows_the_skills(live)
 def test_inject_reports_its_changes_and_can_single_out_an_agent(live, scene):
     scene.install(".gemini")
     scene.add("a e", ".gemini/skills")
-    live, gemini = live(), scene.home.path / ".gemini/settings.json"
+    live, gemini = live(agents__gemini__settings="follow"), scene.gemini
     assert live.home.json("inject") == []
     planned = live.home.json("inject", "--all", "--agent", "gemini", "--dry-run")
     assert read_settings(gemini)["skills"]["disabled"] == ["e"]
@@ -190,7 +134,7 @@ def test_inject_reports_its_changes_and_can_single_out_an_agent(live, scene):
     live.home.ctl("inject", "--all", "--adaptive", status=2)
 
 
-def test_an_agent_that_loses_its_way_back_gets_its_skills_back(live, scene):
+def test_an_agent_that_loses_our_server_gets_its_skills_back(live, scene):
     scene.install(".gemini")
     scene.add("e", ".gemini/skills")
     live, gemini = live(), scene.home.path / ".gemini/settings.json"
@@ -207,8 +151,8 @@ def test_a_skill_that_the_user_hid_gives_up_its_slot_and_stays_loadable_elsewher
     scene.install(".gemini")
     scene.add("a", ".gemini/skills")
     live = live()
-    scene.edit(lambda data: data["skillOverrides"].update(a="off"))
-    wait_for(lambda: len(live.described()) == 2)
+    scene.edit(lambda data: data.update(skillOverrides={"a": "off"}))
+    wait_for(lambda: "a" not in live.described() and len(live.described()) == 2)
     assert "a" not in live.home.call("working_set", dir=live.one)
     assert scene.overrides()["a"] == "off"
     assert "skills" not in read_settings(scene.home.path / ".gemini/settings.json")
@@ -241,7 +185,7 @@ def test_adopted_skills_rotate_as_links_and_go_home_again(live, scene):
     assert scene.listed() == "a b d e f" and (scene.home.path / ".claude/skills/a").is_symlink()
     assert "c" not in scene.overrides() and live.home.uses()["a"] == 1
     assert "move" in live.home.ctl("release", "c").stdout
-    assert scene.overrides()["c"] == "name-only"
+    assert scene.listed() == "a b c d e f"
     assert "was not adopted" in live.home.ctl("release", "c", status=1).stderr
     assert "Did you mean" in live.home.ctl("adopt", "aa", status=1).stderr
     live.home.call("unwire")
@@ -266,7 +210,7 @@ def test_wiring_follows_the_config(live, scene):
 
     plain = read_settings(scene.claude)
     capture = {"tokens.enabled": True, "tokens.auto_persist_enabled": True}
-    assert "PreToolUse" in after(capture)["hooks"].keys() - plain["hooks"].keys()
+    assert "PostToolUseFailure" in after(capture)["hooks"].keys() - plain["hooks"].keys()
     assert after({"tokens.auto_persist_enabled": False}) == plain
     assert after({"agents.claude.enabled": False}) == {}
     assert after({"agents.claude.enabled": True})["hooks"] == plain["hooks"]
@@ -348,9 +292,9 @@ def test_a_dormant_skill_that_the_user_turns_off_stays_off_through_a_typo(live, 
 def test_what_an_agent_would_cut_by_itself_is_not_counted_as_saved(home):
     for number in range(50):
         home.add_skill(f"skill-{number}", "word " * 200)
-    home.start().call("inject", adaptive=True)
+    home.setup()
     (agent,) = home.call("status")["agents"]
-    assert 12_000 < agent["listing_size"] < agent["listing_size_without"] < 30_000
+    assert 3600 < agent["listing_size"] < agent["listing_size_without"] < 30_000
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def killed_at(step, work, *, across):
 
 
 WORK = {
-    "inject": lambda scene: scene.show("b y"),
+    "inject": lambda scene: scene.allow("b y"),
     "wire": lambda scene: scene.wire(capture=True),
     "adopt": lambda scene: scene.adopt("a"),
     "release": lambda scene: scene.injector.release(["a"]),
@@ -92,7 +92,7 @@ def test_a_kill_before_any_step_damages_nothing_and_leaves_no_trace(make_home, n
         scene.wire()
         if name in ("release", "uninstall"):
             scene.adopt("a")
-        scene.show("a x")
+        scene.allow("a x")
         if not killed_at(step, lambda scene=scene: WORK[name](scene), across=across):
             break
         assert_nothing_damaged(scene)
@@ -103,8 +103,8 @@ def test_a_kill_before_any_step_damages_nothing_and_leaves_no_trace(make_home, n
             gemini = read_settings(scene.home.path / ".gemini/settings.json")
             if "mcpServers" in gemini and not (scene.library / "a").exists():
                 assert gemini["skills"]["disabled"] == ["a"], step
-            scene.show("a y")
-            assert scene.listed() == "a b c y" and scene.overrides().keys() == {"b", "c"}, step
+            scene.show("a y", blocked="b")
+            assert scene.listed() == "a b c y" and scene.overrides().keys() == {"b"}, step
         assert scene.injector.uninstall().problems == [], step
         assert (scene.snapshot(), snapshot(scene.library)) == before, step
     assert step > 2
@@ -162,7 +162,7 @@ def assert_reported_then_cured(scene, cause, cure):
 def start_with_one_slot(scene, **options):
     furnish(scene)
     scene.home.configure({"memory.working_memory_max": 1, "memory.adaptive_inject": False})
-    scene.home.start(**options)
+    scene.home.start(**options).call("block", skills=["c"])
 
 
 @pytest.mark.parametrize("which", ["the agent's", "ours"])
@@ -216,8 +216,9 @@ def test_an_agent_that_keeps_rewriting_its_settings_never_finds_them_damaged(sce
         for name in "abc" * 6:
             with suppress(Refused):
                 home.call("inject", adaptive=True)
-            home.call("pin", skills=[name])
-            home.call("unpin", skills=[name])
+            for op in ("block", "unblock"):
+                with suppress(Refused):
+                    home.call(op, skills=[name])
     finally:
         done.set()
         thread.join()

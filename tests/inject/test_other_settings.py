@@ -8,11 +8,11 @@ import pytest
 from skillmemd.errors import NewerFormat
 from skillmemd.inject.editing import backup_path
 from skillmemd.inject.launch import launch_for
-from skillmemd.inject.manifest import DamagedManifest, Manifest, manifest_path
-from skillmemd.inject.views import take_views
+from skillmemd.inject.manifest import DamagedManifest, manifest_path
 from skillmemd.settings.document import read_settings
 from tests.inject.scene import Scene
 
+BLOCKED = "user-invocable-only"
 MINE = """{
     // why I like it
     "zebra": 1,
@@ -33,17 +33,17 @@ def _skills(scene):
 def test_uninstall_gives_back_the_same_bytes(scene, text):
     scene.claude.write_bytes(text.encode())
     before = scene.snapshot()
-    scene.show("a")
+    scene.allow("a")
     scene.wire()
-    scene.show("b")
-    assert scene.overrides()["a"] == "name-only"
+    scene.allow("b")
+    assert scene.overrides()["a"] == BLOCKED
     assert scene.injector.uninstall().problems == []
     assert scene.snapshot() == before
 
 
 def test_a_file_that_does_not_parse_is_left_on_install_and_on_uninstall(scene):
     scene.claude.write_text('{"model": ')
-    for outcome in (scene.wire(), scene.show("a")):
+    for outcome in (scene.wire(), scene.allow("a")):
         assert f"{scene.claude} does not parse" in outcome.problems[0].message
     assert scene.claude.read_text() == '{"model": '
 
@@ -62,7 +62,7 @@ def test_unknown_keys_their_order_and_the_mode_are_kept(scene):
     scene.claude.write_text(MINE)
     scene.claude.chmod(0o664)
     scene.wire()
-    scene.show("a")
+    scene.allow("a")
     data = read_settings(scene.claude)
     assert list(data)[:4] == ["zebra", "hooks", "skillOverrides", "apple"]
     assert data["hooks"]["Stop"][0]["hooks"][0]["command"] == "say done"
@@ -74,19 +74,19 @@ def test_a_chain_of_links_is_followed_and_left_standing(scene, tmp_path):
     (tmp_path / "real.json").write_text(MINE)
     (tmp_path / "middle.json").symlink_to("real.json")
     scene.claude.symlink_to(tmp_path / "middle.json")
-    scene.show("a")
+    scene.allow("a")
     assert scene.claude.is_symlink() and (tmp_path / "middle.json").is_symlink()
-    assert "name-only" in (tmp_path / "real.json").read_text()
+    assert BLOCKED in (tmp_path / "real.json").read_text()
     assert sorted(os.listdir(tmp_path)) == ["middle.json", "real.json"]
 
 
 def test_a_second_install_changes_nothing_and_the_first_backup_stays(scene):
     scene.claude.write_text(MINE)
     scene.wire()
-    scene.show("a")
+    scene.allow("a")
     files = (scene.claude, manifest_path(scene.home.paths))
     stamps = [file.stat().st_ctime_ns for file in files]
-    assert scene.wire().changes == scene.show("a").changes == []
+    assert scene.wire().changes == scene.allow("a").changes == []
     assert [file.stat().st_ctime_ns for file in files] == stamps
     scene.injector.uninstall()
     scene.claude.write_text('{"later": 1}')
@@ -97,7 +97,7 @@ def test_a_second_install_changes_nothing_and_the_first_backup_stays(scene):
 
 def test_edits_made_since_are_kept_in_a_file_and_containers_that_we_made(scene):
     scene.wire()
-    scene.show("a")
+    scene.allow("a")
 
     def edit(data):
         data["model"] = "mine"
@@ -105,7 +105,7 @@ def test_edits_made_since_are_kept_in_a_file_and_containers_that_we_made(scene):
         data["hooks"]["Stop"].insert(0, {"hooks": []})
 
     scene.edit(edit)
-    scene.show("b")
+    scene.allow("b")
     scene.injector.uninstall()
     assert json.loads(scene.claude.read_text()) == {
         "model": "mine",
@@ -115,17 +115,20 @@ def test_edits_made_since_are_kept_in_a_file_and_containers_that_we_made(scene):
 
 
 def test_a_value_that_the_user_set_first_stays_even_if_it_equals_ours(scene):
-    mine = {"skillOverrides": {"b": "name-only", "c": "on"}, "skillListingBudgetFraction": 0.5}
+    mine = {"skillOverrides": {"b": BLOCKED, "c": "on"}, "skillListingBudgetFraction": 0.5}
     scene.claude.write_text(json.dumps(mine))
-    scene.show("a")
+    scene.wire()
+    scene.allow("a")
     scene.show(None)
+    assert mine.items() <= read_settings(scene.claude).items()
+    scene.injector.uninstall()
     assert read_settings(scene.claude) == mine
 
 
 @pytest.mark.parametrize("value", ["allow", None, ["x"]])
 def test_a_value_where_we_would_need_a_container_stays(scene, value):
     scene.claude.write_text(json.dumps({"skillOverrides": value, "hooks": value}))
-    assert scene.wire().notes and not scene.show("a").problems
+    assert scene.wire().notes and not scene.allow("a").problems
     assert scene.overrides() == read_settings(scene.claude)["hooks"] == value
 
 
@@ -139,7 +142,7 @@ def test_a_hook_of_ours_that_the_user_changed_is_not_added_again(scene):
 def test_a_read_only_file_is_not_replaced(scene):
     scene.claude.write_text("{}")
     scene.claude.chmod(0o444)
-    assert "read-only" in scene.show("a").problems[0].message
+    assert "read-only" in scene.allow("a").problems[0].message
     assert scene.claude.read_text() == "{}"
 
 
@@ -166,7 +169,7 @@ def test_a_switch_that_would_also_hide_a_member_is_not_set(scene):
     ("text", "error"), [('{"version": 1, "sett', DamagedManifest), ('{"version": 9}', NewerFormat)]
 )
 def test_a_manifest_that_cannot_be_read_stops_everything(scene, text, error):
-    scene.show("a")
+    scene.allow("a")
     manifest_path(scene.home.paths).write_text(text)
     before = scene.snapshot()
     for work in (lambda: scene.show("b"), scene.wire, scene.injector.uninstall):
@@ -187,7 +190,7 @@ def test_entries_from_another_machine_are_taken_over_on_request(scene, make_home
     other.wire(take_over=True)
     other.show("b")
     assert other.injector.foreign(other.survey()[0], launch) == []
-    assert other.overrides() == {"a": "name-only", "c": "off"}
+    assert other.overrides() == {"c": "off"} and other.views()["claude"].shortened
     assert str(scene.home.root) + "/" not in other.claude.read_text()
     other.injector.uninstall()
     assert read_settings(other.claude) == {"skillOverrides": {"c": "off"}}
@@ -204,18 +207,19 @@ def test_an_agent_that_saves_while_we_write_loses_nothing(scene, monkeypatch):
             scene.edit(lambda data: data.update({f"theirs{number}": True}))
 
     monkeypatch.setattr(os, "fsync", sync_and_be_overtaken)
-    assert scene.show("a").problems == []
-    assert scene.overrides() == {"b": "name-only", "c": "name-only"}
+    assert scene.allow("a").problems == []
+    assert scene.overrides() == {"b": BLOCKED, "c": BLOCKED}
     scene.injector.uninstall()
     assert list(read_settings(scene.claude)) == ["theirs0", "theirs1", "theirs2"]
 
 
-@pytest.mark.parametrize("then", ["b", None])
+@pytest.mark.parametrize("then", ["b", "a b c"])
 def test_entries_that_an_older_copy_brings_back_are_still_ours(scene, then):
     scene.claude.write_text("{}")
-    scene.show("a")
+    scene.wire()
+    scene.allow("a")
     older = read_settings(scene.claude)
-    scene.show(then)
+    scene.allow(then)
     scene.claude.write_text(json.dumps(older | {"theirs": 1}))
     scene.injector.uninstall()
     assert read_settings(scene.claude) == {"theirs": 1}
@@ -254,8 +258,7 @@ def test_a_switch_is_matched_to_its_skill_as_the_agent_does(scene, agent, file, 
     skill = scene.add("pdf other", f".{agent}/skills")[0] / "SKILL.md"
     skill.write_text(skill.read_text().replace("name: pdf", "name: PDF-tools"))
     (scene.home.path / f".{agent}" / file).write_text(text.replace("SKILL", str(skill)))
-    view = take_views(*scene.survey(), Manifest())[agent]
-    assert [hidden.ref for hidden in view.user_hidden] == ["pdf"]
+    assert [hidden.ref for hidden in scene.views()[agent].groups["hidden"]] == ["pdf"]
 
 
 @pytest.mark.parametrize(
@@ -279,8 +282,7 @@ def test_a_codex_rule_turns_off_no_other_skill(scene, rule, hidden):
         (home / ".codex/skills" / name).symlink_to(file.parent)
     rule = rule.replace("HOME", str(home))
     (home / ".codex/config.toml").write_text(f"[[skills.config]]\n{rule}\nenabled = false\n")
-    view = take_views(*scene.survey(), Manifest())["codex"]
-    assert [skill.ref for skill in view.user_hidden] == hidden
+    assert [skill.ref for skill in scene.views()["codex"].groups["hidden"]] == hidden
 
 
 def test_gemini_keeps_a_skill_whose_name_differs_from_a_members_only_in_case(scene):

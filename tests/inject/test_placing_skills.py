@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -32,10 +33,11 @@ def test_a_link_is_removed_without_following_it(scene):
 def test_a_dry_run_lists_the_real_changes_and_writes_nothing(scene):
     scene.add("a b", scene.library)
     scene.add("c d")
-    before = snapshot(scene.home.root)
-    planned = scene.wire(dry_run=True).changes + scene.show("a c", dry_run=True).changes
-    assert snapshot(scene.home.root) == before
-    assert planned == scene.wire().changes + scene.show("a c").changes
+    for work in (scene.wire, partial(scene.show, "a c", blocked="d")):
+        before = snapshot(scene.home.root)
+        planned = work(dry_run=True).changes
+        assert snapshot(scene.home.root) == before
+        assert planned == work().changes != []
 
 
 def test_a_stale_copy_is_refreshed_and_an_edited_one_is_kept(scene):
@@ -95,7 +97,7 @@ def test_a_link_into_the_library_that_we_did_not_make_is_never_removed(scene):
     (scene.home.path / ".claude/skills/a").symlink_to(a)
     scene.show("a")
     scene.show("b")
-    assert scene.listed() == "a b" and scene.overrides() == {"a": "name-only"}
+    assert scene.listed() == "a b"
     scene.injector.uninstall()
     assert scene.listed() == "a"
 
@@ -106,7 +108,7 @@ def test_what_an_installer_put_in_place_of_our_link_is_its_own(scene):
     (scene.home.path / ".claude/skills/a").unlink()
     (theirs,) = scene.add("a")
     scene.show("")
-    assert scene.overrides() == {"a": "name-only"}
+    assert scene.views()["claude"].listed_keys == {"a"}
     scene.injector.uninstall()
     assert (theirs / "SKILL.md").is_file()
 

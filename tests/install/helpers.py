@@ -87,3 +87,8 @@ class Terminal:
         with suppress(AssertionError):
             wait_for(lambda: text in self.text, timeout=60)
         assert text in self.text
+
+
+def names_alone(home):
+    """Whether Claude Code is set to list its skills without descriptions."""
+    return claude_settings(home).get("skillListingBudgetFraction") == 0.0001

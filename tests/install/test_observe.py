@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.install.helpers import Terminal, add_history, add_skills, claude_settings
+from tests.install.helpers import Terminal, add_history, add_skills
 from tests.support.home import BIN
 from tests.support.waiting import wait_for
 
@@ -19,21 +19,21 @@ def test_observe_catches_up_once(home):
 
 
 def test_the_set_is_applied_first_and_uses_are_tied_to_the_session(home):
-    add_skills(home, 2)
+    add_skills(home, 2, into=home.paths.library)
+    (folder := home.path / ".claude/skills").mkdir(parents=True)
     home.configure({"memory.working_memory_max": 1})
     home.setup()
     shop, billing = home.add_project("shop"), home.add_project("billing")
     home.call("emit", skill="skill-0", dir=shop)
     home.call("emit", skill="skill-1", dir=billing)
     home.call("focus", dir=billing)
-    assert list(claude_settings(home)["skillOverrides"]) == ["skill-0"]
+    assert [link.name for link in folder.iterdir()] == ["skill-1"]
     (agent := home.root / "claude").write_text(
-        '#!/bin/sh\ncat "$HOME/.claude/settings.json"\nskillmemctl emit skill-1 >/dev/null\n'
+        '#!/bin/sh\nls "$HOME/.claude/skills"\nskillmemctl emit skill-1 >/dev/null\n'
     )
     agent.chmod(0o700)
     seen = home.ctl("observe", "--", agent, cwd=shop).stdout
-    assert '"skill-1": "name-only"' in seen
-    assert '"skill-0"' not in seen
+    assert seen == "skill-0\n"
     use = home.call("events")[-1]
     assert (use["agent"], use["context"]["project_root"]) == ("claude", str(shop))
     assert use["fields"]["session"]

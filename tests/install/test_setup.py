@@ -12,6 +12,7 @@ from tests.install.helpers import (
     add_history,
     add_skills,
     claude_settings,
+    names_alone,
     snapshot,
 )
 from tests.support.home import BIN
@@ -42,7 +43,7 @@ def test_setup_turns_everything_on(home):
     assert (status["enabled"], status["adaptive"]) == (True, True)
     settings = claude_settings(home)
     assert settings["theme"] == "dark"
-    assert len(settings["skillOverrides"]) == 8
+    assert names_alone(home) and all(key in said for key in settings.keys() - {"theme"})
     assert sorted(settings["permissions"]["allow"]) == sorted(TOOLS)
     assert {path.name for path in home.path.iterdir()} == {
         ".claude",
@@ -107,7 +108,7 @@ def test_a_second_run_asks_nothing_and_changes_nothing(home):
 def test_a_running_daemon_is_used(home):
     home.start().setup()
     assert home.pid() == home.daemon.pid
-    assert "skillOverrides" in claude_settings(home)
+    assert names_alone(home)
 
 
 def test_the_users_config_is_kept(home):
@@ -120,7 +121,7 @@ def test_the_users_config_is_kept(home):
     home.setup()
     assert set(mine.splitlines()) < set(home.paths.config.read_text().splitlines())
     assert "permissions" not in claude_settings(home)
-    assert len(claude_settings(home)["skillOverrides"]) == 15
+    assert len(home.call("working_set")) == 5
     assert not list((home.path / ".codex").iterdir())
 
 
@@ -139,7 +140,7 @@ def test_the_summary_tells_the_history_and_the_saving(home):
     without, with_skillmem = (int(size.replace(",", "")) for size in sizes)
     assert without > 20 * 200 > with_skillmem
     assert with_skillmem == home.call("status")["agents"][0]["listing_size"]
-    assert not {f"skill-{n}" for n in range(5)} & claude_settings(home)["skillOverrides"].keys()
+    assert {f"skill-{n}" for n in range(5)} <= set(home.call("working_set"))
 
 
 @pytest.mark.parametrize("only_observe", [True, False])
@@ -149,13 +150,13 @@ def test_with_few_uses_it_offers_to_only_observe(home, only_observe):
     assert "With 19 known uses, the first working set is a guess" in said
     assert config(home).memory.enabled
     assert config(home).memory.adaptive_inject != only_observe
-    assert ("skillOverrides" in claude_settings(home)) != only_observe
+    assert names_alone(home) != only_observe
 
 
 def test_observe_only_shows_every_skill_again(home):
     home.setup()
     assert "guess" not in home.setup("--observe-only").stdout
-    assert "skillOverrides" not in claude_settings(home)
+    assert not names_alone(home)
     assert "hooks" in claude_settings(home)
 
 
@@ -182,16 +183,10 @@ def test_an_agents_home_variable_is_recorded(home):
     assert not (home.path / ".claude").exists()
 
 
-@pytest.mark.parametrize("tracked", [True, False])
-def test_a_settings_file_in_git_is_kept_steady(home, tracked):
-    dotfiles, settings = home.add_project("dotfiles"), home.path / ".claude/settings.json"
-    settings.rename(dotfiles / "claude.json")
-    settings.symlink_to(dotfiles / "claude.json")
-    if tracked:
-        home.git(dotfiles, "add", "claude.json")
-    assert ("git tracks it" in home.setup().stdout) == tracked
-    assert config(home).agent("claude").settings == ("steady" if tracked else "follow")
-    assert settings.is_symlink()
+def test_it_says_that_a_skill_which_is_off_loses_its_slash_command(home):
+    add_skills(home, into=".gemini/skills")
+    said = " ".join(home.setup().stdout.split())
+    assert "skills.disabled" in said and "loses its slash command" in said
 
 
 @pytest.mark.parametrize("take_over", [True, False])
@@ -205,7 +200,7 @@ def test_entries_from_another_machine(home, make_home, take_over):
     settings = claude_settings(home)
     assert str(home.paths.bin) in json.dumps(settings)
     assert (str(laptop.paths.bin) in json.dumps(settings)) != take_over
-    assert bool(settings.get("skillOverrides")) != take_over
+    assert names_alone(home) != take_over
 
 
 def test_a_settings_file_that_does_not_parse_is_left_and_named(home):
@@ -225,13 +220,14 @@ def test_a_bad_config_stops_it_before_any_change(home):
 
 
 @pytest.mark.parametrize("permission", ["allow", {"skill": "allow"}])
-def test_a_setting_that_leaves_no_room_for_hiding_is_named_with_its_cure(home, permission):
+def test_opencode_s_permissions_are_left_as_they_are(home, permission):
     (file := home.path / ".config/opencode/opencode.json").parent.mkdir()
     file.write_text(json.dumps({"permission": permission}))
-    assert 'Write it as {"*": "allow"}' in home.setup().stdout
+    home.setup()
+    home.ctl("block", "skill-0")
     assert json.loads(file.read_text())["permission"] == permission
-    file.write_text(file.read_text().replace('"allow"', '{"*": "allow"}'))
-    wait_for(lambda: file.read_text().count('"deny"') == 8)
+    reply = json.loads(home.hook("opencode", "listing_at_start", {"session_id": "s"}))
+    assert reply["blocked"] == ["skill-0"] and len(reply["descriptions"]) == 12
 
 
 def test_codex_users_are_told_to_trust_the_hooks(home):

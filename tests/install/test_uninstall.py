@@ -10,7 +10,7 @@ from tests.install.helpers import add_skills, claude_settings, snapshot
 @pytest.fixture
 def home(home):
     add_skills(home)
-    (home.path / ".claude/settings.json").write_text('{\n  // Mine.\n  "theme": "dark"\n}\n')
+    (home.path / ".claude/settings.json").write_text('{\n\t"theme" : "dark"\n}\n')
     return home
 
 
@@ -42,6 +42,7 @@ def test_the_users_later_edits_are_kept(home):
     file = home.path / ".claude/settings.json"
     file.write_text("{}")
     home.setup()
+    home.ctl("block", "skill-0", "skill-1")
     home.stop()
     settings = claude_settings(home)
     turned_off = min(settings["skillOverrides"])

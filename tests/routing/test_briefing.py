@@ -56,12 +56,13 @@ def test_unlisted_skills_are_named_with_the_agents_way_to_load_them(ready, agent
     directory = chat.opening.partition("by name only")[2]
     assert all(name in directory for name in PROMPTS) and directory.count(way) == 1
     assert SKILLS["pdf-forms"] not in chat.opening
-    assert (SKILLS["go-tests"] in chat.opening) == (agent == "codex")
+    assert (SKILLS["go-tests"] in chat.opening) == (agent != "gemini")
     assert way in chat.say(PROMPTS["pdf-forms"])
 
 
 def test_names_that_the_agent_lists_need_no_directory(ready):
-    assert ready(into=".claude/skills").opening == ""
+    opening = ready(into=".claude/skills").opening
+    assert [name for name in SKILLS if name in opening] == ["go-tests"]
 
 
 def test_the_directory_says_what_it_left_out(ready, home):

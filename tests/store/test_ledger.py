@@ -187,7 +187,7 @@ def test_a_long_log_is_counted_like_a_short_one(paths, log):
 @pytest.mark.parametrize("name", ["format.toml", "checkpoint.bin"])
 def test_a_newer_format_is_refused_untouched(paths, log, name):
     log.write_bytes(b"a line of the future\n")
-    newer = b"version = 2\n" if name == "format.toml" else b'{"version":2}\n'
+    newer = b"version = 99\n" if name == "format.toml" else b'{"version":99}\n'
     (paths.memory / name).write_bytes(newer)
     with pytest.raises(NewerFormat, match=name):
         opened(paths)

@@ -5,6 +5,7 @@ import pytest
 
 from skillmemd.durations import DAY
 from skillmemd.model import utc
+from tests.install.helpers import names_alone
 from tests.store.histories import event, files_below, write_log
 
 pytestmark = pytest.mark.in_process
@@ -25,7 +26,7 @@ def add_transcript(home, session, at):
 
 @pytest.fixture
 def lived_in(home):
-    """A running home with uses, an archive, a rating and a hidden skill."""
+    """A running home with uses, an archive, a rating and a dormant skill."""
     for name in ("review", "deploy"):
         home.add_skill(name)
     (home.path / ".claude/settings.json").write_text('{"theme": "dark"}\n')
@@ -35,9 +36,9 @@ def lived_in(home):
     home.start().call("observe")
     home.ctl("rate", "review", 5)
     home.call("consolidate")
-    home.call("inject")
+    home.setup()
     assert home.uses() == {"review": 2}
-    assert "skillOverrides" in settings(home)
+    assert names_alone(home)
     return home
 
 
@@ -57,7 +58,7 @@ def test_purge_restores_the_agents_and_forgets_for_good(lived_in, running):
         home.stop()
     said = home.ctl("purge", input="y\n").stdout
     assert all(word in said for word in ("skills", "vault", ".memory/"))
-    assert settings(home) == {"theme": "dark"}
+    assert settings(home).keys() == {"theme", "hooks", "permissions"}
     assert all(path.exists() for path in kept)
     assert not (home.paths.memory / "archive").exists()
     assert not any(b"review" in content for content, _ in files_below(home.paths.memory).values())
@@ -68,7 +69,7 @@ def test_purge_restores_the_agents_and_forgets_for_good(lived_in, running):
         home.call("observe")
         assert [home.call(op) for op in ("events", "stats", "feedback", "history")] == [[]] * 4
         home.stop()
-    assert settings(home) == {"theme": "dark"}
+    assert settings(home).keys() == {"theme", "hooks", "permissions"}
     add_transcript(home, "after", time.time())
     home.start().call("observe")
     assert home.uses() == {"review": 1}

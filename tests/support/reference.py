@@ -51,6 +51,8 @@ class Run:
         self.rows = [row for row in rows if row["main"]]
         #: The text of each request.
         self.requests = ["\n".join(strings_in(row["body"])) for row in self.rows]
+        #: With those of subagents, and of the agent's small jobs.
+        self.all_requests = ["\n".join(strings_in(row["body"])) for row in rows]
 
     @property
     def first(self):
