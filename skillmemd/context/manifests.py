@@ -84,11 +84,25 @@ def _pyproject(text: str) -> Manifest:
     return Manifest(
         name=_text(project, "name"),
         description=_text(project, "description"),
+        tasks=dict.fromkeys(_python_tasks(_dig(table, "tool")), ""),
         tools=_names(table, "tool"),
         dependencies=_required("\n".join(_declared(table))),
         members=_names(table, "tool", "uv", "workspace", "members"),
         programs=programs,
     )
+
+
+def _python_tasks(tools: Any) -> Iterator[str]:
+    """Each as the command that runs it, since several runners share the file."""
+    for env in _names(tools, "hatch", "envs"):
+        for script in _names(tools, "hatch", "envs", env, "scripts"):
+            yield f"hatch run {env}:{script}".replace(" default:", " ")
+    for runner, keys in (
+        ("pdm run", ("pdm", "scripts")),
+        ("pixi run", ("pixi", "tasks")),
+        ("poe", ("poe", "tasks")),
+    ):
+        yield from (f"{runner} {task}" for task in _names(tools, *keys))
 
 
 def _cargo(text: str) -> Manifest:

@@ -28,6 +28,8 @@ _BY_FILE = (
     ("meson.build", r"^project ?\(", BUILD, "meson setup build && meson compile -C build"),
     (".rspec", "", TEST, "bundle exec rspec"),
     ("Rakefile", r"TestTask\.(new|create)( do|\(:test)", TEST, "bundle exec rake test"),
+    ("build.xml", r"""<target [^>]*name=["']test["']""", TEST, "ant test"),
+    ("build.sbt", "", TEST, "sbt test"),
     ("mix.exs", "", TEST, "mix test"),
     ("Package.swift", "", BUILD, "swift build"),
     ("Package.swift", "testTarget", TEST, "swift test"),
@@ -115,16 +117,26 @@ def _compiled(sources: Sources, folder: str) -> Iterator[Command]:
 
 def _python(sources: Sources, folder: str) -> Iterator[Command]:
     inside = [path for path in sources.under(folder) if path.endswith(".py")]
-    near = rf"{re.escape(folder)}(tests?/(\w+/)?)?test_?\w*\.py"
+    manifest = sources.manifest(f"{folder}pyproject.toml")
+    for line in manifest.tasks:
+        if re.search(r"(run|poe) (tests?:)?tests?$", line):
+            yield Command(TEST, line, f"{folder}pyproject.toml")
+    # Tests may lie inside the package, but those of a sub-project are its own.
+    packages = (p[len(folder) : -12] for p in inside if p.endswith("/__init__.py"))
+    tops = [re.escape(f"{name}/") for name in packages if re.fullmatch(r"(src/)?\w+", name)]
+    within = "|".join(["", *tops])
+    near = rf"{re.escape(folder)}(({within})(tests?|testing)/(\w+/)?)?test_?\w*\.py"
     tests = [path for path in inside if re.fullmatch(near, path)][:20]
     signs = {folder + leaf: pattern for leaf, pattern in _PYTEST.items()}
     signs |= dict.fromkeys(tests, "^(import|from) pytest|^def test")
     django = sources.holds(f"{folder}manage.py", "django")
+    if tests and "pytest" in manifest.dependencies:
+        signs[f"{folder}pyproject.toml"] = ""
     if file := next((path for path in signs if sources.holds(path, signs[path])), ""):
         yield Command(TEST, "pytest", file)
     elif django:
         yield Command(TEST, "python manage.py test", f"{folder}manage.py")
-    elif file := next((t for t in tests if sources.holds(t, r"\(unittest\.TestCase\)")), ""):
+    elif file := next((t for t in tests if sources.holds(t, r"\((unittest\.)?TestCase\)")), ""):
         top = file[len(folder) :].partition("/")[0]
         loose = not top.endswith(".py") and f"{folder}{top}/__init__.py" not in sources.files
         yield Command(TEST, "python -m unittest" + f" discover -s {top}" * loose, file)

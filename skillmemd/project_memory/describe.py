@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from skillmemd.project_memory import headers
 from skillmemd.project_memory.build_files import MARKERS, is_manifest
 from skillmemd.project_memory.commands import commands_in
 from skillmemd.project_memory.folder import NAME
-from skillmemd.project_memory.layout import parent_of
+from skillmemd.project_memory.layout import importance, parent_of
 from skillmemd.project_memory.phrases import counted, listed
 from skillmemd.project_memory.prose import (
     definition,
@@ -47,6 +47,9 @@ _MUTE = re.compile(
     r"|security|code.of.conduct|releas\w+)([.-]\w+)*"
     r"|(mvnw|gradlew)(\.\w+)?|.*\.min\.\w+|.*\.txt|\..*"
 )
+_MEDIA = ("png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "ttf", "eot", "woff", "woff2", "css")
+_ONLY_A_PARENT = re.compile(r"^(the )?(parent|root|aggregator)\b|\b(parent|root)( \w+)?\.?$", re.I)
+_GOES_WITHOUT_SAYING = re.compile(r"\..*|(index|mod|setup)\.\w+|.*\.d\.ts")
 _TEST = re.compile(r"(^|/)(_*tests?_*/|test_)|[._](test|spec)\.\w+$")
 #: A shell script of such a name is read by others, and not run.
 _LIBRARY = re.compile(r"(^|/)(utils?|common|lib|functions|helpers?|env)\.(ba)?sh$")
@@ -65,11 +68,7 @@ class Describer(Sources):
         if path.endswith("/"):
             return f"{self.purpose(path)} {_census(path, self.under(path))}".strip()
         if path == f"{parent_of(path)}*":
-            folder = path[:-1]
-            own = tuple(e for e in entries if e.endswith("/") and len(e) > len(folder))
-            own += tuple(p for e in entries if len(p := parent_of(e)) > len(folder))
-            rest = [f for f in self.under(folder) if f not in entries and not f.startswith(own)]
-            return _census(folder, rest, _REST_SHOWN) if rest else ""
+            return self._other_code(path[:-1], entries)
         if path not in self._said:
             text, usage = self._file(path)
             if not text and path.startswith(f"{NAME}/"):
@@ -77,13 +76,38 @@ class Describer(Sources):
             self._said[path] = f"{text} Usage: {usage}".strip() if usage else text
         return self._said[path]
 
+    def is_mute(self, path: str) -> bool:
+        """Whether a line for it would add nothing to a listing of its folder."""
+        if not path.endswith("/"):
+            return path in self.files and not self.entry(path)
+        inside = self.under(path)
+        is_hidden = path.startswith(".") and path.count("/") == 1
+        is_media = 2 * sum(_suffix(file) in _MEDIA for file in inside) > len(inside)
+        has_code = any(map(headers.is_code, inside))
+        return is_hidden or importance(path) == 3 or (not has_code and (is_media or not inside[1:]))
+
+    def _other_code(self, folder: str, entries: Collection[str]) -> str:
+        own = tuple(e for e in entries if e.endswith("/") and len(e) > len(folder))
+        own += tuple(p for e in entries if len(p := parent_of(e)) > len(folder))
+        rest = (f for f in self.under(folder) if f not in entries and not f.startswith(own))
+        names = _children(folder, filter(headers.is_code, rest))
+        names = [n for n in names if not _GOES_WITHOUT_SAYING.fullmatch(n) and importance(n) < 3]
+        return f"Other code: {listed(names, _REST_SHOWN)}." if names else ""
+
     def purpose(self, folder: str, count: int = 1) -> str:
         """What a folder is for, by its manifest, its README or the file that fronts it."""
-        stated = (manifest.description for manifest in self.manifests_in(folder))
+        stated = (
+            manifest.description
+            for manifest in self.manifests_in(folder)
+            if not (manifest.members and _ONLY_A_PARENT.search(manifest.description))
+        )
         readmes = (self._readme(folder + leaf) for leaf in README_NAMES)
         fronts = (headers.summary(self.text(folder + n, HEAD_BYTES), _suffix(n)) for n in _FRONTS)
         # A description that is filled in by the build says nothing yet.
         said = next((t for t in chain(stated, readmes, fronts) if t and "${" not in t), "")
+        # The first notes would only spell the folder's name again.
+        if folder and headers.only_repeats(said, f"{self.root.name} {folder}"):
+            return ""
         return ended(sentences(said, count, count * _LENGTH))
 
     def _readme(self, path: str) -> str:
@@ -103,7 +127,7 @@ class Describer(Sources):
         if leaf in README_NAMES:
             return ended(sentences(self._readme(path), 1, _LENGTH)), ""
         is_source = headers.is_source(suffix)
-        if _MUTE.fullmatch(leaf.lower()) and not (is_source and suffix and leaf[0] != "."):
+        if _MUTE.fullmatch(leaf.lower()) and not headers.is_code(leaf):
             return "", ""
         if suffix in DOCUMENTS:
             return _document_line(path, self.text(path, HEAD_BYTES), self.root.name), ""
@@ -111,6 +135,8 @@ class Describer(Sources):
         if not suffix and not text.startswith("#!"):
             return "", ""
         said = headers.summary(text[:HEAD_BYTES], suffix)
+        if said and headers.only_repeats(said, path):
+            said = ""
         if not said and not _TEST.search(path):
             said = headers.definitions(text, leaf.partition(".")[0], suffix)
         usage = self.usage(path)
@@ -120,7 +146,8 @@ class Describer(Sources):
 
     def _manifest_line(self, path: str, leaf: str) -> tuple[str, str]:
         name, commands = self.manifest(path).name, commands_in(self, parent_of(path))
-        said = f"Defines the {MARKERS[leaf]} package `{name}`." if name and leaf in MARKERS else ""
+        is_news = name and leaf in MARKERS and name != (self.root / path).parent.name
+        said = f"Defines the {MARKERS[leaf]} package `{name}`." if is_news else ""
         return said, ", ".join(f"`{each.line}`" for each in commands if each.source == path)
 
     def usage(self, path: str) -> str:
@@ -141,6 +168,9 @@ class Describer(Sources):
             while top and f"{top}__init__.py" in self.files:
                 top = parent_of(top)
             return f"python -m {parent_of(path)[len(top) : -1].replace('/', '.')}"
+        # Run by its path, a package's module would miss the rest of the package.
+        if suffix == "py" and f"{parent_of(path)}__init__.py" in self.files:
+            return ""
         shebang = re.match(r"#! ?/(?:\S*/)?(?:env +(?:-\S+ +)?)?(\S+)", text)
         is_script = suffix == "sh" or re.search(r"^if __name__ == .__main__.", text, re.MULTILINE)
         if not shebang and not (suffix in _INTERPRETERS and is_script):
@@ -161,20 +191,29 @@ def _document_line(path: str, text: str, project: str) -> str:
     words = set(re.findall(r"\w+", title.casefold()))
     if said.casefold().startswith(f"{title.casefold()} "):
         return ended(said)
-    known = f"{project} {path}".casefold().replace("_", "")
+    known = f"{project} {path} table contents welcome documentation".casefold().replace("_", "")
     telling = sum(len(word) > 3 and word not in known for word in words) > 1
     return ended(sentences(title, 1, _LENGTH)) if telling or not title.isascii() else ""
 
 
-def _census(folder: str, paths: list[str], shown: int = _SHOWN) -> str:
+def _census(folder: str, paths: list[str]) -> str:
     suffixes = Counter(_suffix(path) for path in paths)
     text = counted(len(paths), "file")
     for suffix, count in suffixes.most_common(1):
         if suffix and count * 2 > len(paths):
             text += f", {'all' if count == len(paths) else 'mostly'} .{suffix}" * (len(paths) > 1)
+    if not paths:
+        return f"{text}."
+    # A chain of folders with one child each would otherwise be all that the line names.
+    common = f"{os.path.commonpath(list(map(parent_of, paths)))}/".lstrip("/")
+    text += f", in {common[len(folder) :]}" * (common != folder)
+    return f"{text}: {listed(_children(common, paths), _SHOWN)}."
+
+
+def _children(folder: str, paths: Iterable[str]) -> list[str]:
+    """The files and folders right in `folder` that hold `paths`, the fullest first."""
     inside = Counter("".join(path[len(folder) :].partition("/")[:2]) for path in paths)
-    names = [name for name, _ in inside.most_common()]
-    return f"{text}: {listed(names, shown)}." if names else f"{text}."
+    return [name for name, _ in inside.most_common()]
 
 
 def _suffix(path: str) -> str:

@@ -7,8 +7,8 @@ from skillmemd.project_memory.prose import ended, plain_text, sentences
 
 _HASH = "py pyi sh bash zsh fish rb pl pm r ex exs ps1 awk nix tf cmake mk jl"
 _SLASH = (
-    "js mjs cjs jsx ts mts cts tsx go rs java kt kts scala swift c h cc cpp hpp cs php dart css "
-    "scss proto zig groovy m"
+    "js mjs cjs jsx ts mts cts tsx go rs java kt kts scala swift c h cc cpp hpp cs php dart "
+    "proto zig groovy m"
 )
 _MARKS = {
     **dict.fromkeys([*_HASH.split(), ""], "#"),
@@ -18,8 +18,21 @@ _MARKS = {
 }
 _LEGAL = re.compile(
     r"copyright|\(c\)|©|\blicen[sc]e[d:]|spdx|all rights reserved|warrant|permission is hereby"
-    r"|\b(mit|apache|bsd|gpl|public) licen[sc]e|license file|copy of the license",
+    r"|\b(mit|apache|bsd|gpl|public|software)\b.{0,20} licen[sc]e|license file|of the license"
+    r"|\b(full|see|under|same)\b.{0,40}\blicen[sc]e|licen[sc]e (is|can|may|text|terms|agreement)\b"
+    r"|under the terms|redistribut|public domain|this file is (a )?part of",
     re.IGNORECASE,
+)
+#: Where code came from, or whom to thank, is not what it does.
+_CREDIT = re.compile(
+    r"https?://|\b(taken|adapted|copied|borrowed|ported|forked|vendored|stolen) from"
+    r"|inspired by|^(this \w+ (is|was) )?(\w+ly )?(based on|derived from)|acknowledge the"
+    r"|\bthanks to|^(\w+ ){0,2}by (?-i:[A-Z])|^created on",
+    re.IGNORECASE,
+)
+#: A comment that stands right above any other code is about that code.
+_FILE_LEVEL = re.compile(
+    r"(package|import|from|use|set|module|namespace|require|#)\b|#|.*require\("
 )
 _PRAGMA = re.compile(
     r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?)[ :-]"
@@ -40,13 +53,23 @@ _DEFINITION = re.compile(
     r"|(?:@\w+ )*(?:(?:public|final|abstract|sealed) )*(?:class|@?interface|enum|record) "
     r"|(?:module\.)?exports\."
     r"|module\.exports = (?:async )?(?:function|class) )"
-    r" ?(?!(?:main|init|extends|default)\b)([A-Za-z]\w+)",
+    r" ?(?!(?:main|init|extends|default|self)\b)([A-Za-z]\w+(?:-\w+)*)",
     re.MULTILINE,
 )
 _JAVADOC_TAG = re.compile(r"\{@\w+ +([^\s{}]+) ?([^{}]*)\}")
 _TYPE = re.compile(r"\b(class|struct|trait|interface|enum|type|default)\b")
+_EMPTY_WORDS = {"a", "an", "the", "this", "class", "module", "object", "file", "for", "of"}
 _SUMMARY_LENGTH = 160
 _NAMES_SHOWN = 4
+
+
+def is_code(path: str) -> bool:
+    """Whether it is source that someone wrote, and worth naming."""
+    leaf = path.rpartition("/")[2]
+    stem, _, suffix = leaf.rpartition(".")
+    return (
+        bool(stem and suffix) and is_source(suffix) and leaf[0] not in "._" and ".min." not in leaf
+    )
 
 
 def is_source(suffix: str) -> bool:
@@ -54,7 +77,8 @@ def is_source(suffix: str) -> bool:
 
 
 def summary(text: str, suffix: str) -> str:
-    return _first_sentence(_opening(text.split("\n")[:200], _MARKS.get(suffix, "#")))
+    lines = text.split("\n")[:200]
+    return _first_sentence(_opening(lines, _MARKS.get(suffix, "#"), of_file=True))
 
 
 def definitions(text: str, stem: str, suffix: str) -> str:
@@ -73,7 +97,8 @@ def definitions(text: str, stem: str, suffix: str) -> str:
             not akin,
         )
 
-    found = _DEFINITION.finditer(text)
+    found = list(_DEFINITION.finditer(text))
+    found = [match for match in found if match[0].startswith("export ")] or found
     matches = sorted((m for m in found if suffix != "rs" or m[0].startswith("pub")), key=rank)
     names = list(dict.fromkeys(match[1] for match in matches))
     if not names:
@@ -92,7 +117,7 @@ def definitions(text: str, stem: str, suffix: str) -> str:
     # A file that defines only what it is named after has said that already.
     return (
         ""
-        if wanted in names[0].casefold().replace("_", "") and not names[1:]
+        if wanted.removesuffix("s") in names[0].casefold().replace("_", "") and not names[1:]
         else f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
     )
 
@@ -103,7 +128,8 @@ def _first_sentence(paragraphs: list[str]) -> str:
         words = plain_text(re.split(r"(?i) usage:", re.sub(r"^@\w+ ", "", paragraph))[0])
         is_prose = len(words.split()) > 1 and sum(map(str.isalpha, words)) > len(words) * 0.6
         if is_prose and not _LEGAL.search(words) and not _NO_SENTENCE.match(words):
-            return ended(sentences(words, 1, _SUMMARY_LENGTH))
+            is_credit = _CREDIT.search(sentences(words, 1, 1000))
+            return "" if is_credit else ended(sentences(words, 1, _SUMMARY_LENGTH))
     return ""
 
 
@@ -140,7 +166,7 @@ def _comment_of(text: str, definition: re.Match[str], suffix: str) -> list[str]:
 def only_repeats(said: str, name: str) -> bool:
     """Whether a comment is just the name in words, as "Menu helpers." is for `MenuHelper`."""
     squashed = re.sub(r"[_-]", "", name.casefold())
-    words = set(re.findall(r"\w+", said.casefold())) - {"a", "an", "the", "class", "module", "for"}
+    words = set(re.findall(r"\w+", said.casefold())) - _EMPTY_WORDS
     return all(word.removesuffix("s") in squashed for word in words)
 
 
@@ -152,13 +178,16 @@ def stated_usage(text: str) -> str:
     return found[1].split("\\n")[0].strip() if found else ""
 
 
-def _opening(lines: list[str], mark: str) -> list[str]:
+def _opening(lines: list[str], mark: str, *, of_file: bool = False) -> list[str]:
     """The paragraphs of the comments and the docstring that come before any code."""
     collected: list[str] = []
     closer = ""
+    #: Where the comment begins that nothing has parted from the next line yet.
+    attached: int | None = None
     for line in map(str.strip, lines):
         opener = re.match(r'/\*+!?|[ru]?("""|\'\'\')', line)
         if not closer and opener:
+            attached = None if opener[1] or line.startswith("/*!") else len(collected)
             closer, line = opener[1] or "*/", line[opener.end() :]
             collected.append("")
         if closer:
@@ -168,10 +197,16 @@ def _opening(lines: list[str], mark: str) -> list[str]:
                 closer = ""
                 collected.append("")
         elif _PREAMBLE.match(line):
+            attached = None
             collected.append("")
         elif line.startswith(mark) and not line.startswith("///"):
-            collected.append(line.lstrip(f"{mark}! "))
+            if attached is None and not line.startswith("//!"):
+                attached = len(collected)
+            collected.append(line.lstrip(f"{mark}! ").rstrip("#"))
         else:
+            is_script = lines[0].startswith("#!") and "python" not in lines[0]
+            if of_file and not is_script and not _FILE_LEVEL.match(line):
+                collected = collected[:attached]
             break
     collected = re.sub(r"(?i)</?p ?/?>|<[uo]l>|<pre", "\n\n", "\n".join(collected)).split("\n")
     # What follows a tag such as `@param` belongs to it.

@@ -1,15 +1,15 @@
 """Which files get a line of their own in a map, and which folders get one line for all.
 
-`src/` stands for a whole folder, and `src/*` for whatever in it has no line.
+`src/` stands for a whole folder, and `src/*` for the code in it that has no line.
 """
 
 import heapq
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 
 from skillmemd.project_memory.build_files import is_manifest
-from skillmemd.project_memory.headers import is_source
+from skillmemd.project_memory.headers import is_code
 
 MAP_LINES = 150
 #: With no more files than this, each has its line.
@@ -54,24 +54,19 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def without_filler(entries: list[str], top: str, is_mute: Callable[[str], bool]) -> list[str]:
-    """Files that say nothing of themselves share their folder's line; alone, only code is named."""
+    """Code that says nothing of itself shares its folder's line. Other such files get none."""
     mute = set(filter(is_mute, entries))
     kept = {entry for entry in entries if entry not in mute}
     opened = {top, *(folder for entry in kept for folder in ancestors(entry))}
-    shared: dict[str, str] = {}
+    shared: dict[str, list[str]] = defaultdict(list)
     for path in mute:
-        above = (f for f in ancestors(path) if f not in opened and len(f) > len(top))
-        closed = [] if path[0] == "." and not top else list(above)
-        shared[path] = (
-            closed[-1] if closed else f"{next(f for f in ancestors(path) if f in opened)}*"
-        )
-    counts = Counter(shared.values())
-    for path, line in shared.items():
-        leaf = path[len(parent_of(path)) :]
-        if counts[line] > 1 or line in kept:
-            kept.add(line)
-        elif "." in leaf and is_source(leaf.rpartition(".")[2]) and leaf[0] not in "._":
-            kept.add(path)
+        closed = [f for f in ancestors(path) if f not in opened and len(f) > len(top)]
+        shared[closed[-1] if closed else f"{parent_of(path)}*"].append(path)
+    for line, paths in shared.items():
+        if line.endswith("/") and paths[1:]:
+            kept.update([line] * (not is_mute(line)))
+        elif any(map(is_code, paths)):
+            kept.add(f"{parent_of(line)}*")
     return sorted(kept)
 
 

@@ -1,6 +1,6 @@
 """Keeping the maps true as files come, move and go. Each step can be run again after a kill."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
@@ -39,6 +39,7 @@ _REMOVED_HEADER = [
 #: However full a map is, a task's few new files are each worth a line.
 _ALWAYS_ROOM = 20
 _GENERATED_LENGTH = 600
+_BOILERPLATE = 4
 
 
 class Maps:
@@ -210,17 +211,18 @@ class Maps:
     def _plan(self, scope: Scope, paths: Collection[str], budget: int) -> list[str]:
         filed = [path for path in paths if path.startswith(f"{NAME}/")]
         project = [path for path in paths if not path.startswith(f"{NAME}/")]
+        planned = plan_entries(project, scope.folder, budget)
+        said = {path: self._describer.entry(path) for path in planned if path in self._files}
+        # Words that many files begin with are a notice, whatever they say.
+        times = Counter(said.values())
+
+        def is_mute(path: str) -> bool:
+            return times[said.get(path, "*")] >= _BOILERPLATE or self._describer.is_mute(path)
+
         return [
-            *without_filler(
-                plan_entries(project, scope.folder, budget), scope.folder, self._is_mute
-            ),
+            *without_filler(planned, scope.folder, is_mute),
             *plan_entries(filed, f"{NAME}/{scope.file('')}", MAP_LINES),
         ]
-
-    def _is_mute(self, path: str) -> bool:
-        if path.endswith("/"):
-            return path.startswith(".") and path.count("/") == 1
-        return path in self._files and not self._describer.entry(path)
 
     def _add(
         self,
@@ -234,6 +236,8 @@ class Maps:
         present = self._entries(document, scope)
         listed = {*present, *paths}
         new = [path for path in set(paths) if path not in present and can_be_listed(path)]
+        rests = {path for path in new if path.endswith("*") and not carried.get(path)}
+        new = [path for path in new if path not in rests or self._describer.entry(path, listed)]
         rows = [(path, carried.get(path) or [self._line(path, listed)]) for path in new]
         insert_entries(document, scope, rows)
 
@@ -279,10 +283,10 @@ class Maps:
                 is_code = (
                     not importance(folder) and len(self._describer.under(folder)) <= FOLDER_LINES
                 )
-                return not is_code or self._is_mute(path)
+                return not is_code or self._describer.is_mute(path)
             if f"{folder}*" in entries:
                 crowded = sum(parent_of(entry) == folder for entry in entries) > FOLDER_LINES
-                return crowded or (folder == parent_of(path) and self._is_mute(path))
+                return crowded or (folder == parent_of(path) and self._describer.is_mute(path))
             if folder in opened:
                 return False
             if folder in entries:

@@ -15,6 +15,8 @@ _LONGEST = 50_000
 #: The roles of reStructuredText, and its links.
 _ROLE = re.compile(r":[\w:]{1,20}:`[~!.]*([^`<]{1,200}?)(?: <[^>]{1,200}>)?`")
 _LINK = re.compile(r"(?<!`)`([^`<]{1,200}?)(?: <[^>]{1,300}>)?`__?(?!\w)")
+#: A link to a symbol, which the tool that builds the manual resolves.
+_REFERENCE = re.compile(r"(?<![\w\]!])\[([\w`. :]{1,80})\]\[[\w.:]{0,120}\]")
 #: Directives, fields, notices, imports and sessions, which Markdown takes for paragraphs.
 _NOT_PROSE = re.compile(r"\.\. |:[\w-]+:( |$)|\||\[!|import .* from |\$ ")
 _RST_RULE = re.compile(r"([=~^\"*#+`-])\1{2,}\s*$")
@@ -105,7 +107,7 @@ def _reads_as_prose(inline: Token) -> bool:
 
 
 def _without_roles(text: str) -> str:
-    return _LINK.sub(r"\1", _ROLE.sub(r"`\1`", text))
+    return _REFERENCE.sub(r"\1", _LINK.sub(r"\1", _ROLE.sub(r"`\1`", text)))
 
 
 def _headings_from_rules(text: str) -> str:

@@ -80,7 +80,7 @@ def _layout(paths: list[str]) -> str:
         elif is_source(suffix) and (tests := _TESTS.match(folder)):
             if not importance(parent_of(tests[0])):
                 groups["Tests", top].append(tests[0])
-        elif is_source(suffix) and suffix not in ("sh", "css") and not importance(folder):
+        elif is_source(suffix) and suffix != "sh" and not importance(folder):
             groups["Code", top].append(folder)
     places: dict[str, list[str]] = {"Code": [], "Tests": [], "Documentation": []}
     for (kind, _), folders in sorted(groups.items(), key=lambda group: -len(group[1])):

@@ -9,7 +9,7 @@ from skillmemd.project_memory.describe import Describer
 from skillmemd.project_memory.layout import MAP_LINES, plan_entries
 from skillmemd.project_memory.scopes import ROOT
 from skillmemd.project_memory.subprojects import find_sub_projects
-from tests.project_memory.project import SECRET, SHOP, Project
+from tests.project_memory.project import MONOREPO, SECRET, SHOP, Project
 
 ORIGINAL = {
     ".memory/state.md": "# State\n\n**Task: 19**\n\n**Open Threads:**\n- Pick a queue library\n",
@@ -171,6 +171,21 @@ def test_nothing_secret_or_linked_is_copied(home, tmp_path):
             "A counter of whole words.",
         ),
         ("package.json", "[1, 2", ""),
+        ("a.py", "# Given out under the terms of the X License. #\n\nimport os\n", ""),
+        ("a.rs", "// This code is adapted from another tool.\n\nuse a;\n", ""),
+        ("a.py", "# The format is that of PEP 440\nVERSION = 1\n", ""),
+        (
+            "a.js",
+            "/** Adds two sums. */\nfunction add() {}\nfunction b2() {}",
+            "Defines `add`, `b2`.",
+        ),
+        ("a.py", "# The full license is in the file beside this.\n\nimport os\n", ""),
+        ("a.ps1", "function Get-Price {}\n", "Defines `Get-Price`."),
+        ("a.ts", "class Props {}\nexport class Menu {}\n", "Defines `Menu`."),
+        ("a.css", "/* Wraps long lines */\n\npre {}\n", ""),
+        ("a.min.js", "/*! A library of widgets */\n", ""),
+        ("theme.py", '"""A Theme object."""', ""),
+        ("a.py", '"""Holds each [Item][shop.Item]."""', "Holds each Item."),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -221,6 +236,9 @@ def test_the_root_does_not_count_among_the_hundred_sub_projects(tmp_path):
             {".github/workflows/ci.yml": "jobs: {a: {steps: [run: ls, run: zig test]}}"},
             "zig test",
         ),
+        ({"pyproject.toml": "[tool.hatch.envs.test.scripts]\ntest = 'x'"}, "hatch run test:test"),
+        ({"src/a/__init__.py": "", "src/a/tests/test_a.py": "import pytest"}, "pytest"),
+        ({"build.xml": '<project><target name="test"/></project>'}, "ant test"),
         ({"a.py": ""}, ""),
     ],
 )
@@ -247,18 +265,25 @@ def test_a_java_package_named_samples_is_code(home):
 
 
 def test_files_that_say_nothing_share_a_line_and_hide_no_newcomer(home):
-    files = dict.fromkeys(("LICENSE", "logo.png", "lib/a.py", "lib/b.py"), "\n")
+    files = dict.fromkeys(("LICENSE", "art/a.png", "art/b.png", "lib/a.py", "lib/b.py"), "\n")
+    files |= dict.fromkeys(("a.py", "b.py", "c.py", "d.py"), '"""Property of the shop."""')
     project = Project(home, files, git=False).init()
-    assert project.line_of("*") == "2 files: LICENSE, logo.png."
+    assert project.line_of("*") == "Other code: a.py, b.py, c.py, d.py."
+    assert not re.search("LICENSE|art/|Property", project.read("project-map.md"))
     assert project.line_of("lib/") == "2 files, all .py: a.py, b.py."
     for path in ("lib/tax.py", "tax.py", "new/tax.py"):
         project.write(path, f'"""Sales tax, in {path}."""')
         project.cycle()
         assert project.line_of(path) == f"Sales tax, in {path}."
-    for name in ("LICENSE", "logo.png"):
+    for name in ("a.py", "b.py", "c.py", "d.py"):
         (project.root / name).unlink()
     project.cycle()
     assert project.line_of("*") is None
+
+
+def test_no_line_of_a_new_map_is_empty(home):
+    mono = Project(home, {**MONOREPO, "setup.py": "", "LICENSE": ""}, git=False).init()
+    assert not re.search(r"(?m)^- `[^`]+`$", b"".join(mono.files().values()).decode())
 
 
 def test_a_map_that_is_read_up_to_the_middle_of_a_character_keeps_its_sub_project(home):
