@@ -88,6 +88,9 @@ class Skill(Struct, frozen=True):
     copies: tuple[Copy, ...] = ()
     #: What its `metadata` says that an agent's settings call it, if not by its name.
     settings_key: str = ""
+    #: By these it is known again after a rename.
+    body_checksum: int = 0
+    body_length: int = 0
 
     @property
     def key(self) -> str:

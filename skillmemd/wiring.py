@@ -31,6 +31,7 @@ from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.recommending import Recommending
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.rehearsing import Rehearsing
+from skillmemd.engine.renaming import Renaming
 from skillmemd.engine.reporting import Reporting
 from skillmemd.engine.routing import Routing
 from skillmemd.engine.saved_briefings import SavedBriefings
@@ -75,8 +76,11 @@ class Daemon:
         # The state.
         self.config = config = Configuring(paths, troubles, parts)
         self.choices = choices = StoredChoices(paths)
-        self.ledger = ledger = Ledger(paths)
-        self.catalog = catalog = Cataloguing(paths, now, troubles, tasks, parts, config, choices)
+        self.ledger = ledger = Ledger(paths, choices.current.renames)
+        renaming = Renaming(paths, now, choices, ledger)
+        self.catalog = catalog = Cataloguing(
+            paths, now, troubles, tasks, parts, config, choices, renaming
+        )
         projects = Projects(paths, troubles, catalog)
         sessions = Sessions()
         views = AgentViews(paths)
@@ -237,7 +241,7 @@ class Daemon:
                 troubles, config, choices, catalog, projects, views, feedback, ranking, wishing,
                 placing,
             ),
-            SkillHandlers(catalog, projects),
+            SkillHandlers(config, catalog, projects),
             WhyHandlers(config, choices, catalog, projects, tracking, rehearsing, journal),
         ]  # fmt: skip
         mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))

@@ -27,7 +27,7 @@ def examine(
         config_faults = [f"{warning} Correct or remove it." for warning in config_faults]
     except SkillmemError as error:
         config, config_faults = Config(), [str(error)]
-    agents, catalog = survey(paths, config, Injector(paths).placed())
+    agents, catalog = survey(paths, config, Injector(paths).placed(), project)
     hooks = "reach the daemon" if daemon_up else "run; with no daemon, none could be answered"
     untrusted = [agent.setup_advice() for agent in agents.values() if not agent.hooks_trusted()]
     checks: list[tuple[str, Callable[[], Iterable[str]], str]] = [
@@ -63,6 +63,12 @@ def examine(
         ("unreadable skills", partial(skills.unreadable_faults, paths, catalog), "There are none."),
         ("name clashes", partial(skills.clash_faults, catalog), "There are none."),
         ("rejected skills", partial(skills.rejection_faults, agents, catalog), "There are none."),
+        (
+            "skipped or cut",
+            lambda: (problem.message for problem in skills.lost_text_faults(agents, catalog)),
+            "No skill is hidden in a category folder, or loses its description.",
+        ),
+        ("orphaned choices", partial(skills.orphan_faults, paths, catalog), "There are none."),
         (
             "listing budget",
             partial(skills.listing_faults, paths, config, agents, catalog),

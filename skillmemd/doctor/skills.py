@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from skillmemd.command_lines import ctl_command
 from skillmemd.config import Config
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import load_manifest
 from skillmemd.inject.views import Agents, in_library, take_views
+from skillmemd.model import Problem
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
 from skillmemd.store.choices import load_choices
@@ -16,6 +18,13 @@ from skillmemd.store.choices import load_choices
 WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
 #: Editors and the agents themselves draw on the same limit.
 _OUR_SHARE_OF_WATCHES = 0.5
+_DESCRIPTION_FAULTS = {
+    "cut-at-hash": "Agents cut the description in {} at ` #`, which starts a comment. Quote it.",
+    "misplaced-description": (
+        "Agents do not find the description in {}. Make it a `description:` line of its own in "
+        "the front matter, between two lines of `---` at the very top."
+    ),
+}
 
 
 def unreadable_faults(paths: Paths, catalog: Catalog) -> Iterator[str]:
@@ -47,6 +56,41 @@ def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:
             for agent in (agents[name] for name in (agents if offered else copy.agents)):
                 if reason := agent.rejection(skill, copy.faults):
                     yield f"{agent.title} would refuse {copy.folder}: {reason}"
+
+
+def overlooked_faults(agents: Agents, catalog: Catalog) -> Iterator[Problem]:
+    for copy, name in catalog.overlooked:
+        yield Problem(
+            copy.real,
+            f"{agents[name].title} will never list {copy.folder}: it does not look into category "
+            f"folders. Move or link that skill straight into {copy.root.path}.",
+        )
+
+
+def description_faults(catalog: Catalog) -> Iterator[Problem]:
+    for skill in catalog.skills.values():
+        # The user cannot mend a plugin.
+        for copy in () if skill.plugin else skill.copies:
+            for fault in copy.faults:
+                if fault in _DESCRIPTION_FAULTS:
+                    yield Problem(copy.real, _DESCRIPTION_FAULTS[fault].format(copy.real))
+
+
+def lost_text_faults(agents: Agents, catalog: Catalog) -> list[Problem]:
+    """What skillmem reads, and an agent does not."""
+    return [*overlooked_faults(agents, catalog), *description_faults(catalog)]
+
+
+def orphan_faults(paths: Paths, catalog: Catalog) -> Iterator[str]:
+    choices = load_choices(paths)
+    # A project's or a plugin's skill may just not be on offer here.
+    gone = {key for key in choices.first_seen if not {"/", ":"} & set(key)} - catalog.skills.keys()
+    for verb, keys in (("pin", choices.pins), ("block", choices.blocks)):
+        for key in () if catalog.unavailable else sorted(gone.intersection(keys)):
+            yield (
+                f"The {verb} of {key} is orphaned: no skill has that name any more. If you renamed "
+                f"it, {verb} the new name. Then run `{ctl_command('un' + verb, key)}`."
+            )
 
 
 def listing_faults(paths: Paths, config: Config, agents: Agents, catalog: Catalog) -> Iterator[str]:

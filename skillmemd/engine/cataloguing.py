@@ -14,6 +14,7 @@ from skillmemd.config import Config
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock, Part, Parts
+from skillmemd.engine.renaming import Renaming
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.watching import Watching
@@ -55,6 +56,7 @@ class Cataloguing(Part):
     _parts: Parts
     _config: Configuring
     _choices: StoredChoices
+    _renaming: Renaming
 
     def __post_init__(self) -> None:
         self.current = Catalog()
@@ -127,6 +129,10 @@ class Cataloguing(Part):
             self._polled = {path: looks.get(path, (0,)) for path in polled}
             with self._troubles.catching("first-seen dates"):
                 await self._note_arrivals()
+            # Under the lock, so that no answer shows a renamed skill without its past.
+            if not same:
+                with self._troubles.catching("renamed skills"):
+                    await self._renaming.follow(self.current)
         if not same:
             await self._parts.tell("catalog_changed")
 

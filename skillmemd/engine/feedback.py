@@ -121,7 +121,8 @@ class Feedback(Part):
                 )
                 # A folder that cannot be listed does not mean that its skills were removed.
                 if not catalog.unavailable:
-                    away |= self.visible_since.keys() - catalog.skills.keys()
+                    renamed = {rename.old for rename in self._choices.current.renames}
+                    away |= self.visible_since.keys() - catalog.skills.keys() - renamed
                 await self.record_removals(away)
                 await self._record_rules()
             await self._save()

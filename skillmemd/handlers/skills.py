@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
+from skillmemd.doctor.skills import lost_text_faults
 from skillmemd.engine.cataloguing import Cataloguing
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.projects import Projects
 from skillmemd.handlers.operations import Handlers, operation
 from skillmemd.model import Affinity, Problem
@@ -28,6 +30,7 @@ class SkillRow(Struct, frozen=True):
 
 @dataclass
 class SkillHandlers(Handlers):
+    _config: Configuring
     _catalog: Cataloguing
     _projects: Projects
 
@@ -36,7 +39,8 @@ class SkillHandlers(Handlers):
         await self._catalog.refresh_if_stale(plugins=True, edits=True)
         project = await self._projects.at(request.dir)
         if request.problems:
-            return self._catalog.current.problems
+            catalog = self._catalog.current
+            return [*catalog.problems, *lost_text_faults(self._config.agents, catalog)]
         return [
             SkillRow(
                 skill.ref,

@@ -14,11 +14,11 @@ from skillmemd.core.entries import identity
 from skillmemd.core.plan import Folder
 from skillmemd.core.wants import Launch
 from skillmemd.inject.manifest import Manifest
-from skillmemd.model import Skill
+from skillmemd.model import Project, Skill
 from skillmemd.paths import Paths
 from skillmemd.settings.files import is_read_only
 from skillmemd.skills.catalog import Catalog
-from skillmemd.skills.roots import plugin_roots, user_roots
+from skillmemd.skills.roots import plugin_roots, project_roots, user_roots
 from skillmemd.skills.scanner import scan
 
 Agents = Mapping[str, Agent]
@@ -157,12 +157,16 @@ def take_views(
     return views
 
 
-def survey(paths: Paths, config: Config, placed: Collection[str]) -> tuple[Agents, Catalog]:
+def survey(
+    paths: Paths, config: Config, placed: Collection[str], project: Project | None = None
+) -> tuple[Agents, Catalog]:
     """The agents present and their skills, for when there is no daemon to ask."""
     known = known_agents(config, paths.home)
     agents = {name: a for name, a in known.items() if a.config.enabled and a.present()}
     present = list(agents.values())
-    return agents, scan([*user_roots(paths, config, present), *plugin_roots(present)], placed)
+    roots = [*user_roots(paths, config, present), *plugin_roots(present)]
+    own = {project.start: project_roots(project, present)} if project else None
+    return agents, scan(roots, placed, own)
 
 
 def in_library(skill: Skill) -> bool:

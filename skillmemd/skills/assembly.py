@@ -24,7 +24,7 @@ class Assembly:
         """`before` are the last catalog's skills. It is still in use, so the two share them."""
         self._sources: dict[str, list[_Source]] = {}
         self._keys: dict[Root, list[str]] = {}
-        self._unlisted: list[Problem] = []
+        self._in_categories: list[tuple[str, Copy]] = []
         # One agent takes a folder for a plugin, where another just finds the skills in it.
         in_plugins = {found.path: (root, found, f) for root, found, f in files if root.plugin}
         for root, found, file in files:
@@ -33,8 +33,10 @@ class Assembly:
             if not root.plugin and (plugin := in_plugins.get(found.path)):
                 others = tuple(name for name in copy.agents if name not in plugin[0].agents)
                 copy, ref = _copy(root, found, file, others), _ref(*plugin)
+            key = f"{ref}@{root.owner}" if root.owner else ref
+            if copy.agents != root.agents and not found.inside and found.path not in in_plugins:
+                self._in_categories.append((key, copy))
             if copy.agents or not root.agents:
-                key = f"{ref}@{root.owner}" if root.owner else ref
                 self._sources.setdefault(key, []).append(_Source(ref, copy, found.path, file))
                 if root.local or root.plugin:
                     self._keys.setdefault(root, []).append(key)
@@ -66,6 +68,16 @@ class Assembly:
             whole = len(read) == len(self._sources[key])
             skills[key] = self.skills[key] if whole else _skill(read) if read else None
         return skills
+
+    def overlooked(self) -> Iterator[tuple[Copy, str]]:
+        """Each skill in a category folder, with each agent that looks no deeper than the top."""
+        copies = (s.copy for sources in self._sources.values() for s in sources)
+        found = {(c.real, a) for c in copies for a in c.agents} if self._in_categories else set()
+        for key, copy in self._in_categories:
+            listed_by = self.skills[key].agents if key in self.skills else ()
+            for agent in copy.root.agents:
+                if agent not in listed_by and (copy.real, agent) not in found:
+                    yield copy, agent
 
     def problems(self) -> Iterator[Problem]:
         declared: dict[str, Skill] = {}
@@ -139,6 +151,8 @@ def _skill(sources: Sequence[_Source]) -> Skill:
         settings_key=file.settings_key,
         affinity=file.affinity,
         digest=file.digest,
+        body_checksum=file.body_checksum,
+        body_length=file.body_length,
         owner=root.owner,
         copies=tuple(source.copy for source in sources),
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from skillmemd.agents.base import Agent
 from skillmemd.errors import SkillmemError, UnknownSkill
-from skillmemd.model import Mention, Problem, Project, Root, Skill
+from skillmemd.model import Copy, Mention, Problem, Project, Root, Skill
 from skillmemd.paths import expand
 from skillmemd.skills.references import names_in_skill
 
@@ -22,6 +22,7 @@ class Catalog:
         *,
         placed: Iterable[tuple[str, str, Root]] = (),
         unavailable: Iterable[str] = (),
+        overlooked: Iterable[tuple[Copy, str]] = (),
         everywhere: Mapping[str, Skill] | None = None,
         projects: Mapping[str, Mapping[str, Skill | None]] | None = None,
     ) -> None:
@@ -36,6 +37,8 @@ class Catalog:
         self.placed = list(placed)
         #: Folders that cannot be listed now. Their skills were not removed.
         self.unavailable = frozenset(unavailable)
+        #: Skills too deep in an agent's folder for it to find, each with that agent's name.
+        self.overlooked = list(overlooked)
         if everywhere is None:
             everywhere = {key: skill for key, skill in self.skills.items() if not skill.owner}
         self._everywhere = everywhere

@@ -19,6 +19,9 @@ _END_OF_DOCUMENT = re.compile(r"^\.\.\.[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""^["']?(\w[\w.-]*+)["']?[^\S\n]*+[:：]""", re.MULTILINE)
 _BLOCK_MARK = re.compile(r"[|>][-+\d]{0,2}(?=\s|\Z)")
 
+#: A comment that was meant has a space after it, and a gap, a full stop or nothing before it.
+_HASH_IN_TEXT = re.compile(r"(?:\A|\S) +#[^\s#]|[^\s.!?] #+\s")
+
 
 class BadFrontMatter(ValueError):
     """Its text finishes the sentence "The front matter ..."."""
@@ -62,8 +65,24 @@ def parse_front_matter(
     if mistaken := [key for key in prose if not isinstance(fields.get(key, ""), str)]:
         entries = _entries(header)
         fields.update({key: _as_typed(entries.get(key, "")) for key in mistaken})
+    for key, whole in _cut_at_hash(header, prose).items() if " #" in header else ():
+        if fields.get(key) != whole:
+            fields[key] = whole
+            faults.append("cut-at-hash")
     body = text[closing.end() :].lstrip("\n")
     return FrontMatter(fields, body, tuple(dict.fromkeys(faults)), header)
+
+
+def _cut_at_hash(header: str, prose: Collection[str]) -> dict[str, str]:
+    """In full, the texts without quotes in which YAML takes ` #ops` for a comment."""
+    return {
+        key: _as_typed(raw)
+        for key, raw in _entries(header).items()
+        if key in prose
+        and key != "name"
+        and not raw.lstrip().startswith(tuple("\"'|>[{"))
+        and _HASH_IN_TEXT.search(raw)
+    }
 
 
 def _load(source: str, faults: list[str]) -> dict[str, Any] | None:

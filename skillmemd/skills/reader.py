@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Any
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.model import Affinity
 from skillmemd.skills.files import read_quietly
 from skillmemd.skills.frontmatter import BadFrontMatter, parse_front_matter
+from skillmemd.skills.labels import labelled_fields
 from skillmemd.text import decode_text, decodes, encoding_of, one_line, plain
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -26,6 +28,7 @@ _MAX_AFFINITIES = 64
 _METADATA = re.compile(r"""^[ \t]*+["']?metadata["']?[ \t]*+:""", re.MULTILINE)
 _REQUIREMENT = re.compile(r"""\b(?:requires|os)["']?[ \t]*:""")
 _SETTINGS_KEY = re.compile(r"""\bskillKey["']?[ \t]*:[ \t]*["']?([\w.@/-]{1,256})""")
+_TITLE = re.compile(r"\A\s*# .*")
 _PROSE = ("name", "description", "when-to-use")
 _STRUCTURED = ("triggers", "context", "paths", "disable-model-invocation")
 
@@ -43,11 +46,15 @@ class SkillFile(Struct, frozen=True):
     #: What a strict agent may refuse: `no-front-matter`, `late-front-matter`, `invalid-yaml`,
     #: `duplicate-keys`, `no-name`, `no-description`, `bom`, `encoding` (not UTF-8),
     #: `lowercase-file`, `requirements` (`metadata` asks for a program or an operating system),
-    #: `stray-bytes` (some did not decode, and were replaced).
+    #: `stray-bytes` (some did not decode, and were replaced), `cut-at-hash` (YAML takes the end of
+    #: its description for a comment), `misplaced-description` (it was found outside its place).
     faults: tuple[str, ...] = ()
     #: Whether `paths` ties it to certain files.
     conditional: bool = False
     settings_key: str = ""
+    #: Of the body below its title, which a rename may change too.
+    body_checksum: int = 0
+    body_length: int = 0
 
 
 class UnreadableSkill(SkillmemError):
@@ -96,6 +103,13 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         "lowercase-file": file_name != "SKILL.md",
         "requirements": bool(metadata and _REQUIREMENT.search(header, metadata.end())),
     }
+    if not description and (misplaced := _misplaced(fields, body)):
+        checks["misplaced-description"] = True
+        description = one_line(misplaced["description"], MAX_DESCRIPTION)
+        # With front matter, an agent goes by the name there, or else by the folder's.
+        name = name or one_line("" if header else misplaced.get("name", ""), MAX_NAME)
+        fields = misplaced | {key: value for key, value in fields.items() if value}
+    untitled = _TITLE.sub("", body).strip()
     triggers = [fields.get("when-to-use", ""), *_texts(fields.get("triggers"))]
     manual = next(_texts(fields.get("disable-model-invocation")), "")
     return SkillFile(
@@ -109,7 +123,15 @@ def parse_skill(data: bytes, path: str) -> SkillFile:
         faults=(*faults, *(fault for fault, found in checks.items() if found)),
         conditional=any(glob.strip() for glob in _texts(fields.get("paths"))),
         settings_key=key[1] if key else "",
+        body_checksum=crc32(untitled.encode(errors="replace")),
+        body_length=len(untitled),
     )
+
+
+def _misplaced(fields: dict[str, Any], body: str) -> dict[str, str]:
+    metadata = fields.get("metadata")
+    nested = metadata.get("description") if isinstance(metadata, dict) else None
+    return {"description": nested} if nested and isinstance(nested, str) else labelled_fields(body)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -93,6 +93,7 @@ class Scanner:
         return Catalog(
             assembly.skills.values(),
             dict.fromkeys([*problems, *assembly.problems()]),
+            overlooked=assembly.overlooked(),
             everywhere=assembly.everywhere(),
             projects={start: assembly.at(roots) for start, roots in (projects or {}).items()},
             placed=[

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from skillmemd.core.renames import Rename
 from skillmemd.core.sightings import Account
 from skillmemd.core.uses import Usage
 from skillmemd.errors import check_version
@@ -31,10 +32,13 @@ class Source(Struct, frozen=True):
     #: A checksum of the log's first and last bytes.
     edges: int
     archives: dict[str, int]
+    renames: tuple[Rename, ...] = ()
 
     @classmethod
-    def of(cls, log: Path, extent: Stamp, archives: dict[str, int]) -> "Source":
-        return cls(extent, _edges(log, extent.size), archives)
+    def of(
+        cls, log: Path, extent: Stamp, archives: dict[str, int], renames: tuple[Rename, ...]
+    ) -> "Source":
+        return cls(extent, _edges(log, extent.size), archives, renames)
 
     def leads_to(self, log: Path, archives: dict[str, int]) -> bool:
         """Whether nothing has happened to the files since, but appends to the log."""

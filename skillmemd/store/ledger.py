@@ -1,6 +1,5 @@
 """The event log, the feedback log and their running totals, as the event loop sees them."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import anyio
 from anyio.to_thread import run_sync
 
+from skillmemd.core.renames import Rename, renamed
 from skillmemd.core.uses import Totals
 from skillmemd.errors import BadRequest, SkillmemError
 from skillmemd.model import Event, Signal, utc
@@ -36,8 +36,8 @@ class _Batch:
 
 
 class Ledger:
-    def __init__(self, paths: Paths) -> None:
-        self._folder = MemoryFolder(paths.memory)
+    def __init__(self, paths: Paths, renames: tuple[Rename, ...] = ()) -> None:
+        self._folder = MemoryFolder(paths.memory, renames)
         #: Replaced by a purge and after an edit of the log, so do not hold on to it.
         self.totals = Totals()
         #: By `Skill.key`, oldest first.
@@ -101,6 +101,7 @@ class Ledger:
         """Append those whose id is not stored yet, and return them."""
         with anyio.CancelScope(shield=True):
             async with self._writing:
+                signals = renamed(list(signals), self._folder.renames)
                 keys = {signal.key for signal in signals}
                 known = {(key, old.id) for key in keys for old in self.signals.get(key, ())}
                 offered = {(signal.key, signal.id): signal for signal in signals}
@@ -115,7 +116,8 @@ class Ledger:
 
     async def events_as_json(self, wanted: Filter, limit: int | None) -> list[bytes]:
         """The matching events of log and archive, oldest first; with `limit`, the newest."""
-        lines = await self._run("read", query.select, self._folder.archive, wanted, limit)
+        archive, renames = self._folder.archive, self._folder.renames
+        lines = await self._run("read", query.select, archive, wanted, limit, renames)
         # A line is readable before it is synced and counted, and must not be shown until then.
         async with self._writing:
             return lines
@@ -123,7 +125,8 @@ class Ledger:
     def scan(self) -> Iterator[Event]:
         """Every event of archive and log, not in order of time. This blocks; any thread may."""
         with self._explained("read"):
-            yield from itertools.chain.from_iterable(query.batches(self._folder.archive))
+            for events in query.batches(self._folder.archive):
+                yield from renamed(events, self._folder.renames)
 
     async def checkpoint(self) -> None:
         """Take in edits made behind our back, and save the totals if they have changed."""
@@ -134,6 +137,13 @@ class Ledger:
         """Read everything again, which moves damaged lines aside."""
         with anyio.CancelScope(shield=True):
             async with self._upkeep, self._writing:
+                self._adopt(await self._run("read", self._folder.rebuild))
+
+    async def follow(self, renames: tuple[Rename, ...]) -> None:
+        """Count everything again, under its skill's present name."""
+        with anyio.CancelScope(shield=True):
+            async with self._upkeep, self._writing:
+                self._folder.renames = renames
                 self._adopt(await self._run("read", self._folder.rebuild))
 
     async def archive(self, before: float, *, dry_run: bool = False) -> int:
@@ -179,7 +189,7 @@ class Ledger:
         except SkillmemError as error:
             batch.error = error
             return
-        for event in batch.events:
+        for event in renamed(batch.events, self._folder.renames):
             self.totals.add(event)
         self.feed.publish(batch.events)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skillmemd.atomic import TEMPORARY_SUFFIX, write_atomic
+from skillmemd.core.renames import Rename, renamed
 from skillmemd.core.uses import Totals
 from skillmemd.model import Event, Signal
 from skillmemd.store.archive import Archive
@@ -30,8 +31,8 @@ class Loaded(NamedTuple):
 
 
 class MemoryFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, renames: tuple[Rename, ...] = ()) -> None:
+        self.path, self.renames = path, renames
         self.events = Log(path / "events.jsonl", EVENTS)
         self.feedback = Log(path / "feedback.jsonl", SIGNALS)
         self.logs: tuple[Log[Any], ...] = (self.events, self.feedback)
@@ -63,8 +64,9 @@ class MemoryFolder:
             return self.rebuild()
         totals = Totals(saved.usage, saved.accounts)
         self.archive.damaged = saved.damaged_archives
-        for event in itertools.chain.from_iterable(self.events.read(saved.source.log.size)):
-            totals.add(event)
+        for events in self.events.read(saved.source.log.size):
+            for event in renamed(events, self.renames):
+                totals.add(event)
         return self._finish(totals, saved.source)
 
     def rebuild(self) -> Loaded:
@@ -73,23 +75,25 @@ class MemoryFolder:
             self.checkpoint.unlink()
         self.archive.damaged = set()
         self.archive.note_files()
-        return self._finish(_count(self._whole_history()), None)
+        history = (renamed(events, self.renames) for events in self._whole_history())
+        return self._finish(_count(history), None)
 
     def changed_by_others(self) -> bool:
         return any(log.changed_by_others() for log in self.logs) or self.archive.changed_by_others()
 
     def source(self) -> Source:
-        return Source.of(self.events.path, self.events.extent, self.archive.sizes())
+        return Source.of(self.events.path, self.events.extent, self.archive.sizes(), self.renames)
 
     def _finish(self, totals: Totals, checkpointed: Source | None) -> Loaded:
-        signals = list(itertools.chain.from_iterable(self.feedback.read()))
+        signals = renamed(list(itertools.chain.from_iterable(self.feedback.read())), self.renames)
         notes = [note for log in self.logs if log.needs_repair and (note := _repair(log))]
         return Loaded(totals, signals, checkpointed, notes)
 
     def _can_resume(self, saved: Checkpoint) -> bool:
         log, archive = self.events.path, self.archive
         return (
-            saved.source.leads_to(log, archive.sizes())
+            saved.source.renames == self.renames
+            and saved.source.leads_to(log, archive.sizes())
             and extent_of(log).size - saved.source.log.size <= _SHORT_TAIL_BYTES
             # A sound copy can be just as long as the damaged file that it replaced.
             and not any(archive.is_sound(archive.folder / name) for name in saved.damaged_archives)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from skillmemd.core.renames import Rename, renamed
 from skillmemd.model import Event, utc
 from skillmemd.store.archive import Archive, Month, month_of
 from skillmemd.store.lines import EVENTS, encode
@@ -45,7 +46,9 @@ def batches(archive: Archive, since: float = 0) -> Iterator[list[Event]]:
                 yield from (EVENTS.parse_block(block)[0] for block in blocks)
 
 
-def select(archive: Archive, wanted: Filter, limit: int | None) -> list[bytes]:
+def select(
+    archive: Archive, wanted: Filter, limit: int | None, renames: Sequence[Rename] = ()
+) -> list[bytes]:
     """The newest `limit` matching events, oldest first. As JSON they take far less memory."""
     if limit == 0:
         return []
@@ -58,7 +61,7 @@ def select(archive: Archive, wanted: Filter, limit: int | None) -> list[bytes]:
                 continue
             place = 0
             for block in blocks:
-                for event in filter(wanted.admits, EVENTS.parse_block(block)[0]):
+                for event in filter(wanted.admits, renamed(EVENTS.parse_block(block)[0], renames)):
                     place += 1
                     if len(found) != limit:
                         heapq.heappush(found, (event.timestamp, place, encode(event)))

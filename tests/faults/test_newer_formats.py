@@ -32,6 +32,7 @@ GROUPS = [
         "memory/history.json",
         "memory/access-times.json",
         "memory/calls.json",
+        "state/likenesses.json",
     ],
     ["state/notebooks/*/inventory.json", "memory/implicit.json", "memory/scores.toml"],
 ]
