@@ -154,7 +154,7 @@ def test_a_hung_daemon_is_told_from_a_busy_one(home, monkeypatch):
     monkeypatch.setattr(client, "PATIENCE_S", 0.1)
     real_call = client.call
 
-    def answer_after_a_ping(op):
+    def answer_after_a_ping(op, **_):
         home.call("emit", skill="a")
         return real_call(op, timeout=60)
 

@@ -248,9 +248,8 @@ def test_only_a_password_said_to_be_new_replaces_a_services(tokens, see):
 
 def test_hooks_around_every_tool_exist_only_while_capture_is_on(home):
     def hooked():
-        return (
-            "PreToolUse" in json.loads((home.path / ".claude/settings.json").read_text())["hooks"]
-        )
+        hooks = json.loads((home.path / ".claude/settings.json").read_text())["hooks"]
+        return any(not group.get("matcher") for group in hooks["PreToolUse"])
 
     with_tokens(home).setup()
     assert not hooked()
