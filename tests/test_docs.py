@@ -95,3 +95,14 @@ def test_shell_examples_run(page, home):
             text=True,
         )
         assert done.returncode == 0, script + done.stdout + done.stderr
+
+
+def test_the_architecture_page_has_the_enforced_layers_and_names_real_files():
+    page = (ROOT / "docs/architecture.md").read_text()
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    *enforced, _helpers = contracts["contracts"][0]["layers"]
+    table = page.partition("## Layers")[2].partition("\n## ")[0]
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", table)
+    assert [row.replace("`", "").replace(",", " |") for row in rows] == enforced
+    for file in re.findall(r"`([\w/]+\.py)`", page):
+        assert (ROOT / "skillmemd" / file).exists() or (ROOT / file).exists(), file
