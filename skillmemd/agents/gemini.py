@@ -187,7 +187,25 @@ class Gemini(SharedHooksAgent):
                 f"tools.sandbox in {file} runs it in a container, where skillmem's hooks are out "
                 "of reach. Take that key out, or set `enabled = false` under [agents.gemini]."
             )
-        return strict_json_fault(file, comments=True)
+        return strict_json_fault(file, comments=True) or (project and self._distrust(project)) or ""
+
+    def _distrust(self, project: Project) -> str:
+        """The longest rule that covers the folder decides."""
+        if setting(self.settings_file, "security", "folderTrust", "enabled") is False:
+            return ""
+        rules, here = as_table(setting(self.home / "trustedFolders.json")), Path(project.start)
+        covering = [
+            rule
+            for rule, level in rules.items()
+            if here.is_relative_to(os.path.dirname(rule) if level == "TRUST_PARENT" else rule)
+        ]
+        if not covering or rules[max(covering, key=len)] != "DO_NOT_TRUST":
+            return ""
+        return (
+            f"It runs no hook in {here}, which you have not trusted, so the skills that are off go "
+            "unnamed there. Trust the folder with /permissions, or run `skillmemctl inject --all "
+            f"--agent {self.name}`."
+        )
 
     def reply_in(self, payload: Mapping[str, Any]) -> str:
         return text_at(payload, "prompt_response").removesuffix("[no response text]")

@@ -148,6 +148,15 @@ def test_doctor_names_a_project_that_stops_the_hooks(live):
     assert "disableAllHooks" not in live.home.ctl("doctor", cwd=live.two, status=None).stdout
 
 
+def test_doctor_names_a_folder_that_gemini_cli_does_not_trust(live, scene):
+    live = live(".gemini/skills")
+    rules = {str(live.one.parent): "DO_NOT_TRUST", str(live.two): "TRUST_FOLDER"}
+    scene.gemini.with_name("trustedFolders.json").write_text(json.dumps(rules))
+    for project, named in ((live.one, True), (live.two, False)):
+        said = live.home.ctl("doctor", "--json", cwd=project, status=None).stdout
+        assert ("have not trusted" in said) == named
+
+
 def test_skills_that_are_off_are_named_first_and_again_after_compaction(live, scene, tmp_path):
     scene.add("foreign")
     live = live(".gemini/skills")
