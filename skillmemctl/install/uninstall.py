@@ -58,6 +58,8 @@ def _steps(paths: Paths, service: Service) -> list[str]:
     steps += (f"Delete {short(file, paths.home)}." for file in manifest.files)
     if manifest.placements:
         steps.append(f"Withdraw {counted(len(manifest.placements), 'link')} to library skills.")
+    if manifest.tidied:
+        steps.append(f"Take back {counted(len(manifest.tidied), 'change')} of `tidy`.")
     if manifest.adoptions:
         steps.append(f"Give back {counted(len(manifest.adoptions), 'adopted skill')}.")
     return steps

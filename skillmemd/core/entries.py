@@ -9,7 +9,7 @@ from msgspec import Struct
 from skillmemd.core.wants import Entry
 
 Keys = tuple[str, ...]
-Purpose = Literal["wiring", "hiding"]
+Purpose = Literal["wiring", "hiding", "tidying"]
 Identity = tuple[Keys, bool, str]
 
 

@@ -69,6 +69,21 @@ def set_entries(
             run.fail(file, error)
 
 
+def swap_value(run: Run, path: Path, keys: Keys, old: Any, new: Any) -> None:
+    """Put `new` in the very place of `old`, if that is what the file still has at `keys`."""
+    for _ in range(_ATTEMPTS):
+        settings = Settings(path, content := read_bytes(path))
+        if lookup(settings.data, keys) != old:
+            return
+        settings.swap(keys, new)
+        _back_up(run.paths, path, content)
+        if replace_if_unchanged(path, content, settings.encode()):
+            claim = Claim(keys, new, "")
+            run.outcome.changes.append(_change("write", path, claim))
+            return
+    raise SettingsError(f"Another program keeps rewriting {path}. Try again later.")
+
+
 def _edit(
     run: Run, path: Path, purpose: Purpose, wanted: list[Claim], skipped: Collection[str]
 ) -> bool:

@@ -5,7 +5,7 @@ All of it blocks. The caller must be the only writer: the daemon, or a client wi
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from skillmemd.agents.registry import known_agents
@@ -13,11 +13,11 @@ from skillmemd.config import Config, edit_config, load_config
 from skillmemd.core.plan import Outcome
 from skillmemd.core.wants import Launch
 from skillmemd.errors import SkillmemError
-from skillmemd.inject import adopting, ownership, wiring
+from skillmemd.inject import adopting, ownership, tidying, wiring
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.links import is_given_up, placed_folders, set_placements
-from skillmemd.inject.manifest import Run, load_manifest
+from skillmemd.inject.manifest import Run, Tidied, load_manifest
 from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, View, survey, take_views
 from skillmemd.inject.visibility import Wish, make_visible
@@ -91,6 +91,16 @@ class Injector:
         adopting.release(run, refs)
         return run.finish()
 
+    def tidy(self, steps: Sequence[Tidied]) -> tuple[list[Tidied], Outcome]:
+        run = Run(self.paths)
+        return tidying.tidy(run, steps), run.finish()
+
+    def untidy(
+        self, wanted: Callable[[Tidied], bool], *, dry_run: bool = False
+    ) -> tuple[list[Tidied], Outcome]:
+        run = Run(self.paths, dry=dry_run)
+        return tidying.undo(run, wanted), run.finish()
+
     def withdraw_dead_links(self) -> Outcome:
         """Remove our links to skills that are gone from a library that is still there."""
         run = Run(self.paths)
@@ -138,6 +148,7 @@ class Injector:
         manifest.placing, manifest.wired, manifest.steady, manifest.projects = False, {}, None, {}
         # Switches go first: if we are stopped, no skill is left off with nothing to name it.
         set_entries(run, "hiding", {})
+        tidying.undo(run)
         adopting.release(run, list(manifest.adoptions))
         set_placements(run, {})
         set_entries(run, "wiring", {})

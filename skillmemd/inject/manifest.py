@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -81,6 +81,27 @@ class Adoption(Struct):
     state: Literal["arriving", "held", "leaving"] = "arriving"
 
 
+class Tidied(Struct, omit_defaults=True):
+    """One change that `tidy` made."""
+
+    action: str
+    target: str
+    #: What it was to save in each request.
+    characters: int
+    agent: str = ""
+    #: The root of the one project in which it holds.
+    project: str = ""
+    #: The refs of the skills that it takes away.
+    skills: list[str] = []
+    #: A setting, and the user's value that it took the place of.
+    file: str = ""
+    entry: Claim | None = None
+    displaced: Any = None
+    #: A skill's folders, now in the trash, and by path what each link to it said.
+    moves: list[Move] = []
+    links: dict[str, str] = {}
+
+
 class Steady(Struct, frozen=True):
     """The one set for settings files that must not follow the project."""
 
@@ -122,6 +143,7 @@ class Manifest(Struct):
     exempt: list[str] = []
     #: By `Project.start`.
     projects: dict[str, ProjectNeeds] = {}
+    tidied: list[Tidied] = []
 
 
 class DamagedManifest(SkillmemError):

@@ -216,7 +216,7 @@ def _sort_file(
     claims = [claim for claim in record.claims if claim.purpose == "hiding"]
     held = [claim for claim in claims if contents.holds(claim)]
     returned = [claim for claim in record.former if contents.holds(claim)]
-    known = set(map(identity, (*claims, *returned, *(record.theirs or ()))))
+    known = set(map(identity, (*record.claims, *returned, *(record.theirs or ()))))
     unknown = [claim for claim in present if identity(claim) not in known]
     # After a kill, an entry that is missing may be one that we never got to write.
     missing = 0 if record.writing else len(claims) - len(held)

@@ -68,6 +68,10 @@ class Settings:
             shrunk = [value for position, value in enumerate(container) if position not in gone]
         self._accept(self._format.remove(self.text, keys, gone), keys, shrunk)
 
+    def swap(self, keys: Keys, value: Any) -> None:
+        """Give a key of a JSON file another value, where it stands."""
+        self._accept(jsonc.swap(self.text, keys, value), keys, value)
+
     def prune(self, keys: Keys) -> None:
         """Drop the container at `keys` if nothing is in it, not even a comment."""
         if lookup(self.data, keys) not in ({}, []):

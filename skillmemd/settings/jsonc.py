@@ -124,6 +124,13 @@ def remove(text: str, keys: Sequence[str], gone: Collection[str | int]) -> Itera
     yield container.spliced_into(text)
 
 
+def swap(text: str, keys: Sequence[str], value: Any) -> Iterator[str]:
+    """The text with another value at `keys`."""
+    members = _find(text, keys[:-1])[0].members
+    start = next(m for m in reversed(members) if m.key == keys[-1]).value_at
+    yield text[:start] + json.dumps(value, ensure_ascii=False) + text[_value(text, start, 0)[1] :]
+
+
 def has_comments(text: str, keys: Sequence[str]) -> bool:
     """Whether somebody wrote a comment into the empty container at `keys`."""
     return bool(_find(text, keys)[0].tail.strip(_BLANK))

@@ -48,7 +48,19 @@ def called_for(
     return reasons
 
 
+def instruction_texts(agent: Agent, project: Project | None) -> Iterator[tuple[str, str]]:
+    """Each instruction file in force there, as the user would name it, and its text."""
+    for file, real in _in_force(agent, project):
+        yield _shown(file, agent.user_home), _read(real)
+
+
 def _named(agent: Agent, project: Project | None) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for file, real in _in_force(agent, project):
+        yield f"named in {_shown(file, agent.user_home)}", _instructions(real, Stamp.of(real)).names
+
+
+def _in_force(agent: Agent, project: Project | None) -> Iterator[tuple[Path, str]]:
+    """The instruction files and all that they import, each with its links resolved."""
     files = agent.instruction_files()
     for folder in project.folders if project else ():
         files += agent.project_instruction_files(folder)
@@ -61,8 +73,8 @@ def _named(agent: Agent, project: Project | None) -> Iterator[tuple[str, tuple[s
             if len(seen) >= MAX_FILES:
                 return
             seen.add(real)
-            names, imports = _instructions(real, Stamp.of(real))
-            yield f"named in {_shown(file, agent.user_home)}", names
+            yield file, real
+            imports = _instructions(real, Stamp.of(real)).imports
             imported += [file.parent / expand(text, agent.user_home) for text in imports]
         files = imported[: MAX_FILES * MAX_IMPORT_DEPTH]
 
