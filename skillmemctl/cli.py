@@ -28,6 +28,7 @@ SECTIONS = {
         "skills": "skills emit",
         "observe": "observe",
         "history": "events stats consolidate history",
+        "cost": "cost tidy",
         "insight": "recommend replay report",
     },
     "Steer the working set": {

@@ -18,11 +18,13 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.consolidation import Consolidation
+from skillmemd.engine.costs import Costs
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.journal import Journal
 from skillmemd.engine.listing_sizes import ListingSizes
 from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Clock, Parts
+from skillmemd.engine.past_sessions import PastSessions
 from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.processes import Processes
@@ -38,11 +40,14 @@ from skillmemd.engine.saved_briefings import SavedBriefings
 from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.tidy_notices import TidyNotices
+from skillmemd.engine.tidying import Tidying
 from skillmemd.engine.timers import Timers
 from skillmemd.engine.transcripts import Transcripts
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.wishing import Wishing
 from skillmemd.engine.working_sets import WorkingSets
+from skillmemd.handlers.cost import CostHandlers
 from skillmemd.handlers.daemon import DaemonHandlers
 from skillmemd.handlers.dispatch import Dispatcher
 from skillmemd.handlers.doctor import DoctorHandlers
@@ -131,7 +136,6 @@ class Daemon:
         )
         briefing = Briefing(config, choices, catalog, views, sets)
         saved_briefings = SavedBriefings(paths, projects, views, placing, briefing)
-        sizes = ListingSizes(config, catalog, projects, views, sets, placing, briefing)
         suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
@@ -139,8 +143,20 @@ class Daemon:
         rehearsing = Rehearsing(
             config, catalog, views, sets, placing, briefing, routing, suggestions
         )
+        past = PastSessions(now, config, choices, ledger, journal)
+        sizes = ListingSizes(
+            config, choices, catalog, views, sets, placing, briefing, past,
+            # The one thing asked of a later piece: which tools the optional features add.
+            lambda folder: mcp.optional_tools(folder),
+        )  # fmt: skip
+        costs = Costs(config, ledger, catalog, views, calls, sizes)
+        tidying = Tidying(
+            paths, now, config, choices, ledger, catalog, projects, calls, transcripts, sets,
+            placing, sizes, costs,
+        )  # fmt: skip
+        tidy_notices = TidyNotices(catalog, views)
         recommending = Recommending(config, ledger, catalog, ranking)
-        reporting = Reporting(now, config, ledger, catalog, ranking, sizes)
+        reporting = Reporting(now, config, ledger, catalog, ranking, sizes, costs)
         self.consolidation = consolidation = Consolidation(
             paths, now, troubles, tasks, config, choices, ledger, projects, feedback, ranking,
             placing, recommending,
@@ -183,7 +199,8 @@ class Daemon:
         parts.add(config=config, catalog=catalog, sessions=tracking, journal=journal, calls=calls)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
-        parts.add(placing=placing, briefings=saved_briefings, sizes=sizes)
+        parts.add(placing=placing, briefings=saved_briefings, past=past, sizes=sizes)
+        parts.add(tidy_notices=tidy_notices)
         parts.add(routing=routing, catalog_copy=catalog_saving, features=features)
 
         # The socket.
@@ -210,6 +227,7 @@ class Daemon:
                 sizes,
                 tracking,
             ),
+            CostHandlers(catalog, projects, costs, tidying),
             DoctorHandlers(
                 paths, now, troubles, config, ledger, catalog, projects, ranking, placing,
                 consolidation,
@@ -244,11 +262,12 @@ class Daemon:
             SkillHandlers(config, catalog, projects),
             WhyHandlers(config, choices, catalog, projects, tracking, rehearsing, journal),
         ]  # fmt: skip
-        mcp = McpHandlers(features, Dispatcher(tasks, config, catalog, features, handlers))
+        for_tools = Dispatcher(tasks, config, catalog, features, handlers)
+        mcp: McpHandlers = McpHandlers(features, for_tools)
         self.dispatcher = Dispatcher(tasks, config, catalog, features, [*handlers, mcp])
         hooks = Hooks(
             now, troubles, tasks, config, recorder, calls, catalog, projects, sessions, tracking,
-            saved_briefings, briefing, suggestions, features, journal,
+            saved_briefings, briefing, suggestions, features, journal, tidy_notices,
         )  # fmt: skip
         self.server = Server(paths, self.timers, self.dispatcher, hooks)
 

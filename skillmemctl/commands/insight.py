@@ -8,10 +8,12 @@ import click
 
 from skillmemctl.client import call
 from skillmemctl.commands.common import absolute, dir_option, json_option, show
+from skillmemctl.render.cost import net_line, source_name
 from skillmemctl.render.table import print_table, say
+from skillmemctl.render.wrapped import say_wrapped
 from skillmemd.report.page import POLICIES, write_page
 
-_NAMED = 5
+_NAMED, _NAMED_SOURCES = 5, 3
 
 
 @click.command()
@@ -79,22 +81,26 @@ def _print_report(figures: dict[str, Any]) -> None:
     week = sum(day["uses"] for day in figures["days"][-7:])
     used = [f"{skill['skill_ref']} ({skill['uses']:,})" for skill in skills if skill["uses"]]
     members = sum(skill["in_working_memory"] for skill in skills)
-    lines = [
+    say_wrapped(net_line(figures["net"]))
+    lines = []
+    for one in (one for one in figures["costs"] if one["without"] or one["with"]):
+        label, link = ("Saved", "of") if one["saved"] > 0 else ("Added", "to")
+        about, idle = "about " * bool(one["estimated"]), ", not run" * (not one["sessions"])
+        size = f"{about}{abs(one['saved']):,} {link} {one['without']:,} characters"
+        lines.append((label, f"{one['agent']}: {size}{idle}"))
+    if idle_sources := figures["unused_sources"][:_NAMED_SOURCES]:
+        sizes = (f"{source_name(one)} {one['characters']:,}" for one in idle_sources)
+        lines.append(("Unused", f"{', '.join(sizes)} characters"))
+    lines += [
         ("Uses", f"{figures['uses']:,}, of which {week:,} in the last 7 days"),
         ("Skills", f"{len(skills):,}: {members} in the working set, {len(unused):,} never used"),
         ("Most used", ", ".join(used[:_NAMED]) or "-"),
     ]
-    for agent, listing in figures["listings"].items():
-        saved, whole = listing["saved"], listing["listing_size_without"]
-        label, link = ("Saved", "of") if saved >= 0 else ("Added", "to")
-        lines.append(
-            (label, f"{agent}: about {abs(saved):,} {link} {whole:,} characters a request")
-        )
     lines.append(("Suggestions", "{taken:,} taken of {made:,}".format(**figures["suggestions"])))
     if replayed["uses"]:
         rates = (f"{label} {replayed['hit_rate'][p]:.0%}" for p, label in POLICIES.items())
         lines.append(("Hit rate", ", ".join(rates)))
     for label, text in lines:
-        say(f"{label:<13}{text}")
+        say_wrapped(text, label=f"{label:<13}")
     if not figures["adaptive"]:
         say("\nAdaptive injection is off, so nothing is saved: `skillmemctl set-adaptive on`.")

@@ -4,6 +4,7 @@ import time
 
 from skillmemctl.client import call
 from skillmemctl.install.talk import counted, paragraph
+from skillmemctl.render.cost import net_line
 from skillmemctl.render.table import print_table, say
 
 _POLL_S = 0.1
@@ -41,12 +42,14 @@ def print_summary() -> int:
         paragraph(f"`skillmemctl skills --problems` lists {counted(problems, 'problem')}.")
     if agents := [agent for agent in status["agents"] if agent["listing_size_without"]]:
         say("What skills add to each request, in characters, with skillmem's own text:")
-        headers = ("AGENT", "WITHOUT SKILLMEM", "WITH")
-        sizes = ("listing_size_without", "listing_size_with")
-        rows = [(agent["agent"], *(f"{agent[size]:,}" for size in sizes)) for agent in agents]
+        headers = ("AGENT", "WITHOUT SKILLMEM", "WITH", "SESSIONS LATELY")
+        figures = ("listing_size_without", "listing_size_with", "sessions")
+        rows = [(agent["agent"], *(f"{agent[key]:,}" for key in figures)) for agent in agents]
         print_table(headers, rows, right=headers[1:])
+        if net := status["net_once_adaptive"]:
+            paragraph(net_line(net, future=True), colour="yellow" if net["saved"] < 0 else None)
         paragraph(
-            "These are estimates for the largest context window. An agent that sends no "
+            "These are estimates; `skillmemctl cost` tells more. An agent that sends no "
             "descriptions, as with a small window, saves nothing: it pays for the set's."
         )
         # Such as a setting that stands in the way of the saving shown above.

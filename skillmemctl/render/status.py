@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from skillmemctl.render.cost import net_line
 from skillmemctl.render.table import ago, print_table, say
+from skillmemctl.render.wrapped import say_wrapped
 
 _MISSED = (
     "Replies that came too late for its hooks: {}. A session's opening text then goes with its "
@@ -40,13 +42,15 @@ def print_status(status: dict[str, Any]) -> None:
                 ago(agent["last_heard"]),
                 agent["visible"],
                 agent["dormant"],
-                f"{agent['listing_size']:,} chars",
+                "~" * ("with" in agent.get("estimated", ())) + f"{agent['listing_size']:,} chars",
             )
             for agent in agents
         ],
         right=("VISIBLE", "DORMANT", "LISTING"),
         empty="No coding agent was found in this home folder.",
     )
+    if net := status.get("net"):
+        say_wrapped(f"{net_line(net)} `skillmemctl cost` has more.")
     for agent in agents:
         for text in filter(None, (agent["note"], agent["advice"])):
             say(f"{agent['agent']}: {text}")

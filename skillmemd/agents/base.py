@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
+from skillmemd.agents.extras import Extras
 from skillmemd.agents.payloads import as_list, as_table
 from skillmemd.agents.places import Place
 from skillmemd.agents.spellings import still_works
@@ -17,6 +18,7 @@ from skillmemd.core.entries import lookup, strings
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.errors import SkillmemError
 from skillmemd.json_text import json_or_none
+from skillmemd.mcp_tool import Tool
 from skillmemd.model import Copy, HookEvent, HookKind, Layout, Project, Skill
 from skillmemd.paths import expand
 from skillmemd.settings.document import read_settings
@@ -120,8 +122,10 @@ class Agent(Place):
     set_budget: int = 9000
     #: Whether `wiring` can approve our MCP tools in advance.
     takes_approvals: bool = False
-    #: The characters that our MCP server adds to each of its requests.
+    #: The characters that our MCP server adds to each of its requests with its three usual tools,
+    #: and those that the agent puts around a hook's text.
     our_tools_size: int = 0
+    hook_frame_size: int = 0
     #: Its own name for each event that we listen to.
     events: ClassVar[Mapping[str, HookKind]] = {}
     #: How the prompts begin that it writes itself.
@@ -377,6 +381,21 @@ class Agent(Place):
     def shortened_size(self, described: Sequence[Skill], listed: Sequence[Skill]) -> int:
         """The size of a list of names, of which some are `described`."""
         return sum(len(skill.name) + 2 for skill in listed)
+
+    def tools_size(self, optional: Sequence[Tool]) -> int:
+        """What our MCP server adds to a request, with these tools beside the usual ones."""
+        texts = (
+            [OUR_NAME, tool.name, tool.description, *strings(tool.schema)] for tool in optional
+        )
+        return self.our_tools_size + sum(len(" ".join(words)) for words in texts)
+
+    def in_small_window(self, budget: int | None) -> int | None:
+        """What is left of a budget with a model whose context window is small."""
+        return budget
+
+    @property
+    def extras(self) -> Extras:
+        return Extras()
 
     def capped_size(self, listed: Sequence[Skill], budget: int | None) -> int:
         """The size of its list, once it has dropped what it drops past `budget`."""

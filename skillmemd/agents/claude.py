@@ -17,6 +17,7 @@ from skillmemd.agents.base import (
     SkillsDir,
     setting,
 )
+from skillmemd.agents.claude_extras import BUNDLED, ClaudeExtras
 from skillmemd.agents.claude_plugins import ClaudePlugins
 from skillmemd.agents.payloads import (
     as_list,
@@ -35,6 +36,7 @@ from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.json_text import json_or_none
+from skillmemd.mcp_tool import Tool
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import (
     PastUse,
@@ -49,8 +51,9 @@ _FRACTION = "skillListingBudgetFraction"
 #: With this share of the context window, it lists names alone; its own skills stay whole.
 _NAMES_ALONE = 0.0001
 _DEFAULT_SHARE = 0.01
-#: The characters that the whole of a 1M window stands for, and those that its own skills take.
-_WINDOW, _BUNDLED = 3_000_000, 6500
+#: The characters that the whole of a 1M and of a 200k window stand for.
+_WINDOW, _SMALL_WINDOW = 3_000_000, 800_000
+_BUNDLED = sum(BUNDLED.values())
 _SKILL_RULE = re.compile(r"Skill(?:\(/?(.*)\))?")
 #: One value of the wrong type makes it skip the file. These are the ones that people type.
 _CHECKED_SETTINGS: Mapping[str, tuple[type, str]] = {
@@ -78,7 +81,7 @@ class Claude(SharedHooksAgent):
     our_switch = _FRACTION
     shows_notices = True
     longest_description = _LONGEST_DESCRIPTION
-    our_tools_size = 290
+    our_tools_size, hook_frame_size = 295, 40
     reloads_links = True
     expands = ("${HOME}",)
     prefers_project = False
@@ -322,6 +325,17 @@ class Claude(SharedHooksAgent):
     def own_budget(self) -> int | None:
         ours = setting(self.settings_file, _FRACTION) == _NAMES_ALONE
         return _budget(_DEFAULT_SHARE) if ours else self.listing_budget()
+
+    def in_small_window(self, budget: int | None) -> int | None:
+        return budget and max((budget + _BUNDLED) * _SMALL_WINDOW // _WINDOW - _BUNDLED, 0)
+
+    def tools_size(self, optional: Sequence[Tool]) -> int:
+        # Their descriptions wait until the model asks.
+        return self.our_tools_size + sum(len(_mcp_tool(tool.name)) + 1 for tool in optional)
+
+    @property
+    def extras(self) -> ClaudeExtras:
+        return ClaudeExtras(self.home, self.settings_file, self.managed_folder)
 
     def transcripts(self) -> list[Transcript]:
         return [_Transcript(path) for path in json_lines_in(self.home, "projects/**/*")]

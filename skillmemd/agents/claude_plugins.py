@@ -78,7 +78,7 @@ class ClaudePlugins:
         return [
             brought
             for name, folder in plugins
-            for brought in _brought(Path(folder), name, self._marketplace_entry(name))
+            for brought in _brought(Path(folder), name, self.marketplace_entry(name))
         ]
 
     @staticmethod
@@ -92,7 +92,7 @@ class ClaudePlugins:
                 found += [one for one in brought if one.path != folder]
         return found
 
-    def _marketplace_entry(self, plugin: str) -> Mapping[str, Any]:
+    def marketplace_entry(self, plugin: str) -> Mapping[str, Any]:
         name, _, marketplace = plugin.partition("@")
         known = cached_setting(self._home / "plugins/known_marketplaces.json", marketplace)
         if not os.path.isabs(folder := text_at(known, "installLocation")):

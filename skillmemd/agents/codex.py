@@ -34,6 +34,7 @@ from skillmemd.agents.plugin_folders import (
 from skillmemd.agents.shared_hooks import COMMON_EVENTS, SharedHooksAgent
 from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.core.wants import Entry, Launch, OwnedFile
+from skillmemd.mcp_tool import Tool
 from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.settings.files import read_bytes
 from skillmemd.transcripts.base import Transcript
@@ -41,6 +42,8 @@ from skillmemd.transcripts.jsonl import json_lines_in
 
 _REQUIREMENTS = Path("/etc/codex/requirements.toml")
 _MANIFESTS = (".codex-plugin/plugin.json", CLAUDE_MANIFEST)
+#: With its first MCP server, it gains three tools of its own for reading resources.
+_RESOURCE_TOOLS = 1290
 
 
 class Codex(SharedHooksAgent):
@@ -62,7 +65,7 @@ class Codex(SharedHooksAgent):
     # Its tools for MCP servers take nearly as much again.
     set_budget = 1480
     shows_notices = True
-    our_tools_size = 150
+    our_tools_size, hook_frame_size = 95, 70
     pays_for_changes = True
     events: ClassVar[Mapping[str, HookKind]] = {**COMMON_EVENTS, "SessionEnd": "session_end"}
 
@@ -213,6 +216,12 @@ class Codex(SharedHooksAgent):
             len(f"- {skill.name}: (file: r0/{skill.ref}/SKILL.md)\n")
             for skill in (*described, *dormant)
         )
+
+    def tools_size(self, optional: Sequence[Tool]) -> int:
+        servers = as_table(cached_setting(self.settings_file, "mcp_servers"))
+        others = (s for name, s in servers.items() if name != OUR_NAME)
+        alone = all(dig(server, "enabled") is False for server in others)
+        return self.our_tools_size + _RESOURCE_TOOLS * alone
 
     def listing_budget(self) -> int | None:
         return 20_000

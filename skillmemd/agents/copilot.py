@@ -3,8 +3,11 @@
 import json
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from html import escape
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -56,6 +59,8 @@ _EVENTS: Mapping[str, HookKind] = {
 _EXPANDED = re.compile(r'<skill-context name="([^"\n]{1,200})">')
 #: The markup around one skill in the listing.
 _MARKUP = 90
+#: What its own two skills take of the budget. They come last.
+_BUNDLED = 1150
 _LONGEST_DESCRIPTION = 1024
 _MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", CLAUDE_MANIFEST)
 _HOOKS = f"hooks/{OUR_NAME}.json"
@@ -70,7 +75,7 @@ class Copilot(Agent):
     refuses = COMMON_REFUSALS | {"invalid-yaml", "duplicate-keys", "encoding"}
     dormant_listing = "nothing"
     our_switch = "disabledSkills"
-    our_tools_size = 650
+    our_tools_size = 330
     # It was seen to take this much.
     context_limit = 60_000
     has_hooks = True
@@ -230,7 +235,18 @@ class Copilot(Agent):
         return f"call {_OUR_TOOL}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
-        return sum(_MARKUP + len(skill.name) + len(skill.description) for skill in described)
+        return sum(
+            _MARKUP + len(skill.name) + len(escape(skill.description)) for skill in described
+        )
+
+    def capped_size(self, listed: Sequence[Skill], budget: int | None) -> int:
+        # In the order of their names, skills are described until the budget is spent.
+        ordered = sorted(listed, key=lambda skill: skill.name)
+        ends = [0, *accumulate(self.listing_size([skill], ()) for skill in ordered)]
+        count = bisect_right(ends, budget) - 1 if budget else len(ordered)
+        if count == len(ordered):
+            return ends[-1]
+        return ends[count] + self.shortened_size((), ordered[count:]) - _BUNDLED
 
     def listing_budget(self) -> int | None:
         return 15_000

@@ -62,7 +62,7 @@ class Gemini(SharedHooksAgent):
     dormant_listing = "nothing"
     our_switch = "skills.disabled"
     shows_notices = True
-    our_tools_size = 850
+    our_tools_size, hook_frame_size = 1200, 30
     # It was seen to take far more than this.
     context_limit = 60_000
     loads_typed_skills_as_tool = True

@@ -25,7 +25,7 @@ from skillmemd.transcripts.jsonl import JsonLines, holds
 from skillmemd.transcripts.sqlite import Page, SqliteTable
 
 #: The markup around one skill in the listing.
-_MARKUP = 97
+_MARKUP, _BARE_MARKUP = 97, 66
 #: How many rows past a call its result is looked for.
 _RESULT_WITHIN = 8
 _PROFILE = "OPENCLAW_PROFILE"
@@ -42,6 +42,7 @@ class OpenClaw(SharedHooksAgent):
     name = "openclaw"
     title = "OpenClaw"
     folder = ".openclaw"
+    our_tools_size, hook_frame_size = 50, 100
     home_variable = "OPENCLAW_STATE_DIR"
     path_variables = ("OPENCLAW_HOME", "OPENCLAW_CONFIG_PATH", "OPENCLAW_WORKSPACE_DIR")
     refuses = COMMON_REFUSALS | {"no-description", "duplicate-keys", "encoding", "linked-file"}
@@ -207,6 +208,14 @@ class OpenClaw(SharedHooksAgent):
             for skill in described
         )
 
+    def capped_size(self, listed: Sequence[Skill], budget: int | None) -> int:
+        size = self.listing_size(listed, ())
+        if budget is None or size <= budget:
+            return size
+        # Past the budget, it drops every description, and then entries.
+        home = len(str(self.user_home)) - len("~")
+        return min(sum(_BARE_MARKUP + len(s.name) + len(s.path) - home for s in listed), budget)
+
     def listing_budget(self) -> int | None:
         limit = setting(self.settings_file, "skills", "limits", "maxSkillsPromptChars")
         return limit if isinstance(limit, int) else 18_000
@@ -257,6 +266,11 @@ def _failed_calls(rows: Iterable[Any]) -> set[str]:
 class _Events(SqliteTable):
     table = "transcript_events"
     row_identity = "session_id || ' ' || seq"
+    # Only the latest rows: the time has no index.
+    sessions_query = f"""
+        SELECT count(DISTINCT session_id) FROM {table}
+        WHERE rowid > (SELECT max(rowid) - 10000 FROM {table}) AND created_at >= ?
+    """
 
     def __init__(self, path: Path, agent: OpenClaw) -> None:
         super().__init__(path)

@@ -49,7 +49,7 @@ class OpenCode(SharedHooksAgent):
     refuses = COMMON_REFUSALS | {"no-description", "no-name", "duplicate-keys", "encoding"}
     dormant_listing = "name"
     rewrites_list = True
-    our_tools_size = 750
+    our_tools_size = 460
     reloads_links = True
     plain_replies = True
     project_instructions = ("AGENTS.md", "CLAUDE.md")
@@ -214,6 +214,7 @@ def _was_copied(database: sqlite3.Connection, part: int) -> bool:
 class _Parts(SqliteTable):
     table = "part"
     row_identity = "id"
+    sessions_query = "SELECT count(*) FROM session WHERE time_updated >= ? AND parent_id IS NULL"
 
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         page, written = Page(), self.path.stat().st_mtime

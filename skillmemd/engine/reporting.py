@@ -12,10 +12,13 @@ from msgspec.structs import asdict
 from skillmemd.config import MemoryConfig
 from skillmemd.core.replay import Replay, latest_uses, replay
 from skillmemd.core.uses import Usage
+from skillmemd.durations import DAY
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.listing_sizes import ListingSizes, Summary
+from skillmemd.engine.costs import AgentCost, Costs, Net, Source
+from skillmemd.engine.listing_sizes import ListingSizes
 from skillmemd.engine.part import Clock
+from skillmemd.engine.past_sessions import RECENT_DAYS
 from skillmemd.engine.ranking import Ranking
 from skillmemd.model import Project, utc
 from skillmemd.store.ledger import Ledger
@@ -58,8 +61,14 @@ class Report(Struct, frozen=True):
     agents: list[Group]
     skills: list[Cost]
     never_used: list[str]
-    #: By agent, `ListingSizes.summary` and the characters `saved` in each request.
+    #: By agent, its `Summary` and the characters `saved` in each request.
     listings: dict[str, dict[str, object]]
+    #: These three are `cost`'s `net`, `agents` and `sources`.
+    net: Net | None
+    costs: list[AgentCost]
+    sources: list[Source]
+    #: Those sources with no use in the last 30 days that cost something, the costliest first.
+    unused_sources: list[Source]
     suggestions: dict[str, int]
     replay: Replay
 
@@ -72,6 +81,7 @@ class Reporting:
     _catalog: Cataloguing
     _ranking: Ranking
     _sizes: ListingSizes
+    _costs: Costs
 
     async def replay_history(self, config: MemoryConfig) -> Replay:
         """Projects' own skills are left out; skills that were since removed are kept."""
@@ -88,9 +98,10 @@ class Reporting:
 
     async def report(self, project: Project | None) -> Report:
         replayed = await self.replay_history(self._config.memory)
+        paid, listings = await self._costs.cost(project), await self._sizes.of(project, fresh=False)
         usage, adaptive = self._ledger.totals.usage, self._config.adaptive
         offered = {skill.ref: skill for skill in self._catalog.current.offered(project)}
-        summaries = {name: self._sizes.summary(name) for name in self._config.agents}
+        lately = utc(self._now() - RECENT_DAYS * DAY)
         costs = []
         for row in self._ranking.board(project).rows:
             skill = offered[row.skill_ref]
@@ -111,10 +122,16 @@ class Reporting:
             skills=costs,
             never_used=[cost.skill_ref for cost in costs if not cost.uses],
             listings={
-                name: _with_saving(one, adaptive=adaptive)
-                for name, one in summaries.items()
-                if one.visible or one.dormant
+                name: asdict(one.summary) | {"saved": one.saved}
+                for name, one in listings.items()
+                if one.summary.visible or one.summary.dormant
             },
+            net=paid.net,
+            costs=paid.agents,
+            sources=paid.sources,
+            unused_sources=[
+                one for one in paid.sources if one.characters and (one.last_use or utc(0)) < lately
+            ],
             suggestions={
                 "made": sum(one.suggested for one in usage.values()),
                 "taken": sum(one.taken for one in usage.values()),
@@ -142,9 +159,3 @@ class Reporting:
             Group(name, uses.total(), dict(uses.most_common())) for name, uses in groups.items()
         ]
         return sorted(found, key=lambda group: -group.uses)
-
-
-def _with_saving(summary: Summary, *, adaptive: bool) -> dict[str, object]:
-    """A library that was never injected shortens the list too, but that is not our doing."""
-    saved = summary.listing_size_without - summary.listing_size
-    return asdict(summary) | {"saved": saved if adaptive else 0}

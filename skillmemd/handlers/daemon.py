@@ -15,7 +15,8 @@ from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.listing_sizes import ListingSizes
+from skillmemd.engine.costs import net_of
+from skillmemd.engine.listing_sizes import ListingSizes, Summary
 from skillmemd.engine.part import Clock, Parts
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
@@ -63,6 +64,7 @@ class DaemonHandlers(Handlers):
 
     @operation("status")
     async def status(self, request: NoArguments) -> dict[str, object]:
+        listings = await self._sizes.of(self._projects.current, fresh=False)
         return {
             **await self.ping(request),
             **self._switches(),
@@ -71,7 +73,12 @@ class DaemonHandlers(Handlers):
             "skill_problems": len(self._catalog.current.problems),
             "working_set": self._ranking.board(self._projects.current).members,
             "sessions": len(self._sessions),
-            "agents": [self._agent_status(agent) for agent in self._config.agents.values()],
+            "agents": [
+                self._agent_status(agent, listings[name].summary if name in listings else Summary())
+                for name, agent in self._config.agents.items()
+            ],
+            "net": net_of(listings.values()),
+            "net_once_adaptive": net_of(listings.values(), once_adaptive=True),
             "problems": list(dict.fromkeys([*self._troubles.messages(), *self._ledger.problems])),
             "warnings": self._config.warnings + self._clock_warnings(),
             **self._parts.status(),
@@ -129,7 +136,7 @@ class DaemonHandlers(Handlers):
             "those uses count as fresh. Check the system's date."
         ]
 
-    def _agent_status(self, agent: Agent) -> dict[str, object]:
+    def _agent_status(self, agent: Agent, sizes: Summary) -> dict[str, object]:
         heard = self._tracking.heard.get(agent.name)
         if not agent.has_hooks:
             hooks = "none"
@@ -145,5 +152,5 @@ class DaemonHandlers(Handlers):
             "last_heard": utc(heard) if heard else None,
             "missed": self._tracking.missed[agent.name],
             "advice": agent.setup_advice() if hooks == "not heard from" else "",
-            **asdict(self._sizes.summary(agent.name)),
+            **asdict(sizes),
         }

@@ -22,6 +22,7 @@ from skillmemd.engine.saved_briefings import SavedBriefings
 from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.suggestions import Suggestions
 from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.tidy_notices import TidyNotices
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest
 from skillmemd.handlers.features import Features
@@ -55,6 +56,7 @@ class Hooks:
     _suggestions: Suggestions
     _features: Features
     _journal: Journal
+    _tidy_notices: TidyNotices
 
     def __post_init__(self) -> None:
         #: Held in turn, or a project that is slow to read would win over a later `cd`.
@@ -230,6 +232,7 @@ class Hooks:
                 texts.append(
                     await self._suggestions.for_prompt(agent, session, event.prompt, room, delivery)
                 )
+                await self._tidy_notices.for_prompt(agent, session, event.prompt)
         delivery.if_missed.append(partial(session.take_back, before, session.history()))
         return texts
 

@@ -12,7 +12,7 @@ import msgspec
 from skillmemd.handlers.dispatch import Dispatcher
 from skillmemd.handlers.features import Features
 from skillmemd.handlers.operations import Handlers, operation
-from skillmemd.mcp_tool import Caller
+from skillmemd.mcp_tool import Caller, Tool
 from skillmemd.model import UNKNOWN_AGENT
 
 
@@ -46,6 +46,16 @@ class McpHandlers(Handlers):
         caller = Caller(request.agent, request.session, request.dir, self._ask)
         toolbox = Toolbox(caller, self._features.active())
         return await reply_to(request.message, request.greeting, toolbox)
+
+    async def optional_tools(self, folder: str) -> list[Tool]:
+        """Those that a session in this folder gets beside the usual ones."""
+        if not (features := self._features.active()):
+            return []
+        from skillmemd.mcp.toolbox import Toolbox
+
+        caller = Caller(UNKNOWN_AGENT, "", folder, self._ask)
+        usual = await Toolbox(caller, ()).tools()
+        return (await Toolbox(caller, features).tools())[len(usual) :]
 
     async def _ask(self, op: str, /, **arguments: object) -> Any:
         result = await self._operations.answer(op, msgspec.json.encode(arguments))

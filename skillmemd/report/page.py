@@ -5,10 +5,12 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from datetime import date
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from skillmemd.errors import SkillmemError
+from skillmemd.report.labels import source_label
 from skillmemd.text import one_line
 
 POLICIES = {
@@ -17,6 +19,9 @@ POLICIES = {
     "most_frequent": "most frequent",
     "optimum": "optimum",
 }
+_MOST_LABELS, _LONGEST_LABEL = 6, 24
+#: The height of a label, as a share of the chart's.
+_LABEL_HEIGHT = 0.075
 _FEWEST_DAYS = 14
 _SKILLS_PER_GROUP = 3
 
@@ -39,13 +44,14 @@ def _page(figures: Figures) -> str:
     where = f" · working set of {_text(figures['project'])}" if figures["project"] else ""
     cards = [
         _tiles(figures),
-        _uses_over_time(figures["days"]),
+        _net_cost(figures),
+        _unused_sources(figures["unused_sources"]),
         _cost_against_use(figures["skills"]),
         _replay(figures["replay"]),
+        _uses_over_time(figures["days"]),
         _groups("Skills by project", figures["projects"]),
         _groups("Skills by agent", figures["agents"]),
         _skill_table(figures["skills"]),
-        _savings(figures),
         _never_used(figures["skills"]),
     ]
     return f"""<!doctype html>
@@ -69,22 +75,56 @@ def _page(figures: Figures) -> str:
 def _tiles(figures: Figures) -> str:
     skills, replayed, suggestions = figures["skills"], figures["replay"], figures["suggestions"]
     used = len(skills) - len(figures["never_used"])
-    agent, saved = max(
-        ((name, listing["saved"]) for name, listing in figures["listings"].items()),
-        key=lambda pair: pair[1],
-        default=("", 0),
-    )
     hit_rate = f"{replayed['hit_rate']['skillmem']:.0%}" if replayed["uses"] else "–"
     tiles = (
+        _net_tile(figures["net"]),
         (f"{figures['uses']:,}", f"uses; {used:,} of {len(skills):,} skills used"),
         (hit_rate, "hit rate in the replay"),
-        (
-            f"{saved:,}",
-            f"characters saved in each {agent} request" if saved else "characters saved",
-        ),
         ("{taken:,} of {made:,}".format(**suggestions), "suggestions taken"),
     )
     return "".join(f'<div class="tile"><b>{n}</b><span>{_text(t)}</span></div>' for n, t in tiles)
+
+
+def _net_tile(net: Figures | None) -> tuple[str, str]:
+    if net is None:
+        return "–", "no agent has been run lately"
+    change = "saved in" if net["saved"] > 0 else "added to"
+    about = "" if net["measured"] else "~"
+    return f"{about}{abs(net['saved']):,}", f"characters {change} an average request"
+
+
+def _net_cost(figures: Figures) -> str:
+    agents = [agent for agent in figures["costs"] if agent["without"] or agent["with"]]
+    top = max((max(agent["without"], agent["with"]) for agent in agents), default=1)
+    parts = []
+    for agent in agents:
+        saved = agent["saved"]
+        sessions = f"{agent['sessions']:,} session{'s' * (agent['sessions'] != 1)} lately"
+        change = f"saves {saved:,}" if saved > 0 else f"adds {-saved:,}"
+        parts.append(f"<h3>{_text(agent['agent'])} <small>{sessions} · {change}</small></h3>")
+        for side, kind in (("without", "out"), ("with", "in" if saved > 0 else "loss")):
+            size = "~" * (side in agent["estimated"]) + f"{agent[side]:,}"
+            parts.append(_bar(f"{side} skillmem", size, agent[side] / top, kind=kind))
+        if agent["note"]:
+            parts.append(f"<p>{_text(agent['note'])}</p>")
+    note = "Characters, with skillmem's own text and tools. ~ marks an estimate."
+    if not figures["adaptive"]:
+        note += " Adaptive injection is off: <code>skillmemctl set-adaptive on</code>."
+    note = note if agents else "No agent has skills."
+    return _card("What skills add to a request", note, "".join(parts))
+
+
+def _unused_sources(sources: list[Figures]) -> str:
+    def bar(source: Figures) -> str:
+        counts = ((source[key], key[:-1]) for key in ("skills", "subagents"))
+        held = " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts if n)
+        size = source["characters"]
+        label = f"{source_label(source)} · {held}"
+        return _bar(label, f"{size:,}", size / sources[0]["characters"], kind="loss")
+
+    note = "Characters a request, and no use in 30 days. See <code>skillmemctl tidy</code>."
+    body = _folded(sources, 3, lambda some: "".join(map(bar, some)))
+    return _card("Costliest unused sources", note if sources else "None.", body)
 
 
 def _uses_over_time(days: list[Figures]) -> str:
@@ -124,9 +164,30 @@ def _cost_against_use(skills: list[Figures]) -> str:
         f'{skill["uses"]:,} uses"></i>'
         for skill in sorted(skills, key=lambda skill: skill["in_working_memory"])
     )
+    places = [(s["skill_ref"], s["characters"] / widest, height(s["uses"])) for s in skills]
+    dots += _outlier_labels(places)
     note = 'Uses by characters. <i class="key in"></i>in the set <i class="key"></i>outside'
     labels = ("0", f"{widest // 2:,}", f"{widest:,}")
     return _card(title, note, _chart("scatter", rules + dots, title, labels))
+
+
+def _outlier_labels(places: list[tuple[str, float, float]]) -> str:
+    """Names the most used and the longest in turn. Each gets a line of the chart to itself."""
+    most_used = sorted((place for place in places if place[2]), key=lambda place: -place[2])
+    longest = sorted(places, key=lambda place: -place[1])
+    chosen: list[tuple[str, float, float]] = []
+    for place in chain.from_iterable(zip_longest(most_used[:4], longest[:_MOST_LABELS])):
+        if place and all(abs(place[2] - other[2]) >= _LABEL_HEIGHT for other in chosen):
+            chosen.append(place)
+
+    def label(name: str, x: float, y: float) -> str:
+        side = f"left:{x:.1%}" if x < 0.5 else f"right:{1 - x:.1%}"
+        # Most skills lie on the axis, so a label there goes above them.
+        lift = "" if y else ' class="above"'
+        text = _text(one_line(name, _LONGEST_LABEL))
+        return f'<em{lift} style="{side};bottom:{y:.1%}">{text}</em>'
+
+    return "".join(label(*place) for place in chosen[:_MOST_LABELS])
 
 
 def _replay(replayed: Figures) -> str:
@@ -134,8 +195,8 @@ def _replay(replayed: Figures) -> str:
         return _card("Replay", "There are no uses to replay yet.")
     rates = replayed["hit_rate"]
     bars = "".join(
-        _bar(label, f"{rates[policy]:.1%}", rates[policy], accent=policy == "skillmem")
-        for policy, label in POLICIES.items()
+        _bar(label, f"{rates[key]:.1%}", rates[key], kind="in" if key == "skillmem" else "out")
+        for key, label in POLICIES.items()
     )
     note = (
         f"Of your last {replayed['uses']:,} uses, how many a set of {replayed['size']} held, "
@@ -174,19 +235,6 @@ def _skill_table(skills: list[Figures]) -> str:
     return _card("Most used", note, _folded(used, 8, table))
 
 
-def _savings(figures: Figures) -> str:
-    bars = []
-    for agent, listing in figures["listings"].items():
-        saved, whole = listing["saved"], listing["listing_size_without"]
-        detail = f"{listing['listing_size']:,} now, {whole:,} without skillmem. "
-        share = max(saved, 0) / max(whole, 1)
-        bars.append(_bar(agent, f"{saved:,}", share, detail + listing["note"]))
-    note = "In each request's list of skills; an estimate, for the largest context window."
-    if not figures["adaptive"]:
-        note = "Adaptive injection is off. <code>skillmemctl set-adaptive on</code> turns it on."
-    return _card("Characters saved", note if bars else "No agent has skills.", "".join(bars))
-
-
 def _never_used(skills: list[Figures]) -> str:
     def chips(some: Sequence[Figures]) -> str:
         items = (f'<li title="{_text(s["description"])}">{_text(s["skill_ref"])}' for s in some)
@@ -195,7 +243,7 @@ def _never_used(skills: list[Figures]) -> str:
     unused = [skill for skill in skills if not skill["uses"]]
     size = sum(skill["characters"] for skill in unused)
     note = f"{len(unused):,} of {len(skills):,}, with {size:,} characters in all. Largest first."
-    return _card("Never used", note if unused else "None.", _folded(unused, 60, chips), wide=True)
+    return _card("Never used", note if unused else "None.", _folded(unused, 30, chips))
 
 
 def _card(title: str, note: str, body: str = "", *, wide: bool = False) -> str:
@@ -211,8 +259,8 @@ def _folded(items: list[Figures], shown: int, draw: Callable[[Sequence[Figures]]
     return f"{draw(items[:shown])}<details>{more}{draw(items[shown:])}</details>"
 
 
-def _bar(label: str, value: str, share: float, detail: str = "", *, accent: bool = True) -> str:
-    fill = f'<i class="{"in" if accent else "out"}" style="width:{share:.1%}"></i>'
+def _bar(label: str, value: str, share: float, detail: str = "", *, kind: str = "in") -> str:
+    fill = f'<i class="{kind}" style="width:{share:.1%}"></i>'
     below = f"<small>{_text(detail)}</small>" if detail else ""
     return (
         f'<div class="bar"><div><span>{_text(label)}</span><b>{value}</b></div>'

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skillmemd.agents.base import Agent
 from skillmemd.model import Project
@@ -82,7 +82,7 @@ def _in_force(agent: Agent, project: Project | None) -> Iterator[tuple[Path, str
 def _preloaded(agent: Agent, project: Project | None) -> Iterator[tuple[str, tuple[str, ...]]]:
     for folder in agent.subagent_dirs(project):
         for file in sorted(islice(folder.rglob("*.md"), MAX_FILES)):
-            name, skills = _subagent(str(file), Stamp.of(file))
+            name, skills = _subagent(str(file))
             if skills:
                 yield f"preloaded by the subagent {name}", skills
 
@@ -95,13 +95,27 @@ def _instructions(path: str, stamp: Stamp) -> _Instructions:
     return _Instructions(names_in(text), tuple(filter(None, paths)))
 
 
+def preloads_of(subagent: str) -> tuple[str, ...]:
+    """The names under `skills` in a subagent's file."""
+    return _subagent(subagent)[1]
+
+
+def subagent_fields(path: str) -> Mapping[str, Any]:
+    """The front matter of a subagent's file; empty if it has none that can be read."""
+    return _fields(path, Stamp.of(path))
+
+
 @lru_cache(maxsize=4096)
-def _subagent(path: str, stamp: Stamp) -> tuple[str, tuple[str, ...]]:
-    fields: Mapping[str, object]
+def _fields(path: str, stamp: Stamp) -> Mapping[str, Any]:
+    prose, lists = ("name", "description"), ("skills", "tools", "disallowedtools")
     try:
-        fields = parse_front_matter(_read(path), prose=("name",), structured=("skills",)).fields
+        return parse_front_matter(_read(path), prose=prose, structured=lists).fields
     except BadFrontMatter:
-        fields = {}
+        return {}
+
+
+def _subagent(path: str) -> tuple[str, tuple[str, ...]]:
+    fields = subagent_fields(path)
     listed = fields.get("skills")
     items = listed if isinstance(listed, list) else [listed]
     texts = (item for item in items if isinstance(item, str))

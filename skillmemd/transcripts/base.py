@@ -78,6 +78,13 @@ class Transcript:
         """Its size in bytes, and then whatever else changes when it is written to."""
         return tuple(Stamp.of(self.path))
 
+    def sessions_since(self, start: float) -> int:
+        """How many of its sessions were still going on then, or later."""
+        try:
+            return int(self.path.stat().st_mtime >= start)
+        except OSError:
+            return 0
+
     def read(self, position: Position) -> Iterator[Step]:
         """Go on from `position` in bounded steps, moving it along. Raises only OSError."""
         raise NotImplementedError

@@ -29,6 +29,8 @@ class SqliteTable(Transcript):
     table: ClassVar[str] = ""
     #: An expression that tells a row from a later one that was given the same number.
     row_identity: ClassVar[str] = ""
+    #: Counts the sessions since a time in milliseconds.
+    sessions_query: ClassVar[str] = ""
 
     def page(self, database: sqlite3.Connection, after: int, last: int) -> Page:
         """What the rows numbered from just past `after` up to `last` hold."""
@@ -43,6 +45,13 @@ class SqliteTable(Transcript):
 
     def stamp(self) -> tuple[int, ...]:
         return (*super().stamp(), *Stamp.of(f"{self.path}-wal")[:2])
+
+    def sessions_since(self, start: float) -> int:
+        try:
+            with closing(self._connect(os.path.exists(f"{self.path}-wal"))) as database:
+                return int(_one_value(database, self.sessions_query, start * 1000) or 0)
+        except sqlite3.Error:
+            return super().sessions_since(start)
 
     def read(self, position: Position) -> Iterator[Step]:
         try:

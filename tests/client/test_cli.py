@@ -54,7 +54,7 @@ def test_exit_statuses(home):
     home.add_skill("code-review")
     home.ctl("scores", status=3)
     home.start()
-    assert "Did you mean 'scores'" in home.ctl("scors", status=2).stderr
+    assert "Did you mean 'scores'" in home.ctl("scoress", status=2).stderr
     assert "not a folder" in home.ctl("scores", "--dir", "nowhere", status=2).stderr
     assert "Did you mean 'code-review'" in home.ctl("pin", "code-reveiw", status=1).stderr
 
