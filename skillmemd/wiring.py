@@ -253,7 +253,7 @@ class Daemon:
                 now, config, recorder, catalog, projects, sessions, observing, transcripts, tracking
             ),
             RoutingHandlers(
-                choices, recorder, catalog, projects, sessions, views, feedback, routing
+                config, choices, recorder, catalog, projects, sessions, views, feedback, routing
             ),
             ScoreHandlers(
                 troubles, config, choices, catalog, projects, views, feedback, ranking, wishing,

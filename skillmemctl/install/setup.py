@@ -119,8 +119,9 @@ def _carry_out(plan: Plan) -> None:
     say()
     if plan.turns_adaptive_on and (uses >= ENOUGH_USES or _accepts_a_guess(plan, uses)):
         call("set_adaptive", state="on")
-    _say_what_is_next(plan)
-    if problems := list(dict.fromkeys(_problems(plan, wired))):
+    problems = list(dict.fromkeys(_problems(plan, wired)))
+    _say_what_is_next(plan, complete=not problems)
+    if problems:
         raise SkillmemError(
             "\n".join(["Setup is done, except for this:", *problems])
             + "\nThen run `skillmemctl setup` again."
@@ -168,9 +169,12 @@ def _accepts_a_guess(plan: Plan, uses: int) -> bool:
     return accepted
 
 
-def _say_what_is_next(plan: Plan) -> None:
+def _say_what_is_next(plan: Plan, *, complete: bool) -> None:
     if call("status")["adaptive"]:
-        say("skillmem is on. It takes effect in each agent's next session.", colour="green")
+        if complete:
+            say("skillmem is on. It takes effect in each agent's next session.", colour="green")
+        else:
+            say("skillmem is on, but not yet for the agents named below.", colour="yellow")
         switch = ("set-adaptive off", "only observe, with every skill visible")
     else:
         say("skillmem is observing, and every skill stays visible.", colour="green")

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -54,6 +55,8 @@ _FAULTS = {
 #: For these, every agent that we have run, except Claude Code, skips a skill.
 COMMON_REFUSALS = frozenset(("lowercase-file", "no-front-matter", "late-front-matter"))
 _MOST_RULE_FILES = 200
+#: A repository is untrusted, and each rule is tried on each skill.
+_MOST_PROJECT_RULES = 300
 _HOOK = "/bin/hook.py"
 
 
@@ -306,6 +309,29 @@ class Agent(Place):
     def denied_by_pattern(self) -> Callable[[str], bool] | None:
         """Whether a pattern in the user's settings denies a name. Reads the disk."""
         return None
+
+    def project_rules(self, project: Project) -> list[tuple[str, bool]]:
+        """The patterns in a project's settings, each with whether it denies. The last one wins."""
+        return []
+
+    def denied_in(self, project: Project | None) -> Callable[[Skill], bool] | None:
+        """Whether this project's settings deny a skill. Reads the disk, at every prompt."""
+        rules = self.project_rules(project)[-_MOST_PROJECT_RULES:] if project else []
+        if not any(denies for _, denies in rules):
+            return None
+
+        def is_denied(skill: Skill) -> bool:
+            name = self.own_name(skill)
+            return next(
+                (no for pattern, no in reversed(rules) if fnmatchcase(name, pattern)), False
+            )
+
+        return is_denied
+
+    def kept_from(self, project: Project | None) -> Callable[[Skill], bool]:
+        """Whether a skill that others may have is not for its sessions in this project."""
+        denied = self.denied_in(project)
+        return lambda skill: self.kept_apart(skill) or bool(denied and denied(skill))
 
     def turned_off(self) -> dict[str, Entry]:
         """By name, each switch now set against a skill. Reads the disk."""

@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import glob
 import json
 import re
 import sys
@@ -15,6 +16,7 @@ from skillmemd.agents.base import (
     OUR_NAME,
     ProjectPlugins,
     SkillsDir,
+    cached_setting,
     setting,
 )
 from skillmemd.agents.claude_extras import BUNDLED, ClaudeExtras
@@ -239,14 +241,22 @@ class Claude(SharedHooksAgent):
         return found + [Entry(self.settings_file, (_FRACTION,), fraction)] * bool(raised)
 
     def denied_by_pattern(self) -> Callable[[str], bool] | None:
-        # `Skill(name *)` and `Skill(name:*)` are how its rules say "whatever follows".
-        patterns = [re.sub(r"[: ]\*$", "*", rule) for rule in self._denied() if "*" in rule]
+        patterns = [_as_pattern(rule) for rule in self._denied() if "*" in rule]
         return (lambda name: any(fnmatchcase(name, p) for p in patterns)) if patterns else None
 
     def _denied(self) -> list[str]:
         files = (self.settings_file, *self._managed_files)
-        rules = (str(r) for file in files for r in as_list(setting(file, "permissions", "deny")))
-        return [found[1] or "*" for found in map(_SKILL_RULE.fullmatch, rules) if found]
+        return [name for file in files for name in _skills_in(setting(file, "permissions", "deny"))]
+
+    def project_rules(self, project: Project) -> list[tuple[str, bool]]:
+        settings = [cached_setting(file) for file in self._project_files(project)]
+        overrides = [
+            (glob.escape(name), value in ("user-invocable-only", "off"))
+            for one in settings
+            for name, value in as_table(dig(one, "skillOverrides")).items()
+        ]
+        denied = (name for one in settings for name in _skills_in(dig(one, "permissions", "deny")))
+        return overrides + [(_as_pattern(name), True) for name in denied]
 
     def _denial(self, name: str) -> Entry:
         return Entry(self.settings_file, ("permissions", "deny"), f"Skill({name})", item=True)
@@ -405,6 +415,16 @@ def _unwrapped(row: Any) -> Any:
     while dig(row, "type") == "progress" and (inner := as_table(dig(row, "data", "message"))):
         row = {**row, "data": None, **inner}
     return row
+
+
+def _skills_in(rules: object) -> list[str]:
+    matches = map(_SKILL_RULE.fullmatch, map(str, as_list(rules)))
+    return [found[1] or "*" for found in matches if found]
+
+
+def _as_pattern(rule: str) -> str:
+    """`Skill(name *)` and `Skill(name:*)` are how its rules say "whatever follows"."""
+    return re.sub(r"[: ]\*$", "*", rule).replace("[", "[[]")
 
 
 def _budget(share: float) -> int:

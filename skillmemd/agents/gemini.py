@@ -1,5 +1,6 @@
 """Gemini CLI."""
 
+import glob
 import hashlib
 import mmap
 import os
@@ -225,6 +226,10 @@ class Gemini(SharedHooksAgent):
         ):
             return len(text) < offset or text.find(_AFTER_SUMMARY, offset) >= 0
         return True
+
+    def project_rules(self, project: Project) -> list[tuple[str, bool]]:
+        names = cached_setting(Path(project.start, ".gemini/settings.json"), "skills", "disabled")
+        return [(glob.escape(name), True) for name in as_list(names) if isinstance(name, str)]
 
     def turned_off(self) -> dict[str, Entry]:
         names = as_list(setting(self.settings_file, "skills", "disabled"))

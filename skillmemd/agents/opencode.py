@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, setting
+from skillmemd.agents.base import COMMON_REFUSALS, OUR_NAME, SkillsDir, cached_setting, setting
 from skillmemd.agents.payloads import (
     SKILL_FILE,
     as_table,
@@ -26,7 +26,7 @@ from skillmemd.agents.shared_hooks import SharedHooksAgent
 from skillmemd.core.wants import Entry, Launch, OwnedFile
 from skillmemd.durations import DAY
 from skillmemd.json_text import json_or_none
-from skillmemd.model import HookKind, Mention, Skill
+from skillmemd.model import HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import PastUse, Transcript, moment
 from skillmemd.transcripts.sqlite import Page, SqliteTable
 
@@ -109,7 +109,7 @@ class OpenCode(SharedHooksAgent):
         return list(self.turned_off().values())
 
     def denied_by_pattern(self) -> Callable[[str], bool] | None:
-        rules = [rule for file in self.switch_files() for rule in _skill_rules(file)]
+        rules = [rule for file in self.switch_files() for rule in _skill_rules(setting(file))]
         if not any(rule == "deny" and _is_pattern(name) for name, rule in rules):
             return None
 
@@ -119,6 +119,12 @@ class OpenCode(SharedHooksAgent):
             return rule == "deny" and _is_pattern(pattern)
 
         return denies
+
+    def project_rules(self, project: Project) -> list[tuple[str, bool]]:
+        names = [f"{inner}opencode.json{c}" for inner in ("", ".opencode/") for c in ("", "c")]
+        files = (folder / name for folder in project.folders for name in names)
+        rules = (rule for file in files for rule in _skill_rules(cached_setting(file)))
+        return [(pattern, rule == "deny") for pattern, rule in rules]
 
     def turned_off(self) -> dict[str, Entry]:
         return {
@@ -182,15 +188,15 @@ class OpenCode(SharedHooksAgent):
         return name in ("opencode", "opencode.exe", ".opencode") and not serving
 
 
-def _skill_rules(file: Path) -> Iterator[tuple[str, Any]]:
+def _skill_rules(settings: Any) -> Iterator[tuple[str, Any]]:
     """Each pattern and its verdict, in order. One word stands for `{"*": word}` at any level."""
 
     def table(value: Any) -> Mapping[str, Any]:
         return {"*": value} if isinstance(value, str) else as_table(value)
 
-    if setting(file, "tools", "skill") is False:
+    if dig(settings, "tools", "skill") is False:
         yield "*", "deny"
-    for tool, rules in table(setting(file, "permission")).items():
+    for tool, rules in table(dig(settings, "permission")).items():
         if fnmatchcase("skill", tool):
             yield from ((name.replace("[", "[[]"), rule) for name, rule in table(rules).items())
 

@@ -125,13 +125,13 @@ class Briefing:
     ) -> list[Skill]:
         """Those of its members that are worth their cost in this agent."""
         catalog, project = self._catalog.current, session.project
-        earned = (ranked or self._sets.of(project)).earned
+        earned, kept = (ranked or self._sets.of(project)).earned, agent.kept_from(project)
         skills = filter(None, (catalog.by_ref(ref, project) for ref in session.members))
         return [
             skill
             for skill in self._offered([skill.key for skill in skills], project)
             if skill.ref in earned or (agent.describes_standby and not self._foreign(agent, skill))
-            if not agent.kept_apart(skill)
+            if not kept(skill)
         ]
 
     def _foreign(self, agent: Agent, skill: Skill) -> bool:

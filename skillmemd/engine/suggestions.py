@@ -40,8 +40,9 @@ class Suggestions:
         config = self._config.current.routing
         offered = self._routing.offered(session.project, to_model=True)
         agent = self._config.agents.get(session.agent)
+        kept = agent.kept_from(session.project) if agent else None
         return Audience(
-            allowed=lambda skill: offered(skill) and not (agent and agent.kept_apart(skill)),
+            allowed=lambda skill: offered(skill) and not (kept and kept(skill)),
             sees_name=lambda skill: session.sees_name(skill.key),
             knows=lambda skill: session.knows(skill.key),
             standing=lambda skill: self._ranking.score_of(skill, session.project),
@@ -98,7 +99,7 @@ class Suggestions:
         linked: list[Skill] = []
         with anyio.move_on_after(_WAIT_S):
             linked = await anyio.to_thread.run_sync(called_for, abandon_on_cancel=True)
-        allowed = self._routing.offered(project, to_model=True)
+        allowed = self.audience(session).allowed
         news = {s.key: s for s in linked if allowed(s) and not session.knows(s.key)}
         skills = list(news.values())[:_MOST_LINKS]
         delivery.grounds |= {skill.key: {"reason": "linked"} for skill in skills}

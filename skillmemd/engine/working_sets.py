@@ -92,15 +92,15 @@ class WorkingSets:
         project = session.project
         members = self.of(project).members
         if view:
-            agent = view.agent
+            agent, kept = view.agent, view.agent.kept_from(project)
             described = agent.describes_project_skills and any("/" in ref for ref in members)
 
             # What the agent describes whatever we do takes no slot there.
             def needs_no_slot(skill: Skill) -> bool:
                 is_free = described and bool(skill.owner) and view.lists(skill)
-                return is_free or agent.kept_apart(skill)
+                return is_free or kept(skill)
 
-            if described or len(agent.family) > 1:
+            if described or len(agent.family) > 1 or agent.denied_in(project):
                 members = self._ranking.board(project, without=needs_no_slot).members
         session.members, session.has_set = list(members), True
         session.relies_on = session.relies_on.union(members)

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
+from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
@@ -19,7 +20,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.handlers.operations import Handlers, operation
 from skillmemd.model import UNKNOWN_AGENT, Project, Signal
 from skillmemd.observe.sessions import Sessions
-from skillmemd.routing.serving import Found, Loaded, load, withheld
+from skillmemd.routing.serving import Found, Loaded, load, refuse_if_denied, withheld
 
 
 class Search(Struct, frozen=True):
@@ -58,6 +59,7 @@ class RateSkill(Struct, frozen=True):
 
 @dataclass
 class RoutingHandlers(Handlers):
+    _config: Configuring
     _choices: StoredChoices
     _recorder: Recorder
     _catalog: Cataloguing
@@ -104,6 +106,7 @@ class RoutingHandlers(Handlers):
         skill = self._catalog.current.resolve(request.name, project)
         if reason := withheld(skill, self._choices.current.blocks, self._views.user_hidden):
             raise SkillmemError(reason, code="withheld")
+        refuse_if_denied(skill, self._config.agents.get(request.agent), project)
         loaded = await anyio.to_thread.run_sync(load, skill, request.file)
         use = self._recorder.new_event(
             skill,

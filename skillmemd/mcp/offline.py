@@ -29,7 +29,7 @@ def reply_alone(
                 raise
         from skillmemd.routing.fallback import Fallback
 
-        fallback = Fallback(paths, dir)
+        fallback = Fallback(paths, dir, agent)
         if op == "search":
             return to_builtins(fallback.search(arguments["query"], arguments["limit"]))
         return to_builtins(fallback.load(arguments["name"], arguments["file"]))

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from skillmemd.agents.registry import known_agents
+from skillmemd.config import Config
 from skillmemd.context.profile import detect_project
 from skillmemd.errors import SkillmemError
 from skillmemd.paths import Paths
 from skillmemd.routing.last_catalog import read_catalog
-from skillmemd.routing.serving import Found, Loaded, load, withheld
+from skillmemd.routing.serving import Found, Loaded, load, refuse_if_denied, withheld
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.reader import UnreadableSkill, read_skill
 from skillmemd.store.choices import load_choices
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Fallback:
-    def __init__(self, paths: Paths, folder: str) -> None:
+    def __init__(self, paths: Paths, folder: str, agent: str = "") -> None:
         saved = read_catalog(paths)
         if saved is None:
             raise SkillmemError(
@@ -32,8 +34,8 @@ class Fallback:
         self._catalog = Catalog(saved.skills())
         self._hidden = frozenset(saved.hidden)
         self._blocks = load_choices(paths).blocks
-        owned = folder and any(skill.owner for skill in self._catalog.skills.values())
-        self._project = detect_project(Path(folder), paths.home) if owned else None
+        self._agent = known_agents(Config(), paths.home).get(agent)
+        self._project = detect_project(Path(folder), paths.home) if folder else None
 
     def search(self, query: str, limit: int) -> list[Found]:
         from skillmemd.routing.indexer import index_words
@@ -50,6 +52,7 @@ class Fallback:
         skill = self._catalog.resolve(name, self._project)
         if reason := withheld(skill, self._blocks, self._hidden):
             raise SkillmemError(reason, code="withheld")
+        refuse_if_denied(skill, self._agent, self._project)
         return load(skill, file)
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from skillmemd.agents.base import Agent
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config
 from skillmemd.context.root import find_root
 from skillmemd.errors import SkillmemError
-from skillmemd.model import Skill
+from skillmemd.model import Project, Skill
 from skillmemd.skills.files import read_quietly
 from skillmemd.skills.reader import read_skill
 from skillmemd.text import decode_text, one_line
@@ -42,6 +43,13 @@ class Loaded(Struct, frozen=True):
     text: str
     #: With the body: some of the folder's other files.
     files: list[str] = []
+
+
+def refuse_if_denied(skill: Skill, agent: Agent | None, project: Project | None) -> None:
+    if agent and (denied := agent.denied_in(project)) and denied(skill):
+        raise SkillmemError(
+            f"This project's settings deny {skill.ref}. Carry on without it.", code="withheld"
+        )
 
 
 def withheld(skill: Skill, blocks: Collection[str], hidden: Collection[str]) -> str:

@@ -9,6 +9,8 @@ import pytest
 
 from skillmemd.agents.claude import Claude
 from skillmemd.agents.registry import BUILT_IN
+from skillmemd.errors import SkillmemError
+from skillmemd.routing.fallback import Fallback
 from tests.install.helpers import SETUP, add_skills, snapshot
 from tests.support.home import BIN, Home, Refused
 
@@ -294,3 +296,32 @@ def test_a_skill_that_the_user_denies_is_not_served(home, file, settings, served
             assert name not in str(home.call("suggest", prompt=f"use the {name} skill"))
     home.call("unwire")
     assert json.loads((home.path / file).read_text()) == settings
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "settings"),
+    [
+        ("opencode", "opencode.json", {"permission": {"skill": {"*": "deny", "tidy": "allow"}}}),
+        ("claude", CLAUDE, {"permissions": {"deny": ["Skill(private:*)"]}}),
+        ("claude", ".claude/settings.local.json", {"skillOverrides": {"private-notes": "off"}}),
+        ("gemini", ".gemini/settings.json", {"skills": {"disabled": ["private-notes"]}}),
+    ],
+)
+def test_a_projects_denial_holds_there_alone(home, agent, file, settings):
+    folder = next(kind.folder for kind in BUILT_IN if kind.name == agent)
+    add_skills(home, into=f"{folder}/skills")
+    home.add_skill("private-notes", "Keep a diary of SECRET dreams.", into=f"{folder}/skills")
+    strict, other = home.add_project("a", {file: json.dumps(settings)}), home.add_project("b")
+    home.setup()
+    home.call("pin", skill="private-notes")
+    start = {"opencode": "listing_at_start"}.get(agent, "SessionStart")
+    if agent != "gemini":
+        for project in (strict, other):
+            said = home.hook(agent, start, {"session_id": project.name, "cwd": project})
+            assert ("SECRET" in said) == (project == other)
+    assert home.call("load_skill", name="private-notes", agent=agent, dir=other)
+    with pytest.raises(Refused, match="project's settings deny"):
+        home.call("load_skill", name="private-notes", agent=agent, dir=strict)
+    home.stop()
+    with pytest.raises(SkillmemError, match="project's settings deny"):
+        Fallback(home.paths, str(strict), agent).load("private-notes", None)
