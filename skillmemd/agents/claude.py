@@ -359,6 +359,10 @@ class Claude(SharedHooksAgent):
         return counts
 
     def owns_process(self, name: str, command: Sequence[str]) -> bool:
+        # On macOS the native program is named after its version, such as `2.1.50`.
+        if name.replace(".", "").isdigit() and command:
+            program = Path(command[0])
+            name = program.parent.parent.name if program.parent.name == "versions" else program.name
         return name in ("claude", "claude.exe") and "mcp" not in command[1:2]
 
 

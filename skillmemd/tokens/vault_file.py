@@ -76,7 +76,10 @@ class VaultFile:
         """Durable on return."""
         with self._open() as database:
             # Without secure_delete, an erased record would linger in a free page.
-            database.executescript("pragma secure_delete = on; pragma synchronous = extra")
+            # `fullfsync` is for macOS, where a plain sync leaves data in the drive's cache.
+            database.executescript(
+                "pragma secure_delete = on; pragma synchronous = extra; pragma fullfsync = on"
+            )
             with database:
                 database.executemany(_PUT, rows)
 

@@ -7,8 +7,11 @@ from types import SimpleNamespace
 
 import anyio
 import msgspec
+import pytest
 
 from skillmemd import denials
+from skillmemd.agents.registry import known_agents
+from skillmemd.config import Config
 from skillmemd.engine import cataloguing
 from skillmemd.observe import access_times
 from skillmemd.wiring import running_daemon
@@ -72,3 +75,20 @@ def test_a_private_folder_is_reported_with_its_cure_until_it_is_granted(home, mo
         assert (await ask("status"))["problems"] == []
 
     run(home, scenario)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "is_a_session"),
+    [
+        ("2.1.50", ["claude", "--continue"], True),
+        ("2.1.50", ["/Users/ann/.local/bin/claude"], True),
+        ("2.1.50", ["/Users/ann/.local/share/claude/versions/2.1.50"], True),
+        ("2.1.50", ["claude", "mcp", "serve"], False),
+        ("2.1.50", ["/opt/other/versions/2.1.50"], False),
+        ("2.1.50", [], False),
+        ("vim", ["claude"], False),
+    ],
+)
+def test_claude_code_is_known_though_named_after_its_version(tmp_path, name, command, is_a_session):
+    claude = known_agents(Config(), tmp_path)["claude"]
+    assert claude.owns_process(name, command) == is_a_session

@@ -4,6 +4,7 @@ import random
 import sqlite3
 import stat
 from contextlib import closing
+from functools import partial
 
 import keyring
 import pytest
@@ -56,6 +57,20 @@ def test_nothing_rests_in_the_clear_or_open_to_others(tokens, folder):
     assert files_holding(SECRET, folder) == files_holding("payroll", folder) == []
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
     assert modes == {"tokens": 0o700, "vault.db": 0o600, "vault.key": 0o600}
+
+
+def test_a_write_asks_for_the_sync_that_empties_a_macs_drive_cache(tokens, monkeypatch):
+    asked = []
+
+    class Connection(sqlite3.Connection):
+        def close(self):
+            if self.total_changes:
+                asked.append(self.execute("pragma fullfsync").fetchone())
+            super().close()
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
+    put(tokens, "payroll-key", SECRET)
+    assert set(asked) == {(1,)}
 
 
 def test_the_key_lives_in_the_keyring_where_there_is_one(folder):
