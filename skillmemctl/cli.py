@@ -32,7 +32,8 @@ SECTIONS = {
         "insight": "recommend replay report",
     },
     "Steer the working set": {
-        "scores": "context scores working-set explain rate feedback pin unpin block unblock",
+        "scores": "context scores working-set explain rate feedback",
+        "choosing": "pin unpin block unblock pins",
         "placing": "focus inject restore adopt release",
     },
     "Find a skill": {"routing": "search suggest index mcp", "why": "why session"},

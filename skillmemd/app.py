@@ -101,7 +101,7 @@ async def _run(paths: Paths, listener: socket.socket) -> None:
             tasks.start_soon(daemon.server.stay_reachable)
             # What start-up made stays for good. Collections that skip it do not delay a hook.
             gc.freeze()
-            for warning in daemon.config.warnings:
+            for warning in daemon.config.warnings():
                 log.warning("config", message=warning)
             log.info("started", version=__version__, skills=len(daemon.catalog.current.skills))
             notify("READY=1")

@@ -28,6 +28,7 @@ from skillmemd.engine.past_sessions import PastSessions
 from skillmemd.engine.pausing import Pausing
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.processes import Processes
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.recommending import Recommending
@@ -47,6 +48,7 @@ from skillmemd.engine.transcripts import Transcripts
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.wishing import Wishing
 from skillmemd.engine.working_sets import WorkingSets
+from skillmemd.handlers.choosing import ChoiceHandlers
 from skillmemd.handlers.cost import CostHandlers
 from skillmemd.handlers.daemon import DaemonHandlers
 from skillmemd.handlers.dispatch import Dispatcher
@@ -80,13 +82,14 @@ class Daemon:
 
         # The state.
         self.config = config = Configuring(paths, troubles, parts)
-        self.choices = choices = StoredChoices(paths)
+        self.choices = choices = StoredChoices(paths, now)
         self.ledger = ledger = Ledger(paths, choices.current.renames)
         renaming = Renaming(paths, now, choices, ledger)
         self.catalog = catalog = Cataloguing(
             paths, now, troubles, tasks, parts, config, choices, renaming
         )
-        projects = Projects(paths, troubles, catalog)
+        chosen = ProjectChoices(troubles, choices, catalog)
+        projects = Projects(paths, troubles, catalog, chosen)
         sessions = Sessions()
         views = AgentViews(paths)
 
@@ -105,8 +108,9 @@ class Daemon:
         # Scores, working sets, and what the agents show.
         feedback = Feedback(paths, now, troubles, tasks, config, choices, ledger, catalog, views)
         self.ranking = ranking = Ranking(
-            paths, now, troubles, config, choices, ledger, catalog, projects, views, feedback
-        )
+            paths, now, troubles, config, choices, chosen, ledger, catalog, projects, views,
+            feedback,
+        )  # fmt: skip
         sets = WorkingSets(projects, sessions, ranking)
         wishing = Wishing(now, config, choices, ledger, catalog, views)
         self.placing = placing = Placing(
@@ -126,15 +130,15 @@ class Daemon:
 
         # Sessions, and what their models are told.
         tracking = SessionTracking(
-            paths, now, troubles, tasks, parts, config, choices, catalog, projects, sessions,
+            paths, now, troubles, tasks, parts, config, choices, projects, sessions,
             observing, placing,
         )  # fmt: skip
         processes = Processes(now, tasks, config, sessions, views, tracking)
         catalog_saving = CatalogSaving(paths, troubles, tasks, catalog, views)
         routing = Routing(
-            paths, troubles, tasks, config, choices, catalog, views, ranking, catalog_saving
+            paths, troubles, tasks, config, chosen, catalog, views, ranking, catalog_saving
         )
-        briefing = Briefing(config, choices, catalog, views, sets)
+        briefing = Briefing(config, chosen, catalog, views, sets)
         saved_briefings = SavedBriefings(paths, projects, views, placing, briefing)
         suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
@@ -196,7 +200,8 @@ class Daemon:
         )
 
         # Callbacks run in this order: evidence first, then scores, then what follows from them.
-        parts.add(config=config, catalog=catalog, sessions=tracking, journal=journal, calls=calls)
+        parts.add(config=config, catalog=catalog, shared_choices=chosen)
+        parts.add(sessions=tracking, journal=journal, calls=calls)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, past=past, sizes=sizes)
@@ -253,14 +258,14 @@ class Daemon:
                 now, config, recorder, catalog, projects, sessions, observing, transcripts, tracking
             ),
             RoutingHandlers(
-                config, choices, recorder, catalog, projects, sessions, views, feedback, routing
+                config, chosen, recorder, catalog, projects, sessions, views, feedback, routing
             ),
-            ScoreHandlers(
-                troubles, config, choices, catalog, projects, views, feedback, ranking, wishing,
-                placing,
+            ScoreHandlers(catalog, projects, ranking, wishing),
+            ChoiceHandlers(
+                now, troubles, config, choices, chosen, catalog, projects, views, feedback, placing
             ),
             SkillHandlers(config, catalog, projects),
-            WhyHandlers(config, choices, catalog, projects, tracking, rehearsing, journal),
+            WhyHandlers(config, chosen, catalog, projects, tracking, rehearsing, journal),
         ]  # fmt: skip
         for_tools = Dispatcher(tasks, config, catalog, features, handlers)
         mcp: McpHandlers = McpHandlers(features, for_tools)

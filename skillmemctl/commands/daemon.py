@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from skillmemctl.client import call
-from skillmemctl.commands.common import json_option, show
+from skillmemctl.commands.common import here, json_option, show
 from skillmemd.errors import DaemonDown
 from skillmemd.paths import Paths
 
@@ -15,7 +15,7 @@ from skillmemd.paths import Paths
 def status(as_json: bool) -> None:
     """Show the daemon, the working set and each agent."""
     try:
-        result = call("status")
+        result = call("status", dir=here())
     except DaemonDown:
         from skillmemctl.install.health import why_down
 

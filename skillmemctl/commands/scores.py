@@ -12,7 +12,6 @@ from skillmemctl.commands.common import (
     show,
     since_option,
     skill_argument,
-    skills_argument,
 )
 from skillmemctl.render.table import ago, print_table, say
 from skillmemd.errors import SkillmemError
@@ -49,6 +48,9 @@ def scores(folder: str | None, with_context: bool, as_json: bool) -> None:
 def working_set(folder: str | None, as_json: bool) -> None:
     """List the skills that a new session here would get."""
     show(as_json, call("working_set", dir=folder), _print_members)
+    held = () if as_json else call("pins", dir=folder)
+    if lacking := [h["skill"] for h in held if h["source"] == "shared" and not h["installed"]]:
+        say(f".skillmem.toml pins skills that you lack: {', '.join(lacking)}", err=True)
 
 
 @click.command()
@@ -70,7 +72,7 @@ def rate(skill: str, stars: int, reason: str | None, as_json: bool) -> None:
     signal = call("rate", skill=skill, stars=stars, reason=reason, dir=here())
     line = f"Recorded: {signal['skill_ref']} = {stars}/5 ({signal['rating']:+.1f})"
     show(as_json, signal, lambda _: say(line))
-    _fail_unless_placed("rating", signal["problems"])
+    fail_unless_placed("rating", signal["problems"])
 
 
 @click.command()
@@ -81,51 +83,7 @@ def feedback(since: str | None, as_json: bool) -> None:
     show(as_json, call("feedback", since=since), _print_signals)
 
 
-@click.command()
-@skills_argument
-@json_option
-def pin(skills: tuple[str, ...], as_json: bool) -> None:
-    """Keep skills in every working set.
-
-    SKILL is a skill's name, a plugin's name, or a pattern in quotes such as 'pdf-*'.
-    """
-    _choose("pin", "Pinned", skills, as_json)
-
-
-@click.command()
-@skills_argument
-@json_option
-def unpin(skills: tuple[str, ...], as_json: bool) -> None:
-    """Let pinned skills compete for a slot again."""
-    _choose("unpin", "Unpinned", skills, as_json)
-
-
-@click.command()
-@skills_argument
-@json_option
-def block(skills: tuple[str, ...], as_json: bool) -> None:
-    """Keep skills out of every working set and suggestion.
-
-    SKILL is a skill's name, a plugin's name, or a pattern in quotes such as 'pdf-*'.
-    """
-    _choose("block", "Blocked", skills, as_json)
-
-
-@click.command()
-@skills_argument
-@json_option
-def unblock(skills: tuple[str, ...], as_json: bool) -> None:
-    """Let blocked skills compete for a slot again."""
-    _choose("unblock", "Unblocked", skills, as_json)
-
-
-def _choose(op: str, done: str, skills: tuple[str, ...], as_json: bool) -> None:
-    chosen = call(op, skills=skills, dir=here())
-    show(as_json, chosen, lambda _: say(f"{done}: {', '.join(chosen['skills'])}"))
-    _fail_unless_placed("choice", chosen["problems"])
-
-
-def _fail_unless_placed(what: str, problems: list[dict[str, str]]) -> None:
+def fail_unless_placed(what: str, problems: list[dict[str, str]]) -> None:
     if causes := " ".join(problem["message"] for problem in problems):
         raise SkillmemError(f"The {what} is saved, but not every agent has it yet. {causes}")
 

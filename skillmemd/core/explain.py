@@ -4,6 +4,7 @@ from msgspec import structs
 
 from skillmemd.command_lines import ctl_command
 from skillmemd.core import scoring
+from skillmemd.core.choices import Source
 from skillmemd.core.feedback import stars_of
 from skillmemd.core.working_set import Board, Evidence, Row, trial_slots
 from skillmemd.durations import spoken
@@ -22,6 +23,8 @@ class Explanation(Row, kw_only=True):
     project: str | None
     #: Why it stays on while it is out of the set; empty if it does not.
     called_for: str = ""
+    #: Where its pin or block comes from, if it has one.
+    source: Source | None = None
 
 
 def explain(
@@ -38,10 +41,12 @@ def explain(
         frequent += f", {usage.uses} in all"
     weights = structs.asdict(evidence.config.weights)
     stays = called_for and f" It stays on all the same, because it is {called_for}."
+    chosen = skill.key in evidence.pins or skill.key in evidence.blocks
     return Explanation(
         **structs.asdict(row),
         why=_why(skill, row, rivals, place, evidence) + stays * (row.status == "dormant"),
         called_for=called_for,
+        source=evidence.source_of(skill.key) if chosen else None,
         evidence={
             "recency": "never used"
             if last_use is None
@@ -65,7 +70,7 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
     under = f"its score of {level} is under the threshold of {threshold}"
     match row.status:
         case "pinned":
-            return f"In the set because you pinned it. `{ctl_command('unpin', ref)}` undoes that."
+            return f"In the set because {_chosen('pinned', 'unpin', skill, evidence)}"
         case "trial":
             left = spoken(evidence.trial_left(skill.key))
             return f"In the set on trial, because it is newly installed. The trial ends in {left}."
@@ -74,8 +79,7 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
         case "standby":
             return f"In the set on standby: {under}, but a slot was spare and it {standing}."
         case "blocked":
-            undo = ctl_command("unblock", ref)
-            return f"Out of the set because you blocked it. `{undo}` undoes that."
+            return f"Out of the set because {_chosen('blocked', 'unblock', skill, evidence)}"
         case "hidden":
             return "Out of the set because you turned it off in your agent. Turn it on there."
         case "manual":
@@ -98,6 +102,15 @@ def _why(skill: Skill, row: Row, rivals: list[Row], place: int | None, evidence:
     return (
         f"Out of the set: {reason}. Use raises its score; `{ctl_command('pin', ref)}` puts it in."
     )
+
+
+def _chosen(done: str, undo: str, skill: Skill, evidence: Evidence) -> str:
+    who, options = {
+        "global": (f"you {done} it", ""),
+        "project": (f"you {done} it for this project", " --dir ."),
+        "shared": (f"it is {done} in this project's .skillmem.toml", " --dir . --shared"),
+    }[evidence.source_of(skill.key)]
+    return f"{who}. `{ctl_command(undo + options, skill.ref)}` undoes that."
 
 
 def _contest(row: Row, rivals: list[Row]) -> str:

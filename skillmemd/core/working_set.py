@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from skillmemd.config import MemoryConfig
 from skillmemd.core import scoring
+from skillmemd.core.choices import Source
 from skillmemd.core.feedback import Inference, explicit_ratings, infer
 from skillmemd.core.uses import Usage
 from skillmemd.durations import DAY, parse_duration
@@ -62,6 +63,8 @@ class Evidence:
     blocks: Collection[str] = ()
     hidden: Collection[str] = ()
     stack_of: Callable[[Skill], scoring.Stack] = lambda _: scoring.Stack()
+    #: Where a pin or a block comes from.
+    source_of: Callable[[str], Source] = lambda _: "global"
 
     @cached_property
     def half_life(self) -> float:
@@ -202,6 +205,9 @@ def _fill(
         rows = contenders if refs else []
         return [row for row in rows if row.skill_ref in refs and not row.in_working_memory]
 
+    # A repository's pins get only the slots that the user's own leave.
+    own = [key for key in evidence.pins if evidence.source_of(key) != "shared"]
+    admit(unplaced(refs_of(own)), "pinned")
     admit(unplaced(refs_of(evidence.pins)), "pinned")
     disliked = refs_of(filter(evidence.badly_rated, evidence.signals))
     eligible = [

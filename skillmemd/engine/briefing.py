@@ -7,9 +7,9 @@ from itertools import islice
 from skillmemd.agents.base import Agent
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.opening import NOW_USEFUL, Reader, Said, compose, describe
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.working_sets import WorkingSet, WorkingSets
 from skillmemd.inject.views import View
 from skillmemd.model import Project, Skill
@@ -24,7 +24,7 @@ _LISTED_DESCRIPTION = 300
 @dataclass
 class Briefing:
     _config: Configuring
-    _choices: StoredChoices
+    _chosen: ProjectChoices
     _catalog: Cataloguing
     _views: AgentViews
     _sets: WorkingSets
@@ -33,9 +33,9 @@ class Briefing:
         """Whether the session has been given its set, which may be empty."""
         return self._config.adaptive and session.has_set
 
-    def is_blocked(self, agent: Agent, skill: Skill) -> bool:
+    def is_blocked(self, agent: Agent, skill: Skill, project: Project | None) -> bool:
         exempt = agent.name in self._views.manifest.exempt
-        return not exempt and skill.key in self._choices.current.blocks
+        return not exempt and skill.key in self._chosen.of(project).blocks
 
     def opening(self, agent: Agent, session: Session, room: int) -> str:
         """Descriptions of the members that the agent does not describe, and the names it lacks."""
@@ -69,7 +69,7 @@ class Briefing:
         others: list[Skill] = []
         total = 0
         for group in (view.groups["unlinked"], foreign):
-            keys = {skill.key for skill in group} - adopted - self._barred()
+            keys = {skill.key for skill in group} - adopted - self._barred(project)
             best = [ref for ref in ranked.places if ref in keys]
             rest = (s.key for s in group if s.key in keys and s.ref not in ranked.places)
             found = self._offered([*best, *islice(rest, _MOST_OPTIONAL_NAMES)], project)
@@ -111,7 +111,9 @@ class Briefing:
         if not self._config.adaptive or agent.name in self._views.manifest.exempt:
             return None, []
         catalog, project = self._catalog.current, session.project
-        blocked = filter(None, (catalog.get(key, project) for key in self._choices.current.blocks))
+        blocked = filter(
+            None, (catalog.get(key, project) for key in self._chosen.of(project).blocks)
+        )
         view = self._views.current.get(agent.name)
         names = sorted(agent.own_name(skill) for skill in blocked if view and view.finds(skill))
         if not session.shortened:
@@ -139,9 +141,9 @@ class Briefing:
         return view is not None and view.standing(skill) == "foreign"
 
     def _offered(self, keys: Collection[str], project: Project | None) -> Sequence[Skill]:
-        catalog, barred = self._catalog.current, self._barred()
+        catalog, barred = self._catalog.current, self._barred(project)
         skills = (catalog.get(key, project) for key in keys if key not in barred)
         return [skill for skill in skills if skill and skill.model_invocable]
 
-    def _barred(self) -> frozenset[str]:
-        return self._choices.current.blocks | self._views.user_hidden
+    def _barred(self, project: Project | None) -> frozenset[str]:
+        return self._views.user_hidden.union(self._chosen.of(project).blocks)

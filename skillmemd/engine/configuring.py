@@ -22,7 +22,7 @@ class Configuring(Part):
     _parts: Parts
 
     def __post_init__(self) -> None:
-        self.current, self.warnings = load_config(self._paths.config)
+        self.current, self._warnings = load_config(self._paths.config)
         #: The agents that are present and enabled.
         self.agents: dict[str, Agent] = {}
         #: Why config.toml was last refused, while it is.
@@ -43,6 +43,9 @@ class Configuring(Part):
     @property
     def enabled(self) -> bool:
         return self.current.memory.enabled
+
+    def warnings(self) -> list[str]:
+        return self._warnings
 
     async def quick_poll(self) -> None:
         if Stamp.of(self._paths.config) != self._stamp:
@@ -102,7 +105,7 @@ class Configuring(Part):
         self.refusal = ""
         self._troubles.clear("config")
         known = known_agents(config, self._paths.home)
-        self.warnings = warnings + [
+        self._warnings = warnings + [
             f"{self._paths.config}: unknown key agents.{name} is ignored. To add an agent, "
             "give it skills_dirs."
             for name in config.agents

@@ -68,6 +68,10 @@ class Part:
         """Fields to add to `status`."""
         return {}
 
+    def warnings(self) -> list[str]:
+        """What `status` should tell the user, though nothing has failed."""
+        return []
+
 
 class Parts:
     """Tells every part, in the order added. It hands none out."""
@@ -103,6 +107,9 @@ class Parts:
 
     def status(self) -> dict[str, object]:
         return {key: value for part in self._parts.values() for key, value in part.status().items()}
+
+    def warnings(self) -> list[str]:
+        return [warning for part in self._parts.values() for warning in part.warnings()]
 
     async def _start(self, parts: dict[str, Part]) -> None:
         for name, part in parts.items():

@@ -23,6 +23,7 @@ from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
 from skillmemd.engine.part import Clock, Part
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import check_version
@@ -44,6 +45,7 @@ class Ranking(Part):
     _troubles: Troubles
     _config: Configuring
     _choices: StoredChoices
+    _chosen: ProjectChoices
     _ledger: Ledger
     _catalog: Cataloguing
     _projects: Projects
@@ -66,18 +68,18 @@ class Ranking(Part):
         skills = (
             filterfalse(without, catalog.offered(project)) if without else catalog.offered(project)
         )
-        return rank(skills, project, self.evidence(), previous, calls_for)
+        return rank(skills, project, self.evidence(project), previous, calls_for)
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
-        return score(skill, project, self.evidence()).activation_level
+        return score(skill, project, self.evidence(project)).activation_level
 
-    def available(self, skill: Skill) -> bool:
+    def available(self, skill: Skill, project: Project | None = None) -> bool:
         """Whether the model may be offered this skill."""
-        return self.evidence().barred(skill) is None
+        return self.evidence(project).barred(skill) is None
 
-    def evidence(self) -> Evidence:
+    def evidence(self, project: Project | None = None) -> Evidence:
         """A view of live state, so it is for use on the loop and before the next `await`."""
-        choices = self._choices.current
+        choices, chosen = self._choices.current, self._chosen.of(project)
         return Evidence(
             config=self._config.memory,
             now=self._now(),
@@ -87,8 +89,9 @@ class Ranking(Part):
             first_seen=choices.first_seen,
             setup_at=choices.setup_at,
             purged_at=choices.purged_at,
-            pins=choices.pins,
-            blocks=choices.blocks,
+            pins=chosen.pins,
+            blocks=chosen.blocks,
+            source_of=chosen.source_of,
             hidden=self._views.user_hidden,
             stack_of=self._stack_of,
         )

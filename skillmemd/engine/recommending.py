@@ -39,7 +39,7 @@ class Recommending:
         offered = {skill.ref: skill for skill in self._catalog.current.offered(project)}
         candidates = [(offered[ref], row) for ref, row in rows.items()]
         advice = list(
-            about_each(candidates, project, self._ranking.evidence(), self._missing_from())
+            about_each(candidates, project, self._ranking.evidence(project), self._missing_from())
         )
         uses = latest_uses(totals, rows.keys() & totals.usage.keys(), _RECENT_USES)
         return await run_sync(

@@ -13,9 +13,9 @@ from skillmemd.config import Config
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.catalog_saving import CatalogSaving
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
@@ -48,7 +48,7 @@ class Routing(Part):
     _troubles: Troubles
     _tasks: Tasks
     _config: Configuring
-    _choices: StoredChoices
+    _chosen: ProjectChoices
     _catalog: Cataloguing
     _views: AgentViews
     _ranking: Ranking
@@ -136,7 +136,8 @@ class Routing(Part):
             if skill is None:
                 return False
             return not (
-                to_model and withheld(skill, self._choices.current.blocks, self._views.user_hidden)
+                to_model
+                and withheld(skill, self._chosen.of(project).blocks, self._views.user_hidden)
             )
 
         return test

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import write_atomic
@@ -65,6 +66,7 @@ class SavedBriefings(Part):
     def _replies(self, agent: Agent) -> dict[str, bytes]:
         # The next session may be in another project, which must not hear of this one's skills.
         session = self._placing.sample_session(agent.name, self._projects.current, shared=True)
+        anywhere = replace(session, project=None)
         notice = removal_notice(agent)
         room = agent.context_limit - agent.measure(notice) - 100
         text = self._briefing.for_new_context(agent, session, room).text
@@ -73,7 +75,7 @@ class SavedBriefings(Part):
         for event, kind in agent.events.items():
             name = f"{agent.name}-{event}"
             if kind == "listing":
-                replies[name] = agent.listing_reply(*self._briefing.listing(agent, session))
+                replies[name] = agent.listing_reply(*self._briefing.listing(agent, anywhere))
             elif kind in ("session_start", "subagent_start"):
                 replies[name] = agent.hook_reply(event, text)
                 said = notice if kind == "session_start" else ""

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from skillmemd.atomic import write_atomic
 from skillmemd.core.plan import Outcome
 from skillmemd.durations import parse_duration
-from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.observing import Observing
@@ -44,7 +43,6 @@ class SessionTracking(Part):
     _parts: Parts
     _config: Configuring
     _choices: StoredChoices
-    _catalog: Cataloguing
     _projects: Projects
     _sessions: Sessions
     _observing: Observing
@@ -74,7 +72,7 @@ class SessionTracking(Part):
                     self._sessions.add(session)
             for project in (saved.project, *(s.project for s in self._sessions)):
                 if project:
-                    await self._catalog.include(project)
+                    await self._projects.include(project)
 
     async def poll(self) -> None:
         for session in self._sessions:

@@ -25,7 +25,7 @@ from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
-from skillmemd.handlers.operations import Handlers, NoArguments, operation
+from skillmemd.handlers.operations import Handlers, InFolder, NoArguments, operation
 from skillmemd.inject.launch import launch_for
 from skillmemd.model import utc
 from skillmemd.observe.sessions import Sessions
@@ -63,10 +63,11 @@ class DaemonHandlers(Handlers):
         return {"pid": os.getpid(), "version": __version__}
 
     @operation("status")
-    async def status(self, request: NoArguments) -> dict[str, object]:
+    async def status(self, request: InFolder) -> dict[str, object]:
+        await self._projects.read_shared_file(request.dir)
         listings = await self._sizes.of(self._projects.current, fresh=False)
         return {
-            **await self.ping(request),
+            **await self.ping(NoArguments()),
             **self._switches(),
             "project": self._projects.current.root if self._projects.current else None,
             "skills": len(self._catalog.current.offered(self._projects.current)),
@@ -80,7 +81,7 @@ class DaemonHandlers(Handlers):
             "net": net_of(listings.values()),
             "net_once_adaptive": net_of(listings.values(), once_adaptive=True),
             "problems": list(dict.fromkeys([*self._troubles.messages(), *self._ledger.problems])),
-            "warnings": self._config.warnings + self._clock_warnings(),
+            "warnings": self._parts.warnings() + self._clock_warnings(),
             **self._parts.status(),
         }
 

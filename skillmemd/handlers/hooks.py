@@ -198,7 +198,7 @@ class Hooks:
         if not (event.loading and self._config.adaptive):
             return None
         skill = self._catalog.current.mentioned(event.loading, agent, session.project)
-        return skill if skill and self._briefing.is_blocked(agent, skill) else None
+        return skill if skill and self._briefing.is_blocked(agent, skill, session.project) else None
 
     async def _context(
         self, agent: Agent, event: HookEvent, session: Session, delivery: Delivery

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.routing import Routing
@@ -60,7 +60,7 @@ class RateSkill(Struct, frozen=True):
 @dataclass
 class RoutingHandlers(Handlers):
     _config: Configuring
-    _choices: StoredChoices
+    _chosen: ProjectChoices
     _recorder: Recorder
     _catalog: Cataloguing
     _projects: Projects
@@ -104,7 +104,7 @@ class RoutingHandlers(Handlers):
     async def load_skill(self, request: LoadSkill) -> Loaded:
         project = await self._projects.at(request.dir)
         skill = self._catalog.current.resolve(request.name, project)
-        if reason := withheld(skill, self._choices.current.blocks, self._views.user_hidden):
+        if reason := withheld(skill, self._chosen.of(project).blocks, self._views.user_hidden):
             raise SkillmemError(reason, code="withheld")
         refuse_if_denied(skill, self._config.agents.get(request.agent), project)
         loaded = await anyio.to_thread.run_sync(load, skill, request.file)

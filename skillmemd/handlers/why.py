@@ -13,9 +13,9 @@ from skillmemd.agents.base import Agent
 from skillmemd.doctor.check import Check
 from skillmemd.engine import diagnosis
 from skillmemd.engine.cataloguing import Cataloguing
-from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.journal import Entry, Journal
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.rehearsing import Rehearsing
 from skillmemd.engine.session_tracking import SessionTracking
@@ -63,7 +63,7 @@ class Recall(Struct, frozen=True):
 @dataclass
 class WhyHandlers(Handlers):
     _config: Configuring
-    _choices: StoredChoices
+    _chosen: ProjectChoices
     _catalog: Cataloguing
     _projects: Projects
     _tracking: SessionTracking
@@ -85,7 +85,7 @@ class WhyHandlers(Handlers):
         also = [skill.key] if skill else []
         seen = await self._rehearsing.rehearse(agent, project, request.prompt, also)
         if skill:
-            catalog, blocks = self._catalog.current, self._choices.current.blocks
+            catalog, blocks = self._catalog.current, self._chosen.of(project).blocks
             checks = [Check("found", True, skill.path)]
             checks += diagnosis.checks(seen, skill, catalog, blocks)
         return Answer(

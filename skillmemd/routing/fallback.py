@@ -18,6 +18,7 @@ from skillmemd.routing.serving import Found, Loaded, load, refuse_if_denied, wit
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.reader import UnreadableSkill, read_skill
 from skillmemd.store.choices import load_choices
+from skillmemd.store.shared_choices import Shared, choices_in, read_shared, shared_path
 
 if TYPE_CHECKING:
     from skillmemd.routing.router import Match
@@ -33,9 +34,10 @@ class Fallback:
         self._paths = paths
         self._catalog = Catalog(saved.skills())
         self._hidden = frozenset(saved.hidden)
-        self._blocks = load_choices(paths).blocks
         self._agent = known_agents(Config(), paths.home).get(agent)
-        self._project = detect_project(Path(folder), paths.home) if folder else None
+        self._project = project = detect_project(Path(folder), paths.home) if folder else None
+        shared = read_shared(shared_path(project)) if project else Shared()
+        self._blocks = choices_in(project, load_choices(paths), shared, self._catalog).blocks
 
     def search(self, query: str, limit: int) -> list[Found]:
         from skillmemd.routing.indexer import index_words

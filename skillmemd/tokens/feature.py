@@ -102,5 +102,7 @@ class Feature(Part):
     async def _note(self, session: Session) -> str:
         found = await self._vault.in_project(session.cwd, lambda tokens: recall(tokens, session.id))
         offered = self._catalog.current.offered(session.project) if found.skills else []
-        loadable = {skill.ref for skill in offered if self._ranking.available(skill)}
+        loadable = {
+            skill.ref for skill in offered if self._ranking.available(skill, session.project)
+        }
         return note([name for name in found.skills if name in loadable], found)
