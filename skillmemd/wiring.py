@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from skillmemd.atomic import private_dir
 from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.available import Available
 from skillmemd.engine.briefing import Briefing
 from skillmemd.engine.calls import Calls
 from skillmemd.engine.catalog_saving import CatalogSaving
@@ -140,6 +141,7 @@ class Daemon:
         )
         briefing = Briefing(config, chosen, catalog, views, sets)
         saved_briefings = SavedBriefings(paths, projects, views, placing, briefing)
+        available = Available(paths, tasks, config, catalog, views, tracking, routing)
         suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
@@ -158,7 +160,7 @@ class Daemon:
             paths, now, config, choices, ledger, catalog, projects, calls, transcripts, sets,
             placing, sizes, costs,
         )  # fmt: skip
-        tidy_notices = TidyNotices(catalog, views)
+        tidy_notices = TidyNotices(catalog, views, available)
         recommending = Recommending(config, ledger, catalog, ranking)
         reporting = Reporting(now, config, ledger, catalog, ranking, sizes, costs)
         self.consolidation = consolidation = Consolidation(
@@ -205,7 +207,7 @@ class Daemon:
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, past=past, sizes=sizes)
-        parts.add(tidy_notices=tidy_notices)
+        parts.add(tidy_notices=tidy_notices, available=available)
         parts.add(routing=routing, catalog_copy=catalog_saving, features=features)
 
         # The socket.
@@ -253,19 +255,22 @@ class Daemon:
             ),
             FeedbackHandlers(now, ledger, catalog, projects, feedback, placing),
             HistoryHandlers(paths, now, ledger, catalog, projects, observing, consolidation),
-            InsightHandlers(paths, config, projects, recommending, reporting),
+            InsightHandlers(paths, config, projects, recommending, available, reporting),
             ObservingHandlers(
                 now, config, recorder, catalog, projects, sessions, observing, transcripts, tracking
             ),
             RoutingHandlers(
-                config, chosen, recorder, catalog, projects, sessions, views, feedback, routing
+                config, chosen, recorder, catalog, projects, sessions, views, feedback, routing,
+                available,
             ),
             ScoreHandlers(catalog, projects, ranking, wishing),
             ChoiceHandlers(
                 now, troubles, config, choices, chosen, catalog, projects, views, feedback, placing
             ),
             SkillHandlers(config, catalog, projects),
-            WhyHandlers(config, chosen, catalog, projects, tracking, rehearsing, journal),
+            WhyHandlers(
+                config, chosen, catalog, projects, tracking, available, rehearsing, journal
+            ),
         ]  # fmt: skip
         for_tools = Dispatcher(tasks, config, catalog, features, handlers)
         mcp: McpHandlers = McpHandlers(features, for_tools)

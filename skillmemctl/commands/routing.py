@@ -26,10 +26,19 @@ _PROGRESS_EVERY_S = 0.5
     show_default=True,
     help="Only the best N.",
 )
+@click.option(
+    "--available", is_flag=True, help="Search your marketplaces, and plugins that are off."
+)
 @dir_option
 @json_option
-def search(query: tuple[str, ...], limit: int, folder: str | None, as_json: bool) -> None:
+def search(
+    query: tuple[str, ...], limit: int, available: bool, folder: str | None, as_json: bool
+) -> None:
     """Search all skills, dormant ones too."""
+    if available:
+        rows = call("search", query=typed_text(query), limit=limit, dir=folder, available=True)
+        show(as_json, rows, _print_available)
+        return
     rows = call("search", query=typed_text(query), limit=limit, dir=folder)
     show(as_json, rows, partial(_print_rows, empty="No skill matches. Try other words."))
 
@@ -105,6 +114,28 @@ def _wait_with_progress() -> Any:
             else:
                 bar.update(state["embedded"] - bar.pos)
                 return state
+
+
+def _print_available(rows: list[dict[str, Any]]) -> None:
+    from skillmemctl.render.wrapped import say_wrapped
+
+    plugins: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        plugins.setdefault(row["command"], []).append(row)
+    for number, (command, found) in enumerate(plugins.items()):
+        size = found[0]["characters"]
+        cost = "size unknown" if size is None else f"adds about {size:,} characters a request"
+        if number:
+            say()
+        say_wrapped(f"{found[0]['source']}: {cost}", bold=True)
+        for row in found:
+            say_wrapped(f"{row['name']}: {one_line(row['description'], 140)}", label="  - ")
+        say(f"  {command}")
+    if not rows:
+        say_wrapped(
+            "Nothing matches in the marketplaces that you have added to your agents, or in the "
+            "plugins that are off."
+        )
 
 
 def _print_rows(rows: list[dict[str, Any]], *, empty: str) -> None:

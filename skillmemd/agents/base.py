@@ -80,6 +80,18 @@ class ProjectPlugins(Struct, frozen=True):
     off: frozenset[str] = frozenset()
 
 
+class SparePlugin(Struct, frozen=True):
+    """A plugin that is not in use."""
+
+    switch: str
+    #: The agent's own command that puts it to use.
+    command: tuple[str, ...]
+    #: None if it is not on disk. Its marketplace's `description` is then all that we know.
+    folder: Path | None = None
+    folders: tuple[SkillsDir, ...] = ()
+    description: str = ""
+
+
 class Agent(Place):
     #: What the agent lists of a dormant skill that sits in its own folder.
     dormant_listing: Literal["unchanged", "name", "nothing"] = "unchanged"
@@ -184,6 +196,14 @@ class Agent(Place):
     def project_plugins(self, project: Project) -> ProjectPlugins:
         """Reads the disk, at every hook call."""
         return ProjectPlugins()
+
+    def plugins_off(self, project: Project | None) -> list[SparePlugin]:
+        """Those that are installed, and turned off there. Reads the disk."""
+        return []
+
+    def plugins_on_offer(self, project: Project | None) -> list[SparePlugin]:
+        """Those of the user's marketplaces that are not installed there. Reads the disk."""
+        return []
 
     def instruction_files(self) -> list[Path]:
         """The user's files that it puts into every session. They need not exist."""

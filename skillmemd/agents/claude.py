@@ -16,6 +16,7 @@ from skillmemd.agents.base import (
     OUR_NAME,
     ProjectPlugins,
     SkillsDir,
+    SparePlugin,
     cached_setting,
     setting,
 )
@@ -143,6 +144,12 @@ class Claude(SharedHooksAgent):
 
     def project_plugins(self, project: Project) -> ProjectPlugins:
         return self._plugins.in_project(project)
+
+    def plugins_off(self, project: Project | None) -> list[SparePlugin]:
+        return self._plugins.off(project)
+
+    def plugins_on_offer(self, project: Project | None) -> list[SparePlugin]:
+        return self._plugins.on_offer(project)
 
     def subagent_dirs(self, project: Project | None) -> list[Path]:
         own = [folder / ".claude" for folder in (project.folders if project else ())]

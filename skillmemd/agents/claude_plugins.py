@@ -1,11 +1,12 @@
 """Which plugins Claude Code loads in a folder, and what each of them brings."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from skillmemd.agents.base import ProjectPlugins, SkillsDir, cached_setting
+from skillmemd.agents.base import ProjectPlugins, SkillsDir, SparePlugin, cached_setting
+from skillmemd.agents.marketplaces import CLAUDE_MARKETPLACE, is_switch, listed_in
 from skillmemd.agents.payloads import SKILL_FILE, as_list, as_table, dig, text_at
 from skillmemd.agents.plugin_folders import (
     CLAUDE_MANIFEST,
@@ -51,10 +52,43 @@ class ClaudePlugins:
     def folders(self, project: Project | None) -> dict[str, str]:
         """Where each installed plugin that is on in this project lies."""
         switches = self._switches(project)
+        return self._installs(project, switches.get)
+
+    def off(self, project: Project | None) -> list[SparePlugin]:
+        switches = self._switches(project)
+        return [
+            SparePlugin(
+                name,
+                ("claude", "plugin", "enable", name),
+                Path(folder),
+                tuple(self._dirs_of([(name, folder)])),
+            )
+            for name, folder in self._installs(project, lambda name: not switches.get(name)).items()
+            if is_switch(name)
+        ]
+
+    def on_offer(self, project: Project | None) -> list[SparePlugin]:
+        installed = self._installs(project, bool)
+        known = as_table(cached_setting(self._home / "plugins/known_marketplaces.json"))
+        return [
+            SparePlugin(
+                name,
+                ("claude", "plugin", "install", name),
+                folder,
+                tuple(_brought(folder, name, entry)) if folder else (),
+                text_at(entry, "description"),
+            )
+            for marketplace, record in known.items()
+            if os.path.isabs(root := text_at(record, "installLocation"))
+            for name, folder, entry in listed_in(Path(root), CLAUDE_MARKETPLACE, marketplace)
+            if name not in installed
+        ]
+
+    def _installs(self, project: Project | None, wanted: Callable[[str], object]) -> dict[str, str]:
         installed = cached_setting(self._home / "plugins/installed_plugins.json", "plugins")
         found = {}
         for name, installs in as_table(installed).items():
-            if not switches.get(name):
+            if not wanted(name):
                 continue
             # The first format of that file held one install, the second a list of them.
             usable = [i for i in as_list(installs) or [installs] if _applies(i, project)]
@@ -97,7 +131,7 @@ class ClaudePlugins:
         known = cached_setting(self._home / "plugins/known_marketplaces.json", marketplace)
         if not os.path.isabs(folder := text_at(known, "installLocation")):
             return {}
-        entries = cached_setting(Path(folder, ".claude-plugin/marketplace.json"), "plugins")
+        entries = cached_setting(Path(folder, CLAUDE_MARKETPLACE), "plugins")
         return next((entry for entry in as_list(entries) if dig(entry, "name") == name), {})
 
 

@@ -11,10 +11,12 @@ from skillmemd.agents.base import (
     COMMON_REFUSALS,
     OUR_NAME,
     SkillsDir,
+    SparePlugin,
     cached_setting,
     setting,
 )
 from skillmemd.agents.codex_rollouts import Rollout
+from skillmemd.agents.marketplaces import CLAUDE_MARKETPLACE, listed_in
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
@@ -44,6 +46,7 @@ _REQUIREMENTS = Path("/etc/codex/requirements.toml")
 _MANIFESTS = (".codex-plugin/plugin.json", CLAUDE_MANIFEST)
 #: With its first MCP server, it gains three tools of its own for reading resources.
 _RESOURCE_TOOLS = 1290
+_MARKETPLACES = (".agents/plugins/marketplace.json", CLAUDE_MARKETPLACE)
 
 
 class Codex(SharedHooksAgent):
@@ -89,9 +92,23 @@ class Codex(SharedHooksAgent):
             name, _, marketplace = switch.partition("@")
             folder = _version_in_use(self.home / "plugins/cache" / marketplace / name)
             if folder and dig(table, "enabled") is not False:
-                manifest = manifest_of(folder, _MANIFESTS)
-                paths = declared_paths(folder, manifest.get("skills")) or [folder / "skills"]
-                found += skill_dirs(paths, text_at(manifest, "name") or name, switch, nested=True)
+                found += _brought(folder, switch)
+        return found
+
+    def plugins_on_offer(self, project: Project | None) -> list[SparePlugin]:
+        """With those that are off: it has one command for both."""
+        plugins = as_table(cached_setting(self.settings_file, "plugins"))
+        on = {switch for switch, table in plugins.items() if dig(table, "enabled") is not False}
+        found = []
+        for name, table in as_table(cached_setting(self.settings_file, "marketplaces")).items():
+            local = text_at(table, "source_type") == "local"
+            root = self.home / (text_at(table, "source") if local else f".tmp/marketplaces/{name}")
+            file = next((file for file in _MARKETPLACES if os.path.isfile(root / file)), "")
+            for switch, folder, entry in listed_in(root, file, name) if file else ():
+                if folder and switch not in on:
+                    command = ("codex", "plugin", "add", switch)
+                    dirs, text = tuple(_brought(folder, switch)), text_at(entry, "description")
+                    found.append(SparePlugin(switch, command, folder, dirs, text))
         return found
 
     def folder_plugin_dirs(self) -> list[SkillsDir]:
@@ -239,6 +256,13 @@ class Codex(SharedHooksAgent):
 
 def _searched(path: Path, plugin: str = "") -> SkillsDir:
     return SkillsDir(path, nested=True, inside_skills=True, plugin=plugin)
+
+
+def _brought(folder: Path, switch: str) -> list[SkillsDir]:
+    manifest = manifest_of(folder, _MANIFESTS)
+    paths = declared_paths(folder, manifest.get("skills")) or [folder / "skills"]
+    name = text_at(manifest, "name") or switch.partition("@")[0]
+    return skill_dirs(paths, name, switch, nested=True)
 
 
 def _version_in_use(plugin: Path) -> Path | None:

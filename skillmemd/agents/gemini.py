@@ -19,10 +19,12 @@ from skillmemd.agents.base import (
     OUR_NAME,
     ProjectPlugins,
     SkillsDir,
+    SparePlugin,
     cached_setting,
     saved_text,
     setting,
 )
+from skillmemd.agents.marketplaces import is_switch
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
@@ -113,6 +115,20 @@ class Gemini(SharedHooksAgent):
         here = [found for found in self._extensions() if self._is_on(found, Path(project.start))]
         off = frozenset(found.switch for found in usual if found not in here)
         return ProjectPlugins([found for found in here if found not in usual], off)
+
+    def plugins_off(self, project: Project | None) -> list[SparePlugin]:
+        here = Path(project.start) if project else self.home.parent
+        scope = ("--scope", "workspace") if project else ()
+        return [
+            SparePlugin(
+                one.switch,
+                ("gemini", "extensions", "enable", one.switch, *scope),
+                one.path.parent,
+                (one,),
+            )
+            for one in self._extensions()
+            if not self._is_on(one, here) and is_switch(one.switch)
+        ]
 
     @property
     def _enablement_file(self) -> Path:

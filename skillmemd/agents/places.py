@@ -1,6 +1,7 @@
 """Where an agent lives. One program may have several folders, such as work's and the user's own."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +50,12 @@ class Place:
         if self.config.home:
             return expand(self.config.home, self.user_home)
         return self.user_home / self.folder
+
+    def shell_line(self, command: Sequence[str]) -> str:
+        """One of the program's commands, for this folder of it."""
+        moved = self.config.home and self.home_variable
+        where = f"{moved}={shlex.quote(str(expand(self.config.home, self.user_home)))} "
+        return where * bool(moved) + shlex.join(command)
 
     def path_in(self, variable: str) -> Path | None:
         """What one of `path_variables` held at `setup`."""

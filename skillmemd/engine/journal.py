@@ -56,8 +56,9 @@ class Entry(Struct, kw_only=True):
     #: How many skills the agent's own list had, and how many of them with a description.
     listed: int = 0
     listed_described: int = 0
-    #: The refs that skillmem described, and how many more it only named.
+    #: The working set's members that were described to it, by us or by the agent.
     described: list[str] = []
+    #: How many skills we told it of by name alone.
     named: int = 0
     suggestions: list[Suggestion] = []
     #: By `Skill.key`.
@@ -155,6 +156,10 @@ class Journal(Part):
         entry.listed = len(session.listed)
         entry.listed_described = 0 if session.shortened else len(session.described)
         named = len(session.named)
+        if not session.shortened:
+            members = (self._catalog.current.by_ref(r, session.project) for r in session.members)
+            own = (skill.ref for skill in members if skill and skill.key in session.described)
+            entry.described = list(dict.fromkeys([*entry.described, *own]))
 
         async def count() -> None:
             if await delivery.was_taken():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from skillmemd.agents.base import Agent
 from skillmemd.command_lines import ctl_command
 from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.available import Available
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.part import Part
 from skillmemd.inject.manifest import Tidied
@@ -18,6 +19,7 @@ _PROMPT_READ = 4000
 class TidyNotices(Part):
     _catalog: Cataloguing
     _views: AgentViews
+    _available: Available
 
     def __post_init__(self) -> None:
         #: By agent and session, the targets that its user has been told of.
@@ -47,6 +49,10 @@ class TidyNotices(Part):
         names = names_in(prompt[:_PROMPT_READ])
         bare = {name for name in names if not catalog.named_by([name], project)}
         wanted = [ref for ref in gone if ref in names or ref.rpartition(":")[2] in bare]
+        if not wanted:
+            plugins = {change.target.partition("@")[0] for change in gone.values()}
+            fitting = await self._available.wanted(agent, session, prompt, plugins)
+            wanted = [skill.ref for skill in fitting if skill.ref in gone]
         for ref in wanted[:1]:
             told.add(gone[ref].target)
             session.notify(_notice(ref, gone[ref]))

@@ -13,6 +13,7 @@ from skillmemd.config import Count
 from skillmemd.core.recommend import Recommendation
 from skillmemd.core.replay import Replay, Use, replay
 from skillmemd.core.trace import parse_trace
+from skillmemd.engine.available import Available
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.projects import Projects, absolute_path
 from skillmemd.engine.recommending import Recommending
@@ -40,11 +41,14 @@ class InsightHandlers(Handlers):
     _config: Configuring
     _projects: Projects
     _recommending: Recommending
+    _available: Available
     _reporting: Reporting
 
     @operation("recommend")
     async def recommend(self, request: InFolder) -> list[Recommendation]:
-        return await self._recommending.recommendations(await self._projects.at(request.dir))
+        project = await self._projects.at(request.dir)
+        advice = await self._recommending.recommendations(project)
+        return [*advice, *await self._available.advice(project)]
 
     @operation("replay")
     async def replay_uses(self, request: ReplayRequest) -> Replay:

@@ -9,6 +9,7 @@ import anyio
 from msgspec import Meta, Struct
 
 from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.available import Available, Lacking
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
@@ -29,6 +30,8 @@ class Search(Struct, frozen=True):
     dir: str | None = None
     #: Leave out the skills that a model may not be given.
     for_model: bool = False
+    #: Search the skills that are not installed instead.
+    available: bool = False
 
 
 class Suggest(Struct, frozen=True):
@@ -68,10 +71,14 @@ class RoutingHandlers(Handlers):
     _views: AgentViews
     _feedback: Feedback
     _routing: Routing
+    _available: Available
 
     @operation("search")
-    async def search(self, request: Search) -> list[Found]:
+    async def search(self, request: Search) -> list[Found] | list[Lacking]:
         project = await self._projects.at(request.dir)
+        if request.available:
+            await self._catalog.refresh_if_stale(plugins=True)
+            return await self._available.search(request.query, project, request.limit)
         await self._routing.refresh_catalog()
         ranked = await anyio.to_thread.run_sync((await self._routing.current()).rank, request.query)
         matches = ranked.matches(self._routing.offered(project, to_model=request.for_model))

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from skillmemd.agents.base import Agent
 from skillmemd.doctor.check import Check
 from skillmemd.engine import diagnosis
+from skillmemd.engine.available import Available
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.journal import Entry, Journal
@@ -67,6 +68,7 @@ class WhyHandlers(Handlers):
     _catalog: Cataloguing
     _projects: Projects
     _tracking: SessionTracking
+    _available: Available
     _rehearsing: Rehearsing
     _journal: Journal
 
@@ -137,6 +139,9 @@ class WhyHandlers(Handlers):
         for problem in catalog.problems:
             if name in (os.path.basename(problem.path), problem.path.split("/")[-2:][0]):
                 return problem.message
+        if spare := await self._available.named(name, project):
+            command = spare.agent.shell_line(spare.plugin.command)
+            return f"Its plugin {spare.plugin.switch} is not in use here. Run `{command}`."
         for skill in catalog.skills.values():
             if name in (skill.ref, skill.name):
                 return f"{skill.path} is not on offer in this folder. Try it with --dir."

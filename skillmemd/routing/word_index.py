@@ -50,6 +50,10 @@ class WordIndex:
         self._uncovered = len(places)
 
     @property
+    def segments(self) -> list[Segment]:
+        return [segment for segment, _ in self._segments]
+
+    @property
     def whole(self) -> bool:
         """False if a skill could not be read, or a segment's file has since been damaged."""
         return not self._uncovered and all(segment.intact for segment, _ in self._segments)

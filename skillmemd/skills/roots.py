@@ -33,20 +33,20 @@ def user_roots(paths: Paths, config: Config, agents: Sequence[Agent]) -> list[Ro
     return [
         Root(paths.library, "library"),
         *(Root(paths.config.parent / path, "path") for path in added if path != paths.library),
-        *_roots((agent, folder) for agent in agents for folder in agent.skill_dirs()),
-        *_roots((agent, folder) for agent in agents for folder in agent.command_dirs()),
+        *roots_of((agent, folder) for agent in agents for folder in agent.skill_dirs()),
+        *roots_of((agent, folder) for agent in agents for folder in agent.command_dirs()),
     ]
 
 
 def installed_plugin_roots(agents: Sequence[Agent]) -> list[Root]:
     """Quick at any number of skills, and so fit for noticing a new plugin."""
-    return _roots((agent, folder) for agent in agents for folder in agent.plugin_dirs())
+    return roots_of((agent, folder) for agent in agents for folder in agent.plugin_dirs())
 
 
 def plugin_roots(agents: Sequence[Agent]) -> list[Root]:
     """Of every plugin that is on outside any project."""
     among_skills = ((agent, folder) for agent in agents for folder in agent.folder_plugin_dirs())
-    return [*installed_plugin_roots(agents), *_roots(among_skills)]
+    return [*installed_plugin_roots(agents), *roots_of(among_skills)]
 
 
 def project_roots(project: Project, agents: Sequence[Agent]) -> ProjectRoots:
@@ -59,10 +59,10 @@ def project_roots(project: Project, agents: Sequence[Agent]) -> ProjectRoots:
         label = Path(os.path.basename(project.main_root), folder.relative_to(project.root))
         added += [
             replace(root, origin="project", prefix=f"{label}/", owner=project.id)
-            for root in _roots(own)
+            for root in roots_of(own)
         ]
     plugins = [(agent, agent.project_plugins(project)) for agent in agents]
-    for root in _roots((agent, folder) for agent, here in plugins for folder in here.added):
+    for root in roots_of((agent, folder) for agent, here in plugins for folder in here.added):
         # One that came with the repository is as untrusted as its other skills.
         if root.path.is_relative_to(project.root):
             prefix = f"{os.path.basename(project.main_root)}/{root.prefix}"
@@ -74,7 +74,7 @@ def project_roots(project: Project, agents: Sequence[Agent]) -> ProjectRoots:
     )
 
 
-def _roots(folders: Iterable[tuple[Agent, SkillsDir]]) -> list[Root]:
+def roots_of(folders: Iterable[tuple[Agent, SkillsDir]]) -> list[Root]:
     """One root for each folder, however many agents read it."""
     readers: dict[SkillsDir, dict[str, SkillsDir]] = {}
     for agent, folder in folders:
