@@ -251,6 +251,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     subagents: tuple[Mention, ...] = ()
     #: Whether the agent shows the model what we answer to this call.
     takes_context: bool = False
+    #: Whether a subagent's model made the call, whose history is not the session's.
+    in_subagent: bool = False
     prompt: str = ""
     #: At the end of a turn, the model's last message, where the agent passes it on.
     reply: str = ""

@@ -261,7 +261,7 @@ class Daemon:
             ),
             RoutingHandlers(
                 config, chosen, recorder, catalog, projects, sessions, views, feedback, routing,
-                available,
+                available, suggestions,
             ),
             ScoreHandlers(catalog, projects, ranking, wishing),
             ChoiceHandlers(

@@ -23,6 +23,7 @@ class Kiro(SharedHooksAgent):
     hooks_see_uses = False
     plain_replies = True
     follows_links = False
+    context_after_tools = False
     instructions = ("steering/*.md",)
     project_instructions = ("AGENTS.md", ".kiro/steering/*.md")
 

@@ -52,6 +52,7 @@ class OpenClaw(SharedHooksAgent):
     describes_standby = False
     set_budget = 2400
     plain_replies = True
+    context_after_tools = False
     fixed_openings = ("A new session was started via /new or /reset",)
     events: ClassVar[Mapping[str, HookKind]] = PLUGIN_EVENTS
 

@@ -25,6 +25,8 @@ class SharedHooksAgent(Agent):
     hooks_see_uses = True
     #: Whether it takes the hook's output as context, with no JSON around it.
     plain_replies = False
+    #: Whether its model sees what we answer after a tool has run.
+    context_after_tools = True
     events: ClassVar[Mapping[str, HookKind]] = COMMON_EVENTS
 
     def hook_entry(self, file: Path, launch: Launch, event: str, matcher: str = "") -> Entry:
@@ -54,7 +56,7 @@ class SharedHooksAgent(Agent):
             return None
         took_ms = payload.get("duration_ms")
         uses = self.uses_in(event, payload)
-        after_load = kind == "after_tool" and bool(uses) and not self.plain_replies
+        after_load = kind == "after_tool" and bool(uses) and self.context_after_tools
         return HookEvent(
             agent=self.keeper_of(text_at(payload, "transcript_path")).name,
             kind=kind,
@@ -64,6 +66,7 @@ class SharedHooksAgent(Agent):
             uses=uses,
             subagents=self.subagents_in(event, payload),
             takes_context=kind in ("session_start", "subagent_start", "prompt") or after_load,
+            in_subagent=bool(text_at(payload, "agent_id")),
             prompt=self.prompt_in(payload) if kind == "prompt" else "",
             reply=self.reply_in(payload) if kind == "stop" else "",
             tool=text_at(payload, "tool_name"),

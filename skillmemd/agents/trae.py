@@ -13,6 +13,7 @@ class Trae(SharedHooksAgent):
     folder = ".trae"
     hooks_see_uses = False
     plain_replies = True
+    context_after_tools = False
     project_instructions = ("AGENTS.md", ".trae/rules/*.md")
 
     def project_dirs(self, root: Path) -> list[SkillsDir]:

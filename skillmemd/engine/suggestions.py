@@ -88,8 +88,9 @@ class Suggestions:
         self, agent: Agent, session: Session, loaded: Sequence[Skill], room: int, delivery: Delivery
     ) -> str:
         """The skills that these call for, as far as they are news to the model."""
+        loaded = [skill for skill in loaded if skill.key not in session.loaded]
         session.loaded.update(skill.key for skill in loaded)
-        if not self._config.current.routing.enabled:
+        if not (loaded and self._config.current.routing.enabled):
             return ""
         catalog, project = self._catalog.current, session.project
 
@@ -104,6 +105,16 @@ class Suggestions:
         skills = list(news.values())[:_MOST_LINKS]
         delivery.grounds |= {skill.key: {"reason": "linked"} for skill in skills}
         return self._list(LINKED, agent, session, skills, room, len(skills), delivery)
+
+    async def after_serving(self, session: Session, skill: Skill) -> str:
+        """The same for a skill that our MCP server loaded, which no hook reports."""
+        agent = self._config.agents.get(session.agent)
+        if agent is None or not self._config.enabled:
+            return ""
+        # Unlike a hook, a tool's caller waits for the answer.
+        delivery = Delivery()
+        delivery.settle(taken=True)
+        return await self.after_load(agent, session, [skill], agent.context_limit, delivery)
 
     async def _bodies(
         self, session: Session, chosen: Sequence[Candidate], room: int, delivery: Delivery

@@ -26,7 +26,7 @@ from skillmemd.engine.tidy_notices import TidyNotices
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import BadRequest
 from skillmemd.handlers.features import Features
-from skillmemd.model import HookEvent, Skill
+from skillmemd.model import HookEvent, Mention, Project, Skill
 from skillmemd.observe.sessions import Session, Sessions, calling_agent, identify
 from skillmemd.protocol import PROBE, PROBE_REPLY, decode_payload
 from skillmemd.routing.wording import inert
@@ -223,18 +223,33 @@ class Hooks:
             elif event.kind == "prompt":
                 texts.append(self._briefing.new_members(agent, session, room))
             delivery.described = session.suggested - before.suggested
-            # A prompt that names its skill needs no other.
-            named = (
-                self._catalog.current.mentioned(use, agent, session.project) for use in event.uses
-            )
-            if event.kind == "prompt" and not any(named):
-                room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
-                texts.append(
-                    await self._suggestions.for_prompt(agent, session, event.prompt, room, delivery)
-                )
-                await self._tidy_notices.for_prompt(agent, session, event.prompt)
+            room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
+            texts.append(await self._offer(agent, event, session, room, delivery))
         delivery.if_missed.append(partial(session.take_back, before, session.history()))
         return texts
+
+    async def _offer(
+        self, agent: Agent, event: HookEvent, session: Session, room: int, delivery: Delivery
+    ) -> str:
+        # A prompt that starts a skill needs only those that the skill calls for.
+        if loaded := [skill for skill, _ in self._used(agent, event, session.project)]:
+            reader = session.for_subagent() if event.in_subagent else session
+            return await self._suggestions.after_load(agent, reader, loaded, room, delivery)
+        if event.kind != "prompt":
+            return ""
+        text = await self._suggestions.for_prompt(agent, session, event.prompt, room, delivery)
+        await self._tidy_notices.for_prompt(agent, session, event.prompt)
+        return text
+
+    def _used(
+        self, agent: Agent, event: HookEvent, project: Project | None
+    ) -> list[tuple[Skill, Mention]]:
+        found = {
+            skill.key: (skill, use)
+            for use in event.uses
+            if (skill := self._catalog.current.mentioned(use, agent, project, event.cwd))
+        }
+        return list(found.values())
 
     async def _record_uses(
         self, agent: Agent, event: HookEvent, session: Session, at: float
@@ -244,11 +259,6 @@ class Hooks:
         project = session.project
         with suppress(BadRequest):
             project = project or await self._projects.at(event.cwd)
-        skills = {
-            skill.key: (skill, use.trigger)
-            for use in event.uses
-            if (skill := self._catalog.current.mentioned(use, agent, project, event.cwd))
-        }
         await self._recorder.record(
             [
                 self._recorder.new_event(
@@ -259,9 +269,9 @@ class Hooks:
                     session=event.session,
                     project=project,
                     at=at,
-                    trigger=trigger,
+                    trigger=use.trigger,
                 )
-                for skill, trigger in skills.values()
+                for skill, use in self._used(agent, event, project)
             ]
         )
 

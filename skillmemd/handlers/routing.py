@@ -7,6 +7,7 @@ from typing import Annotated
 
 import anyio
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.available import Available, Lacking
@@ -17,6 +18,7 @@ from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.routing import Routing
+from skillmemd.engine.suggestions import Suggestions
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.operations import Handlers, operation
 from skillmemd.model import UNKNOWN_AGENT, Project, Signal
@@ -72,6 +74,7 @@ class RoutingHandlers(Handlers):
     _feedback: Feedback
     _routing: Routing
     _available: Available
+    _suggestions: Suggestions
 
     @operation("search")
     async def search(self, request: Search) -> list[Found] | list[Lacking]:
@@ -115,19 +118,23 @@ class RoutingHandlers(Handlers):
             raise SkillmemError(reason, code="withheld")
         refuse_if_denied(skill, self._config.agents.get(request.agent), project)
         loaded = await anyio.to_thread.run_sync(load, skill, request.file)
+        session_id = request.session or self._only_session(request.agent, project)
         use = self._recorder.new_event(
             skill,
             "invoke",
             method="mcp",
             agent=request.agent,
-            session=request.session or self._only_session(request.agent, project),
+            session=session_id,
             project=project,
             trigger="model",
         )
         # A full disk shows in `status`, and must not keep the skill from the model.
         with suppress(SkillmemError):
             await self._recorder.record([use])
-        return loaded
+        session = self._sessions.get(request.agent, session_id)
+        if request.file or session is None:
+            return loaded
+        return replace(loaded, calls_for=await self._suggestions.after_serving(session, skill))
 
     @operation("rate_skill")
     async def rate_skill(self, request: RateSkill) -> Signal:

@@ -70,7 +70,7 @@ async def _load(caller: Caller, arguments: dict[str, Any]) -> str:
         names = ", ".join(loaded["files"])
         files = f"Files in {loaded['folder']}, which load_skill gives by `file`: {names}"
         text += f"\n\n{inert(files)}"
-    return text
+    return "\n\n".join(filter(None, (text, loaded["calls_for"])))
 
 
 async def _rate(caller: Caller, arguments: dict[str, Any]) -> str:

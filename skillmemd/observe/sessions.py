@@ -89,6 +89,10 @@ class Session(Struct, kw_only=True):
         self.briefed = self.briefed and before.briefed == after.briefed
         self.prompted = self.prompted and before.prompted == after.prompted
 
+    def for_subagent(self) -> "Session":
+        """A copy whose history holds only the set, and which is not kept."""
+        return replace(self, suggested=set(self.considered), loaded=set(), spent=0)
+
     def without_listing(self) -> "Session":
         """The agent's list is large, and is worked out again."""
         return replace(self, described=frozenset(), listed=frozenset())

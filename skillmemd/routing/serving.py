@@ -43,6 +43,8 @@ class Loaded(Struct, frozen=True):
     text: str
     #: With the body: some of the folder's other files.
     files: list[str] = []
+    #: With the body, in a session that we follow: the offer of the skills that it calls for.
+    calls_for: str = ""
 
 
 def refuse_if_denied(skill: Skill, agent: Agent | None, project: Project | None) -> None:

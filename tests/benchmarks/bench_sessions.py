@@ -10,6 +10,7 @@ import json
 import os
 import random
 import shutil
+import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
@@ -17,28 +18,29 @@ from statistics import mean
 from tests.benchmarks.bench_routing import MODEL
 from tests.benchmarks.measure import Row, scratch_home
 from tests.benchmarks.routing_quality import write_pool
-from tests.benchmarks.session_replay import Replay, offered
-from tests.routing.library import Chat
+from tests.benchmarks.session_replay import Replay, share_vectors
+from tests.routing.library import Chat, offered
 from tests.support.reference import SHARED
 
 SIZES = (100, 300)
 
 
 def run():
-    for size in SIZES:
-        for model in dict.fromkeys((MODEL, "")):
-            yield from measure(size, model)
+    with tempfile.TemporaryDirectory() as vectors:
+        for size in SIZES:
+            for model in dict.fromkeys((MODEL, "")):
+                yield from measure(size, model, vectors)
 
 
-def measure(size, model, firings=None):
+def measure(size, model, vectors, firings=None):
     """Only the smaller library with the model has bounds. `firings` gets every suggestion."""
     counts = Counter()
     for file in sorted((SHARED / "sessions").glob("*.json.gz")):
-        replay = Replay(file, size, model)
+        replay = Replay(file, size, model, vectors)
         counts += replay.counts
         if firings is not None:
             firings += replay.firings
-    first, later = tasks_offered(size, model)
+    first, later = tasks_offered(size, model, vectors)
     label = f"{size} skills, {'with the model' if model else 'words only'}"
     for work, value, bound, unit, at_least in (
         ("fires on ordinary turns", 100 * counts["human fired"] / counts["human"], 8, "%", False),
@@ -52,7 +54,7 @@ def measure(size, model, firings=None):
         yield Row(f"{label}: {work}", value, bound if bounded else None, unit, at_least)
 
 
-def tasks_offered(size, model):
+def tasks_offered(size, model, vectors):
     """The percentage of tasks whose skill the hook offers: as a first prompt, and as a later one.
 
     Each library has the task's skills and random others. A member of the set needs no offer, so
@@ -67,6 +69,7 @@ def tasks_offered(size, model):
         pool, folder = home.root / "pool", home.path / ".claude/skills"
         names = write_pool(SHARED / "routing", pool)
         folder.mkdir(parents=True)
+        share_vectors(home, vectors)
         home.configure({"routing.model": model, "observe.files": False})
         home.setup()
         for wanted, prompts in tasks.items():
@@ -94,8 +97,10 @@ def main():
     parser.add_argument("--model", default=MODEL, help='a model\'s folder, or "" for words only')
     parser.add_argument("--firings", type=Path, help="write every suggestion and its prompt here")
     given, firings = parser.parse_args(), []
-    for row in measure(given.size, given.model and os.path.abspath(given.model), firings):
-        print(f"{row.value:8.1f} {row.unit:<2}{row.work}{'' if row.met else '  MISSED'}")
+    model = given.model and os.path.abspath(given.model)
+    with tempfile.TemporaryDirectory() as vectors:
+        for row in measure(given.size, model, vectors, firings):
+            print(f"{row.value:8.1f} {row.unit:<2}{row.work}{'' if row.met else '  MISSED'}")
     if given.firings:
         given.firings.write_text("".join(json.dumps(firing) + "\n" for firing in firings))
 

@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from skillmemd.routing.wording import LINKED, SUGGESTED
+from skillmemd.routing.vectors import FOLDER
 from tests.benchmarks.measure import scratch_home
-from tests.routing.library import Chat
+from tests.routing.library import Chat, offered
 from tests.support.reference import skill_pool
 
 _RESUMED_AFTER_S = 2 * 3600
@@ -35,10 +35,10 @@ class History:
     last_turn: float = 0.0
 
 
-def offered(reply):
-    """The skills that a hook's reply suggests. A description of the set's members is not one."""
-    parts = [part for part in reply.split("\n\n") if part.startswith((SUGGESTED, LINKED))]
-    return re.findall(r"(?m)^- (\S+?):?(?: |$)", "\n".join(parts))
+def share_vectors(home, folder):
+    """Most skills are in every library, and embedding them again would take most of the time."""
+    home.paths.cache.mkdir(parents=True, exist_ok=True)
+    (home.paths.cache / FOLDER).symlink_to(folder)
 
 
 def install(home, project, library, size):
@@ -79,12 +79,13 @@ def install(home, project, library, size):
 class Replay:
     """One repository's sessions. `counts` holds the totals, and `firings` each suggestion."""
 
-    def __init__(self, file, size, model):
+    def __init__(self, file, size, model, vectors):
         self.counts, self.firings = Counter(), []
         source = json.loads(gzip.decompress(file.read_bytes()))
         with scratch_home() as self._home:
             self._project = self._home.add_project("project")
             self._called = install(self._home, self._project, source["library"], size)
+            share_vectors(self._home, vectors)
             self._start(model)
             turns = defaultdict(list)
             for session in source["sessions"]:

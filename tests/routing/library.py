@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 
 import pytest
+
+from skillmemd.routing.wording import LINKED, SUGGESTED
 
 SKILLS = {
     "pdf-forms": "Fill in PDF forms, merge PDF files and extract their tables.",
@@ -35,6 +38,12 @@ def stock(home, into=None):
 
 def refs(rows):
     return [row["skill_ref"] for row in rows]
+
+
+def offered(reply):
+    """The skills that a hook's reply suggests. A description of the set's members is not one."""
+    parts = [part for part in reply.split("\n\n") if part.startswith((SUGGESTED, LINKED))]
+    return re.findall(r"(?m)^- (\S+?):?(?: |$)", "\n".join(parts))
 
 
 def real_model():

@@ -80,7 +80,8 @@ export const Skillmem = async ({ directory: cwd }) => {
       if (!CAPTURE && !matters) return;
       const tool_response = CAPTURE ? (result?.output ?? result?.content) : "";
       const call = { tool_name: tool, tool_input: args, tool_response };
-      await callHook("after_tool", { session_id: sessionID, cwd, ...call });
+      const linked = await callHook("after_tool", { session_id: sessionID, cwd, ...call });
+      if (linked && typeof result?.output === "string") result.output += `\n\n${linked}`;
     },
     event: async ({ event: { type, properties } }) => {
       const session_id = properties?.sessionID;
