@@ -161,7 +161,7 @@ class Daemon:
             placing, sizes, costs,
         )  # fmt: skip
         tidy_notices = TidyNotices(catalog, views, available)
-        recommending = Recommending(config, ledger, catalog, ranking)
+        recommending = Recommending(config, ledger, catalog, ranking, sizes, tidying)
         reporting = Reporting(now, config, ledger, catalog, ranking, sizes, costs)
         self.consolidation = consolidation = Consolidation(
             paths, now, troubles, tasks, config, choices, ledger, projects, feedback, ranking,

@@ -1,6 +1,9 @@
 """Advice, and figures by which to judge skillmem."""
 
 import os
+from collections import defaultdict
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +14,11 @@ from skillmemctl.commands.common import absolute, dir_option, json_option, show
 from skillmemctl.render.cost import net_line, source_name
 from skillmemctl.render.table import print_table, say
 from skillmemctl.render.wrapped import say_wrapped
+from skillmemd.report.labels import source_label
 from skillmemd.report.page import POLICIES, write_page
+from skillmemd.text import plain
 
-_NAMED, _NAMED_SOURCES = 5, 3
+_NAMED, _NAMED_SOURCES, _NAMED_REASONS = 5, 3, 10
 
 
 @click.command()
@@ -53,11 +58,25 @@ def report(html: str | None, folder: str | None, as_json: bool) -> None:
 
 
 def _print_advice(advice: list[dict[str, Any]]) -> None:
-    print_table(
-        ("KIND", "SKILL", "REASON", "COMMAND"),
-        [(item["kind"], item["skill"], item["reason"], item["command"]) for item in advice],
-        empty="Nothing to recommend.",
-    )
+    if not advice:
+        say("Nothing to recommend.")
+    groups = groupby(advice, key=itemgetter("group", "command", "saves"))
+    for number, ((group, command, characters), rows) in enumerate(groups):
+        by_reason = defaultdict(list)
+        for row in rows:
+            by_reason[row["kind"], row["reason"]].append(row["skill"])
+        gain = f": saves about {characters:,} characters a request" * (characters > 0)
+        if number:
+            say()
+        say_wrapped(source_label({"kind": group, "source": group}) + gain, bold=True)
+        for (kind, reason), skills in list(by_reason.items())[:_NAMED_REASONS]:
+            more = len(skills) - _NAMED_SOURCES
+            names = ", ".join(skills[:_NAMED_SOURCES]) + f" and {more:,} more" * (more > 0)
+            say_wrapped(f"{names}: {reason}", label=f"  {kind:<10}")
+        if rest := sum(map(len, list(by_reason.values())[_NAMED_REASONS:])):
+            say(f"  and {rest:,} more; --json lists them")
+        # On one line, however long, so that it can be copied.
+        say(f"  {plain(command)}")
 
 
 def _print_replay(result: dict[str, Any]) -> None:

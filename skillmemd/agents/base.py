@@ -322,6 +322,10 @@ class Agent(Place):
         """The entries that keep the model from loading these skills."""
         return self.hide(blocked)
 
+    def lists_blocked(self, skill: Skill) -> bool:
+        """Whether the skill stays in its list once it is blocked."""
+        return self.dormant_listing == "unchanged" and not self.block([skill])
+
     def switches_like_ours(self) -> list[Entry]:
         """Those now set that some release of skillmem could have written. Reads the disk."""
         return list(self.turned_off().values()) if self.dormant_listing == "nothing" else []

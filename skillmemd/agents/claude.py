@@ -235,6 +235,9 @@ class Claude(SharedHooksAgent):
             if not skill.plugin or _PLAIN_NAME.fullmatch(name)
         ]
 
+    def lists_blocked(self, skill: Skill) -> bool:
+        return bool(skill.plugin)
+
     def switch_files(self) -> list[Path]:
         return [self.settings_file]
 

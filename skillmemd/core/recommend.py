@@ -37,6 +37,13 @@ class Recommendation(Struct, frozen=True):
     reason: str
     score: float
     command: str
+    #: The command's verb, and the refs that this piece of advice is about.
+    verb: str = ""
+    names: tuple[str, ...] = ()
+    #: A plugin's name, else `user`, `project` or `library`. A group's rows share one command.
+    group: str = ""
+    #: The characters that the command takes off a request.
+    saves: int = 0
 
 
 def about_each(
@@ -98,15 +105,17 @@ def used_together(uses: Sequence[Use], rows: Mapping[str, Row]) -> Iterator[Reco
             yield _recommendation("together", rows[first], reason, "pin", second)
 
 
-def shortlist(advice: Sequence[Recommendation]) -> list[Recommendation]:
+def shortlist(
+    advice: Sequence[Recommendation], per_kind: int = MAX_PER_KIND
+) -> list[Recommendation]:
     """By kind, the strongest cases first. Advice to remove a skill silences the rest about it."""
     removals = {item.skill: item for item in reversed(advice) if item.kind == "remove"}
-    others = [item for item in advice if item.skill not in removals]
+    others = [item for item in advice if removals.keys().isdisjoint((item.skill, *item.names))]
     chosen = []
     for kind in get_args(Kind):
         items = [item for item in (*others, *removals.values()) if item.kind == kind]
         items.sort(key=lambda item: item.score, reverse=kind not in ("remove", "archive"))
-        chosen += items[:MAX_PER_KIND]
+        chosen += items[:per_kind]
     return chosen
 
 
@@ -158,9 +167,9 @@ def _fits(skill: Skill, row: Row, project: Project, evidence: Evidence) -> bool:
 
 
 def _recommendation(kind: Kind, row: Row, reason: str, verb: str, *others: str) -> Recommendation:
-    skills = () if verb == "inject" else (row.skill_ref, *others)
-    command = ctl_command(verb, *skills)
-    return Recommendation(kind, row.skill_ref, reason, row.activation_level, command)
+    names = (row.skill_ref, *others)
+    command = ctl_command(verb, *(() if verb == "inject" else names))
+    return Recommendation(kind, row.skill_ref, reason, row.activation_level, command, verb, names)
 
 
 def _words(text: str) -> set[str]:

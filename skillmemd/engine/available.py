@@ -53,8 +53,8 @@ class Lacking(Struct, frozen=True):
 class Obtainable(Recommendation, frozen=True):
     """A row of `recommend`. A model may run that, so it holds none of the skill's text."""
 
-    source: str
-    characters: int | None
+    source: str = ""
+    characters: int | None = None
 
 
 @dataclass
@@ -213,6 +213,7 @@ def _obtainable(row: Lacking, subject: str) -> Obtainable:
         reason=f"you lack it, and it fits {subject}; from {row.source}, {size}",
         score=row.score,
         command=row.command,
+        group=row.source,
         source=row.source,
         characters=row.characters,
     )

@@ -131,7 +131,7 @@ class Costs:
         brought = await self.brought(project, listings)
         skills: dict[tuple[Kind, str], list[Skill]] = defaultdict(list)
         for skill in self._catalog.current.offered(project):
-            skills[_source_of(skill)].append(skill)
+            skills[source_of(skill)].append(skill)
         found: dict[tuple[Kind, str], Source] = {}
         for listing in sorted(listings.values(), key=lambda one: -one.past.sessions):
             agent, own = listing.agent, brought[listing.agent.name]
@@ -218,7 +218,7 @@ def _agent_cost(listing: Listing) -> AgentCost:
     )
 
 
-def _source_of(skill: Skill) -> tuple[Kind, str]:
+def source_of(skill: Skill) -> tuple[Kind, str]:
     if skill.plugin:
         return "plugin", skill.plugin
     kind: Kind = "library" if in_library(skill) else "project" if skill.owner else "user"

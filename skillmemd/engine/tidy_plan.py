@@ -20,7 +20,7 @@ from skillmemd.inject.tidying import trashing
 from skillmemd.model import Project, Skill
 from skillmemd.skills.callers import Mentions, mentions_in, mentions_in_file
 from skillmemd.skills.catalog import Catalog
-from skillmemd.skills.instructions import instruction_texts, preloads_of
+from skillmemd.skills.instructions import instruction_texts, preloads_of, project_preloads
 from skillmemd.skills.references import names_in
 
 UNUSED_FOR = 30 * DAY
@@ -111,6 +111,14 @@ class Planner:
         """Plugins, subagents and bundled skills. Those that `--yes` takes come first."""
         steps = [step for agent in self._brought for step in self._steps_in(agent)]
         return sorted(steps, key=lambda step: not step.proposal.automatic)
+
+    def called_for(self) -> set[str]:
+        """The keys of the skills that something needs, even a subagent that is never called."""
+        catalog, keys = self._catalog, set(self._needs.skills)
+        for agent, own in self._brought.items():
+            for one in (s for s in own.subagents if (agent, s.switch) in self._going):
+                keys.update(s.key for s in catalog.named_by(preloads_of(one.path), self._project))
+        return keys
 
     def trash(self, folder: Path) -> list[Step]:
         """The user's own skills that are unused, or that another skill doubles."""
@@ -289,6 +297,9 @@ class Planner:
         }
         for text, place in texts.items():
             note(catalog.named_by(names_in(text), place), mentions_in(text, names))
+        for place in filter(None, self._projects):
+            for listing in self._listings.values():
+                note(catalog.named_by(project_preloads(listing.agent, place), place), Mentions())
         for agent, own in self._brought.items():
             for one in (s for s in own.subagents if (agent, s.switch) not in self._going):
                 used = self._called_at(agent, one)

@@ -1,4 +1,4 @@
-"""Planning, making and taking back the changes of `tidy`. Only a command leads here."""
+"""Planning, making and taking back the changes of `tidy`. Only a command makes one."""
 
 import math
 import os
@@ -58,17 +58,27 @@ class Tidying:
         """`seen_from` is a folder whose project's instructions count, with the recent ones'."""
         await self._catalog.refresh_if_stale(plugins=True)
         await self._transcripts.catch_up()
-        listings = await self._sizes.of(project)
-        projects = [project] if project else await self._recent_projects(listings, seen_from)
-        brought = await self._costs.brought(project, listings)
-        evidence, catalog = self._evidence(project, listings), self._catalog.current
+        planning = await self._planning(project, await self._sizes.of(project), seen_from)
 
         def work() -> list[Step]:
-            planner = Planner(catalog, project, projects, listings, brought, evidence)
+            planner = planning()
             steps = planner.trash(self._paths.data / "trash/tidy") if trash else planner.settings()
             if project:
                 _stay_inside(project, steps)
             return steps
+
+        return await run_sync(work)
+
+    async def survey(self, seen_from: Project | None) -> tuple[dict[str, int], set[str]]:
+        """What each plugin that `--yes` would turn off saves, and the keys of needed skills."""
+        listings = await self._sizes.of(None, fresh=False)
+        planning = await self._planning(None, listings, seen_from.start if seen_from else "")
+
+        def work() -> tuple[dict[str, int], set[str]]:
+            planner = planning()
+            steps = (step.proposal for step in planner.settings())
+            going = (one for one in steps if one.action == "turn-off" and one.automatic)
+            return {one.target: one.characters for one in going}, planner.called_for()
 
         return await run_sync(work)
 
@@ -94,6 +104,15 @@ class Tidying:
             await self._placing.apply("command")
         outcome.settled()
         return changes
+
+    async def _planning(
+        self, project: Project | None, listings: Mapping[str, Listing], seen_from: str
+    ) -> Callable[[], Planner]:
+        """A planner reads files, so it is to be made on another thread."""
+        projects = [project] if project else await self._recent_projects(listings, seen_from)
+        brought = await self._costs.brought(project, listings)
+        evidence, catalog = self._evidence(project, listings), self._catalog.current
+        return partial(Planner, catalog, project, projects, listings, brought, evidence)
 
     async def _recent_projects(
         self, listings: Mapping[str, Listing], seen_from: str

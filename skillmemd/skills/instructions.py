@@ -42,7 +42,7 @@ def called_for(
     """
     reasons: dict[str, str] = {}
     for agent in agents:
-        for reason, names in (*_named(agent, project), *_preloaded(agent, project)):
+        for reason, names in (*_named(agent, project), *_preloaded(agent.subagent_dirs(project))):
             for skill in catalog.named_by(names, project):
                 reasons.setdefault(skill.key, reason)
     return reasons
@@ -79,8 +79,14 @@ def _in_force(agent: Agent, project: Project | None) -> Iterator[tuple[Path, str
         files = imported[: MAX_FILES * MAX_IMPORT_DEPTH]
 
 
-def _preloaded(agent: Agent, project: Project | None) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for folder in agent.subagent_dirs(project):
+def project_preloads(agent: Agent, project: Project) -> list[str]:
+    """The names that the subagents which exist only in this project preload."""
+    folders = set(agent.subagent_dirs(project)).difference(agent.subagent_dirs(None))
+    return [name for _, names in _preloaded(sorted(folders)) for name in names]
+
+
+def _preloaded(folders: Iterable[Path]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for folder in folders:
         for file in sorted(islice(folder.rglob("*.md"), MAX_FILES)):
             name, skills = _subagent(str(file))
             if skills:

@@ -170,9 +170,9 @@ def test_each_recommendation_comes_with_a_command_that_works(home):
     }
     assert "missing from gemini" in found["install", "solo"]["reason"]
     assert found["archive", "stale"]["reason"] == "unused for 45 days"
-    assert "skillmemctl pin build plan" in home.ctl("recommend", cwd=site).stdout
-    for item in advice:
-        home.ctl(*item["command"].split()[1:])
+    assert "skillmemctl pin build plan rising" in home.ctl("recommend", cwd=site).stdout
+    for command in dict.fromkeys(item["command"] for item in advice):
+        home.ctl(*command.split()[1:])
     assert {(i["kind"], i["skill"]) for i in home.json("recommend", cwd=site)}.isdisjoint(found)
     assert len(home.call("skills")) == 11
 

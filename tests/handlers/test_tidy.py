@@ -159,6 +159,10 @@ def preloaded(home, shop):
     add_subagent(home.path / ".claude", "mine", extra="skills: [idle:idle-skill-1]\n")
 
 
+def preloaded_in_a_project(home, shop):
+    add_subagent(shop / ".claude", "ours", extra="skills: [idle:idle-skill-1]\n")
+
+
 def needed_by_a_plugin(home, shop):
     manifest = home.path / ".claude/plugins/cache/market/busy/.claude-plugin/plugin.json"
     manifest.parent.mkdir()
@@ -174,6 +178,7 @@ def needed_by_a_plugin(home, shop):
         in_a_projects_instructions,
         in_a_used_skill_by_way_of_another,
         preloaded,
+        preloaded_in_a_project,
         needed_by_a_plugin,
     ],
 )

@@ -1,15 +1,13 @@
-"""A made-up user. `python -m tests.support.sample_history` redraws docs/report.png from it."""
+"""A made-up user."""
 
 import random
 import shutil
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 from skillmemd.model import Project
 from tests.support.evidence import used, write_history
-from tests.support.home import Home
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -60,16 +58,3 @@ def chromium(page, profile, *options):
     return subprocess.run(
         command, env=environment, capture_output=True, text=True, check=True
     ).stdout
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as root:
-        sample = Home(root)
-        try:
-            populate(sample)
-            sample.ctl("report", "--html", "report.html")
-        finally:
-            sample.close()
-        picture = Path(__file__).parents[2] / "docs/report.png"
-        options = (f"--screenshot={picture}", "--window-size=1000,824", "--hide-scrollbars")
-        chromium(sample.path / "report.html", Path(root, "browser"), *options)
