@@ -90,12 +90,12 @@ class AgentConfig(Struct, frozen=True):
     skills_dirs: Folders = ()
     #: The value that the agent's own home variable had at `setup`; a service does not inherit it.
     home: Folder = ""
-    #: The same for its other variables.
-    variables: Variables = {}
     #: Whether the user let us pre-approve `search_skills` and `load_skill`.
     approve_mcp: bool = False
     #: The same for the tools of project memory.
     approve_memory: bool = False
+    #: As `home`, for the agent's other variables.
+    variables: Variables = {}
 
 
 class Config(Struct, frozen=True):

@@ -46,14 +46,14 @@ class Usage(Struct):
     project_types: dict[str, int] = {}
     completes: int = 0
     errors: int = 0
-    #: When the user last typed it as a command.
-    typed_at: float = 0.0
     lanes: dict[int, Lane] = {}
     tallies: list[Tally] = []
     suggestions: Timeline = field(default_factory=Timeline)
     #: These two take a pass over the skill's history, so they are remembered until it changes.
     known_session_count: int | None = None
     known_taken: int | None = None
+    #: When the user last typed it as a command.
+    typed_at: float = 0.0
 
     @property
     def first_use(self) -> float | None:
