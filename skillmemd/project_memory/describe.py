@@ -32,6 +32,8 @@ DOCUMENTS = ("md", "mdx", "markdown", "rst")
 _LENGTH = 160
 _SHOWN = 5
 _REST_SHOWN = 20
+#: A folder with no code in it is part of the layout only if it holds this much.
+_DATA_FILES = 10
 _FRONTS = ("__init__.py", "doc.go", "mod.rs", "lib.rs", "src/lib.rs", "package-info.java")
 _INTERPRETERS = {
     "py": "python",
@@ -45,12 +47,12 @@ _INTERPRETERS = {
 _MUTE = re.compile(
     r"((un)?licen[sc]e|copying|notice|change(s|log)|history|news|authors|contributing"
     r"|security|code.of.conduct|releas\w+)([.-]\w+)*"
-    r"|(mvnw|gradlew)(\.\w+)?|.*\.min\.\w+|.*\.txt|\..*"
+    r"|readme[._-][\w.-]+|(mvnw|gradlew)(\.\w+)?|.*\.min\.\w+|.*\.txt|\..*"
 )
 _MEDIA = ("png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "ttf", "eot", "woff", "woff2", "css")
 _ONLY_A_PARENT = re.compile(r"^(the )?(parent|root|aggregator)\b|\b(parent|root)( \w+)?\.?$", re.I)
 _GOES_WITHOUT_SAYING = re.compile(r"\..*|(index|mod|setup)\.\w+|.*\.d\.ts")
-_TEST = re.compile(r"(^|/)(_*tests?_*/|test_)|[._](test|spec)\.\w+$")
+_CARGO_BINARY = re.compile(r"(.*/|)src/bin/([^/]+?)(?:/main)?\.rs")
 #: A shell script of such a name is read by others, and not run.
 _LIBRARY = re.compile(r"(^|/)(utils?|common|lib|functions|helpers?|env)\.(ba)?sh$")
 
@@ -83,14 +85,16 @@ class Describer(Sources):
         inside = self.under(path)
         is_hidden = path.startswith(".") and path.count("/") == 1
         is_media = 2 * sum(_suffix(file) in _MEDIA for file in inside) > len(inside)
-        has_code = any(map(headers.is_code, inside))
-        return is_hidden or importance(path) == 3 or (not has_code and (is_media or not inside[1:]))
+        if is_hidden or importance(path):
+            return is_hidden or not self.purpose(path)
+        has_code = sum(map(headers.is_main_code, inside)) > 1
+        return not has_code and (is_media or len(inside) < _DATA_FILES)
 
     def _other_code(self, folder: str, entries: Collection[str]) -> str:
         own = tuple(e for e in entries if e.endswith("/") and len(e) > len(folder))
         own += tuple(p for e in entries if len(p := parent_of(e)) > len(folder))
         rest = (f for f in self.under(folder) if f not in entries and not f.startswith(own))
-        names = _children(folder, filter(headers.is_code, rest))
+        names = _children(folder, filter(headers.is_main_code, rest))
         names = [n for n in names if not _GOES_WITHOUT_SAYING.fullmatch(n) and importance(n) < 3]
         return f"Other code: {listed(names, _REST_SHOWN)}." if names else ""
 
@@ -137,18 +141,20 @@ class Describer(Sources):
         said = headers.summary(text[:HEAD_BYTES], suffix)
         if said and headers.only_repeats(said, path):
             said = ""
-        if not said and not _TEST.search(path):
+        if not said and not headers.is_test(path):
             said = headers.definitions(text, leaf.partition(".")[0], suffix)
         usage = self.usage(path)
-        if not said and usage.endswith(path) and not re.search(r"(^|/)(scripts|bin)/", path):
+        if not said and usage.endswith(path) and not path.startswith(f"{NAME}/"):
             return "", ""
         return said, usage and f"`{usage}`"
 
     def _manifest_line(self, path: str, leaf: str) -> tuple[str, str]:
-        name, commands = self.manifest(path).name, commands_in(self, parent_of(path))
-        is_news = name and leaf in MARKERS and name != (self.root / path).parent.name
-        said = f"Defines the {MARKERS[leaf]} package `{name}`." if is_news else ""
-        return said, ", ".join(f"`{each.line}`" for each in commands if each.source == path)
+        if leaf not in MARKERS:
+            commands = commands_in(self, parent_of(path))
+            return "", ", ".join(f"`{each.line}`" for each in commands if each.source == path)
+        manifest = self.manifest(path)
+        is_news = not manifest.members and manifest.name not in ("", (self.root / path).parent.name)
+        return f"Defines the {MARKERS[leaf]} package `{manifest.name}`." if is_news else "", ""
 
     def usage(self, path: str) -> str:
         """The command that runs a file; empty if it is no program."""
@@ -158,6 +164,9 @@ class Describer(Sources):
             for manifest in self.manifests_in(folder):
                 if command := manifest.programs.get(path[len(folder) :]):
                     return f"cargo run --bin {command}" if suffix == "rs" else command
+        if binary := _CARGO_BINARY.fullmatch(path):
+            is_crate = f"{binary[1]}Cargo.toml" in self.files
+            return f"cargo run --bin {shlex.quote(binary[2])}" if is_crate else ""
         quoted = shlex.quote(path)
         if _LIBRARY.search(path):
             return ""
@@ -197,8 +206,12 @@ def _document_line(path: str, text: str, project: str) -> str:
 
 
 def _census(folder: str, paths: list[str]) -> str:
+    """Of its code if it is mainly that, since tests and dot files would crowd out the names."""
+    code = list(filter(headers.is_main_code, paths))
+    is_sifted = len(code) < len(paths) < 3 * len(code)
+    paths = code if is_sifted else paths
     suffixes = Counter(_suffix(path) for path in paths)
-    text = counted(len(paths), "file")
+    text = counted(len(paths), "source file" if is_sifted else "file")
     for suffix, count in suffixes.most_common(1):
         if suffix and count * 2 > len(paths):
             text += f", {'all' if count == len(paths) else 'mostly'} .{suffix}" * (len(paths) > 1)

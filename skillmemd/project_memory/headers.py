@@ -30,6 +30,11 @@ _CREDIT = re.compile(
     r"|\bthanks to|^(\w+ ){0,2}by (?-i:[A-Z])|^created on",
     re.IGNORECASE,
 )
+#: A word to the next maintainer is not what the file does either.
+_ASIDE = re.compile(
+    r"(please|we|i|you|do not|don't|make sure|remember to|keep this|beware|caution|hack|xxx)[ ':]",
+    re.IGNORECASE,
+)
 #: A comment that stands right above any other code is about that code.
 _FILE_LEVEL = re.compile(
     r"(package|import|from|use|set|module|namespace|require|#)\b|#|.*require\("
@@ -56,10 +61,23 @@ _DEFINITION = re.compile(
     r" ?(?!(?:main|init|extends|default|self)\b)([A-Za-z]\w+(?:-\w+)*)",
     re.MULTILINE,
 )
+_TEST = re.compile(r"(^|/)(_*tests?_*/|test[_-])|[._](test|spec)\.\w+$")
 _JAVADOC_TAG = re.compile(r"\{@\w+ +([^\s{}]+) ?([^{}]*)\}")
 _TYPE = re.compile(r"\b(class|struct|trait|interface|enum|type|default)\b")
-_EMPTY_WORDS = {"a", "an", "the", "this", "class", "module", "object", "file", "for", "of"}
-_SUMMARY_LENGTH = 160
+_METHOD = re.compile(
+    r"^(?:(?: {1,4}|\t)(?:(?:async )?def |pub (?:async )?fn "
+    r"|public (?:[\w<>\[\],.?]+ ){1,8}(?=[a-z]))"
+    r"|func \([^()]*\) )(?!(?:[gs]et|is)[A-Z]|(?:new|main|toString|equals|hashCode)\b)"
+    r"([A-Za-z]\w+)[(<]",
+    re.MULTILINE,
+)
+_EMPTY = re.compile(
+    r"\b(an?|the|this|is|for|of|class|module|object|file|struct|type|interface|implementation"
+    r"|(represent|implement|provide|contain|define)s)\b"
+)
+_SUMMARY_LENGTH = 240
+#: With fewer words before its colon, a sentence has left everything to the list that follows.
+_LEAD_IN_WORDS = 8
 _NAMES_SHOWN = 4
 
 
@@ -70,6 +88,14 @@ def is_code(path: str) -> bool:
     return (
         bool(stem and suffix) and is_source(suffix) and leaf[0] not in "._" and ".min." not in leaf
     )
+
+
+def is_main_code(path: str) -> bool:
+    return is_code(path) and not is_test(path)
+
+
+def is_test(path: str) -> bool:
+    return _TEST.search(path) is not None
 
 
 def is_source(suffix: str) -> bool:
@@ -93,11 +119,12 @@ def definitions(text: str, stem: str, suffix: str) -> str:
         return (
             name != wanted,
             not (public or match[1] in exported),
+            not re.search(r"\b(class|struct|trait|default)\b", match[0]),
             not _TYPE.search(match[0]),
             not akin,
         )
 
-    found = list(_DEFINITION.finditer(text))
+    found = [m for m in _DEFINITION.finditer(text) if not (m[1].isupper() and "const " in m[0])]
     found = [match for match in found if match[0].startswith("export ")] or found
     matches = sorted((m for m in found if suffix != "rs" or m[0].startswith("pub")), key=rank)
     names = list(dict.fromkeys(match[1] for match in matches))
@@ -109,17 +136,15 @@ def definitions(text: str, stem: str, suffix: str) -> str:
     speaks = (
         (is_namesake or is_type) if not names[1:] else is_namesake and (is_type or suffix != "rs")
     )
-    if speaks and (said := _first_sentence(_comment_of(text, matches[0], suffix))):
-        if only_repeats(said, f"{names[0]} {stem}"):
-            return ""
+    said = _first_sentence(_comment_of(text, matches[0], suffix)) if speaks else ""
+    if not only_repeats(said, f"{names[0]} {stem}"):
         lead = said if is_namesake or said.startswith(f"{names[0]} ") else f"`{names[0]}`: {said}"
         return f"{lead} Also {listed_as_code(names[1:], _NAMES_SHOWN)}." if names[1:] else lead
+    if names[1:] or wanted.removesuffix("s") not in names[0].casefold().replace("_", ""):
+        return f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
     # A file that defines only what it is named after has said that already.
-    return (
-        ""
-        if wanted.removesuffix("s") in names[0].casefold().replace("_", "") and not names[1:]
-        else f"Defines {listed_as_code(names, _NAMES_SHOWN)}."
-    )
+    methods = list(dict.fromkeys(_METHOD.findall(text)))
+    return f"Has the methods {listed_as_code(methods, _NAMES_SHOWN)}." if methods[1:] else ""
 
 
 def _first_sentence(paragraphs: list[str]) -> str:
@@ -128,8 +153,11 @@ def _first_sentence(paragraphs: list[str]) -> str:
         words = plain_text(re.split(r"(?i) usage:", re.sub(r"^@\w+ ", "", paragraph))[0])
         is_prose = len(words.split()) > 1 and sum(map(str.isalpha, words)) > len(words) * 0.6
         if is_prose and not _LEGAL.search(words) and not _NO_SENTENCE.match(words):
-            is_credit = _CREDIT.search(sentences(words, 1, 1000))
-            return "" if is_credit else ended(sentences(words, 1, _SUMMARY_LENGTH))
+            first = sentences(words, 1, 1000)
+            is_lead_in = first.endswith(":") and len(first.split()) < _LEAD_IN_WORDS
+            if is_lead_in or len(first) > _SUMMARY_LENGTH:
+                return ""
+            return "" if _CREDIT.search(first) or _ASIDE.match(first) else ended(first.rstrip(":"))
     return ""
 
 
@@ -166,7 +194,7 @@ def _comment_of(text: str, definition: re.Match[str], suffix: str) -> list[str]:
 def only_repeats(said: str, name: str) -> bool:
     """Whether a comment is just the name in words, as "Menu helpers." is for `MenuHelper`."""
     squashed = re.sub(r"[_-]", "", name.casefold())
-    words = set(re.findall(r"\w+", said.casefold())) - _EMPTY_WORDS
+    words = re.findall(r"\w+", _EMPTY.sub("", said.casefold()))
     return all(word.removesuffix("s") in squashed for word in words)
 
 
@@ -212,6 +240,8 @@ def _opening(lines: list[str], mark: str, *, of_file: bool = False) -> list[str]
     # What follows a tag such as `@param` belongs to it.
     tags = (at for at, line in enumerate(collected) if re.match(r"@(deprecated|param|see)\b", line))
     collected = collected[: next(tags, None)]
+    # A list ends the sentence that leads up to it.
+    collected = re.sub(r"(?<=\w):?\n *(1[.)]|[-*]) ", ":\n\n- ", "\n".join(collected)).split("\n")
     kept = [
         line if re.search(r"\w", line) and not _PRAGMA.match(line) else "" for line in collected
     ]

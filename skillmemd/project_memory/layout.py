@@ -1,21 +1,23 @@
 """Which files get a line of their own in a map, and which folders get one line for all.
 
-`src/` stands for a whole folder, and `src/*` for the code in it that has no line.
+`src/` stands for a whole folder, and `src/*` for the code in it that has no line, if that is much.
 """
 
 import heapq
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 
 from skillmemd.project_memory.build_files import is_manifest
-from skillmemd.project_memory.headers import is_code
+from skillmemd.project_memory.headers import is_main_code
 
 MAP_LINES = 150
 #: With no more files than this, each has its line.
 _ALL_LISTED = 60
 #: Past this, a folder's listing is a wall of names.
 FOLDER_LINES = 40
+#: A map that passed over this much of a folder's code in silence would mislead.
+_MANY = 4
 #: Tests, examples and the like are listed only where they have no more files than this.
 _SIDE_FILES = 8
 _SIDE = re.compile(
@@ -54,19 +56,20 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def without_filler(entries: list[str], top: str, is_mute: Callable[[str], bool]) -> list[str]:
-    """Code that says nothing of itself shares its folder's line. Other such files get none."""
+    """What says nothing of itself gets no line. Many such files get one for them all."""
     mute = set(filter(is_mute, entries))
     kept = {entry for entry in entries if entry not in mute}
     opened = {top, *(folder for entry in kept for folder in ancestors(entry))}
-    shared: dict[str, list[str]] = defaultdict(list)
+    shared: Counter[str] = Counter()
     for path in mute:
         closed = [f for f in ancestors(path) if f not in opened and len(f) > len(top)]
-        shared[closed[-1] if closed else f"{parent_of(path)}*"].append(path)
-    for line, paths in shared.items():
-        if line.endswith("/") and paths[1:]:
-            kept.update([line] * (not is_mute(line)))
-        elif any(map(is_code, paths)):
-            kept.add(f"{parent_of(line)}*")
+        if closed:
+            shared[closed[-1]] += 1
+        elif is_main_code(path) and not importance(parent_of(path)[len(top) :]):
+            shared[f"{parent_of(path)}*"] += 1
+    for line, count in shared.items():
+        if count >= _MANY if line.endswith("*") else count > 1 and not is_mute(line):
+            kept.add(line)
     return sorted(kept)
 
 

@@ -39,7 +39,6 @@ _REMOVED_HEADER = [
 #: However full a map is, a task's few new files are each worth a line.
 _ALWAYS_ROOM = 20
 _GENERATED_LENGTH = 600
-_BOILERPLATE = 4
 
 
 class Maps:
@@ -213,11 +212,11 @@ class Maps:
         project = [path for path in paths if not path.startswith(f"{NAME}/")]
         planned = plan_entries(project, scope.folder, budget)
         said = {path: self._describer.entry(path) for path in planned if path in self._files}
-        # Words that many files begin with are a notice, whatever they say.
+        # Words that two files share are a notice, or were copied and are true of only one.
         times = Counter(said.values())
 
         def is_mute(path: str) -> bool:
-            return times[said.get(path, "*")] >= _BOILERPLATE or self._describer.is_mute(path)
+            return times[said.get(path, "*")] > 1 or self._describer.is_mute(path)
 
         return [
             *without_filler(planned, scope.folder, is_mute),
@@ -288,7 +287,7 @@ class Maps:
                 crowded = sum(parent_of(entry) == folder for entry in entries) > FOLDER_LINES
                 return crowded or (folder == parent_of(path) and self._describer.is_mute(path))
             if folder in opened:
-                return False
+                return bool(importance(parent_of(path))) and self._describer.is_mute(path)
             if folder in entries:
                 return True
         return False

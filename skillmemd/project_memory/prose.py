@@ -19,6 +19,7 @@ _LINK = re.compile(r"(?<!`)`([^`<]{1,200}?)(?: <[^>]{1,300}>)?`__?(?!\w)")
 _REFERENCE = re.compile(r"(?<![\w\]!])\[([\w`. :]{1,80})\]\[[\w.:]{0,120}\]")
 #: Directives, fields, notices, imports and sessions, which Markdown takes for paragraphs.
 _NOT_PROSE = re.compile(r"\.\. |:[\w-]+:( |$)|\||\[!|import .* from |\$ ")
+_INTRODUCTION = "about|overview|introduction|description"
 _RST_RULE = re.compile(r"([=~^\"*#+`-])\1{2,}\s*$")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?= +[^a-z ]|$)|。")
 
@@ -58,17 +59,20 @@ def prose_of(markdown: str) -> list[str]:
 def definition(document: list[Passage], names: Sequence[str]) -> str:
     """The first paragraph, if it says what its subject is: "Shop sells…", or "A shop for…".
 
-    A README may as well open with a greeting, a notice or a link.
+    A README may as well open with a greeting, a notice, a link or a section on its sponsors.
     """
-    opening = next((text for passage in document[:2] for text in passage.paragraphs), "")
+    introducing = "|".join([_INTRODUCTION, *(re.escape(name) for name in names if name)])
+    leading = [p for p in document[:2] if p.level < 2 or re.search(introducing, p.title, re.I)]
+    opening = next((text for passage in leading for text in passage.paragraphs), "")
     subjects = "|".join(re.escape(name) for name in (*names, title_of(document)) if name)
     start = rf"(an? |(the )?`?({subjects or '$'})`?(?![\w-]))"
     return opening if re.match(start, opening, re.IGNORECASE) else ""
 
 
 def title_of(document: list[Passage]) -> str:
-    """The first heading, unless text comes before it."""
-    return document[1].title if document[1:] and not document[0].paragraphs else ""
+    """The first heading, unless text comes before it or it heads only a section."""
+    is_title = document[1:] and document[1].level == 1 and not document[0].paragraphs
+    return document[1].title if is_title else ""
 
 
 def plain_text(markup: str) -> str:

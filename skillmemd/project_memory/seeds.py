@@ -17,12 +17,19 @@ from skillmemd.project_memory.scopes import Scope
 
 _SHOWN = 5
 _TESTS = re.compile(r"(?:[^/]+/)*?_*(?:tests?|spec)_*/")
-_MAIN = re.compile(r"(?:^|/)(?:main\.go|__main__\.py|\w*(?:Main|App|Application)\.java)$")
+_BESIDE = re.compile(r"[._](?:test|spec)\.\w+$")
+_JVM = re.compile(r"(.+/)(src/(?:main|test)/(?:java|kotlin|scala|groovy)/)")
+_MAIN = re.compile(
+    r"(?:^|/)(?:main\.go|__main__\.py|\w*(?:Main|App|Application|Launcher|Cli|CLI)\.java"
+    r"|src/bin/[^/]+(?:/main)?\.rs)$"
+)
 
 
 def seed_state(describer: Describer, scopes: Sequence[Scope]) -> Document:
     tests = [each.line for each in commands_in(describer, "") if each.purpose == TEST]
-    tested = f"Test with {' or '.join(f'`{line}`' for line in tests)}." if tests else ""
+    # Several commands may each test another part.
+    lead = "Test commands:" if tests[1:] else "Test with"
+    tested = f"{lead} {listed_as_code(tests, _SHOWN)}." if tests else ""
     overview = safe_line(f"{describer.purpose('', 2)} {tested}", 600)
     statuses = [status_line(describer, each) for each in scopes[1:]]
     content = {state.OVERVIEW: [overview] * bool(overview), state.SUB_PROJECTS: statuses}
@@ -69,22 +76,34 @@ def _commands(describer: Describer, scope: Scope, scopes: Sequence[Scope]) -> tu
 
 
 def _layout(paths: list[str]) -> str:
-    """Where the code, the tests and the manual are."""
+    """Where the code, the tests, the examples and the manual are."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    # Modules that are laid out alike are named at once, so that none is left out.
+    if len({found[1] for path in paths if (found := _JVM.match(path))}) > 1:
+        paths = [f"**/{m[2]}{p.rpartition('/')[2]}" if (m := _JVM.match(p)) else p for p in paths]
     for path in paths:
         top, folder, suffix = path.partition("/")[0], parent_of(path), path.rpartition(".")[2]
-        if not folder or top.startswith("."):
+        if top.startswith("."):
             continue
-        if top in ("doc", "docs"):
+        if is_source(suffix) and not importance(folder) and (ending := _BESIDE.search(path)):
+            groups["Tests", ending[0]].append(f"**/*{ending[0]}")
+        elif not folder:
+            continue
+        elif top in ("doc", "docs"):
             groups["Documentation", top].append(f"{top}/")
+        elif top in ("example", "examples", "samples"):
+            groups["Examples", top].append(f"{top}/")
         elif is_source(suffix) and (tests := _TESTS.match(folder)):
             if not importance(parent_of(tests[0])):
                 groups["Tests", top].append(tests[0])
         elif is_source(suffix) and suffix != "sh" and not importance(folder):
             groups["Code", top].append(folder)
-    places: dict[str, list[str]] = {"Code": [], "Tests": [], "Documentation": []}
+    places: dict[str, list[str]] = {"Code": [], "Tests": [], "Examples": [], "Documentation": []}
     for (kind, _), folders in sorted(groups.items(), key=lambda group: -len(group[1])):
         if len(folders) * 5 < max(len(v) for (k, _), v in groups.items() if k == kind):
+            continue
+        if not folders[0].endswith("/"):
+            places[kind].append(folders[0])
             continue
         common = os.path.commonpath(folders)
         leaves = {folder.split("/")[-2] for folder in folders}

@@ -8,6 +8,7 @@ from skillmemd.project_memory import drift, logs, state
 from skillmemd.project_memory.folder import Folder, Unusable, open_folder
 from skillmemd.project_memory.health import is_binary
 from skillmemd.project_memory.markdown import Document, redacted, safe_line
+from skillmemd.project_memory.prose import ended
 from skillmemd.project_memory.quoting import as_notes
 from skillmemd.project_memory.scopes import read_scopes
 
@@ -42,7 +43,9 @@ def start_note(root: Path, warning: str = "", *, wants_overview: bool = False) -
 
 def _tasks(folder: Folder) -> list[str]:
     entries = logs.latest(folder, read_scopes(folder), _TASKS)
-    texts = ("\n".join([f"{title}:", *lines]) for title, lines in entries)
+    texts = (
+        "\n".join([f"{title}:", *map(ended, lines[:-1]), *lines[-1:]]) for title, lines in entries
+    )
     return [f"- {safe_line(text, _LINE if at else _NEWEST_TASK)}" for at, text in enumerate(texts)]
 
 

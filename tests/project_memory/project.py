@@ -28,6 +28,7 @@ SHOP = {
 }
 MONOREPO = {
     "package.json": '{"name": "mono", "workspaces": ["packages/*"], "scripts": {"test": "x"}}',
+    "build.js": "// Builds every package.\n",
     "packages/api/package.json": '{"name": "api", "description": "The HTTP API"}',
     "packages/api/server.js": "// Serves the routes.\n",
     "packages/web/package.json": '{"name": "web"}',

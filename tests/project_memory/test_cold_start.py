@@ -185,6 +185,26 @@ def test_nothing_secret_or_linked_is_copied(home, tmp_path):
         ("a.css", "/* Wraps long lines */\n\npre {}\n", ""),
         ("a.min.js", "/*! A library of widgets */\n", ""),
         ("theme.py", '"""A Theme object."""', ""),
+        ("a.py", "# Please run the generator after an edit.\n\nimport os\n", ""),
+        ("a.py", '"""This module provides:\n\n- sums\n"""', ""),
+        ("a.py", f'"""Adds {"very " * 60}big sums."""', ""),
+        ("Sum.go", "package a\n\n// Sum assumes two things\n// 1. Order.\ntype Sum int\n", ""),
+        (
+            "Cart.java",
+            "/** This class represents a cart. */\npublic class Cart {\n  public Cart() {}\n"
+            "  public int getSize() {}\n  public void add() {}\n  public List<Item> pay() {}\n}\n",
+            "Has the methods `add`, `pay`.",
+        ),
+        (
+            "a.ts",
+            "export const MAX = 1\nexport type Size = 1\nexport class Menu {}\n",
+            "Defines `Menu`, `Size`.",
+        ),
+        ("README.md", "### Sponsors\n\nA big thank you goes to all of them.\n", ""),
+        ("README.md", "## About\n\nA counter of whole words.\n", "A counter of whole words."),
+        ("README-fr.md", "# Compteur de mots répétés\n", ""),
+        ("guide.md", "## Adding further languages\n\n## Adding themes\n", ""),
+        ("package.json", '{"name": "root", "workspaces": ["a"], "scripts": {"test": "x"}}', ""),
         ("a.py", '"""Holds each [Item][shop.Item]."""', "Holds each Item."),
     ],
 )
@@ -279,6 +299,41 @@ def test_files_that_say_nothing_share_a_line_and_hide_no_newcomer(home):
         (project.root / name).unlink()
     project.cycle()
     assert project.line_of("*") is None
+
+
+def test_a_new_map_has_no_line_that_a_listing_would_give(home):
+    silent = ("tests/a.py", "tests/b.py", "etc/a.json", "etc/b.json", "scripts/go.sh", "lib/x.ts")
+    files = dict.fromkeys((*silent, "lib/cart.spec.ts"), "\n")
+    files |= dict.fromkeys(("lib/pack.ts", "lib/unpack.ts"), "// Packs the orders.\n\n")
+    project = Project(home, files | {"lib/cart.ts": "// Sums an order.\n\n"}, git=False).init()
+    assert re.findall("(?m)^- .*", project.read("project-map.md")) == [
+        "- `lib/cart.ts` — Sums an order."
+    ]
+    project.write("tests/c.py", "\n")
+    project.cycle()
+    assert "tests/" not in project.read("project-map.md")
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (
+            [*(f"big/src/main/java/a/C{n}.java" for n in range(9)), "small/src/main/java/D.java"],
+            "Code: `**/src/main/java/`.",
+        ),
+        (
+            ["lib/a.ts", "lib/a.spec.ts", "examples/b.ts"],
+            "Code: `lib/`. Tests: `**/*.spec.ts`. Examples: `examples/`.",
+        ),
+        (
+            ["Cargo.toml", "src/bin/shop/main.rs", "src/bin/shop/cart.rs"],
+            "`src/bin/shop/main.rs` (`cargo run --bin shop`).",
+        ),
+    ],
+)
+def test_layout_and_entry_points(home, paths, expected):
+    project = Project(home, dict.fromkeys(paths, "\n"), git=False).init()
+    assert f"**Current approach:** {expected}\n" in project.read("knowledge-base.md")
 
 
 def test_no_line_of_a_new_map_is_empty(home):

@@ -53,7 +53,7 @@ def test_missing_files_are_made_again_and_flagged_for_a_while(home):
     mono.cycle("Carried on.")
     assert mono.read().startswith("# Project state\n\nTask: 2\n")
     assert mono.read("sub/api/knowledge-base.md") == "# Knowledge base: api\n"
-    assert mono.line_of("package.json")
+    assert mono.line_of("build.js")
     assert mono.read().count("was missing") == mono.logs().count("was missing") == 3
     mono.run_to(12)
     assert "was missing" not in mono.read()
