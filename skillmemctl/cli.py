@@ -40,7 +40,7 @@ SECTIONS = {
     "Keep and move data": {
         "tokens": "tokens",
         "memory": "memory",
-        "exchange": "import export purge",
+        "exchange": "sync import export purge",
     },
 }
 MODULES = {

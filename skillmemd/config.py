@@ -73,6 +73,10 @@ class RoutingConfig(Struct, frozen=True):
     notice: bool = False
 
 
+class SyncConfig(Struct, frozen=True):
+    folder: Folder = ""
+
+
 class TokensConfig(Struct, frozen=True):
     enabled: bool = False
     auto_persist_enabled: bool = False
@@ -106,6 +110,7 @@ class Config(Struct, frozen=True):
     routing: RoutingConfig = RoutingConfig()
     tokens: TokensConfig = TokensConfig()
     agents: dict[str, AgentConfig] = {}
+    sync: SyncConfig = SyncConfig()
 
     def agent(self, name: str) -> AgentConfig:
         return self.agents.get(name, AgentConfig())

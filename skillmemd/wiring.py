@@ -41,6 +41,7 @@ from skillmemd.engine.routing import Routing
 from skillmemd.engine.saved_briefings import SavedBriefings
 from skillmemd.engine.session_tracking import SessionTracking
 from skillmemd.engine.suggestions import Suggestions
+from skillmemd.engine.syncing import Syncing
 from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.tidy_notices import TidyNotices
 from skillmemd.engine.tidying import Tidying
@@ -65,6 +66,7 @@ from skillmemd.handlers.placing import PlacingHandlers
 from skillmemd.handlers.routing import RoutingHandlers
 from skillmemd.handlers.scores import ScoreHandlers
 from skillmemd.handlers.skills import SkillHandlers
+from skillmemd.handlers.syncing import SyncHandlers
 from skillmemd.handlers.why import WhyHandlers
 from skillmemd.mcp.handlers import McpHandlers
 from skillmemd.observe.sessions import Sessions
@@ -167,6 +169,7 @@ class Daemon:
             paths, now, troubles, tasks, config, choices, ledger, projects, feedback, ranking,
             placing, recommending,
         )  # fmt: skip
+        sync = Syncing(paths, now, troubles, tasks, config, choices, ledger, placing)
         self.timers = Timers(now, troubles, tasks, parts, config, ledger)
 
         # Optional features, imported on first use.
@@ -175,12 +178,12 @@ class Daemon:
             from skillmemd.tokens.capturing import Capturing
             from skillmemd.tokens.feature import Feature
             from skillmemd.tokens.handlers import TokenHandlers
-            from skillmemd.tokens.syncing import Syncing
+            from skillmemd.tokens.syncing import Syncing as VaultSyncing
             from skillmemd.tokens.vault_access import VaultAccess
 
             vault = VaultAccess(paths, now, troubles, config, projects)
             capturing = Capturing(paths, troubles, tasks, config, vault)
-            syncing = Syncing(paths, now, troubles, tasks, config, vault)
+            syncing = VaultSyncing(paths, now, troubles, tasks, config, vault)
             feature = Feature(tasks, config, catalog, sessions, ranking, vault, capturing)
             parts.add(vault=vault, capturing=capturing, syncing=syncing, tokens=feature)
             handlers = TokenHandlers(now, config, vault, capturing, syncing)
@@ -207,7 +210,7 @@ class Daemon:
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, past=past, sizes=sizes)
-        parts.add(tidy_notices=tidy_notices, available=available)
+        parts.add(tidy_notices=tidy_notices, available=available, sync=sync)
         parts.add(routing=routing, catalog_copy=catalog_saving, features=features)
 
         # The socket.
@@ -252,6 +255,7 @@ class Daemon:
                 placing,
                 consolidation,
                 placing_handlers,
+                sync,
             ),
             FeedbackHandlers(now, ledger, catalog, projects, feedback, placing),
             HistoryHandlers(paths, now, ledger, catalog, projects, observing, consolidation),
@@ -267,6 +271,7 @@ class Daemon:
             ChoiceHandlers(
                 now, troubles, config, choices, chosen, catalog, projects, views, feedback, placing
             ),
+            SyncHandlers(paths, config, observing, feedback, sync),
             SkillHandlers(config, catalog, projects),
             WhyHandlers(
                 config, chosen, catalog, projects, tracking, available, rehearsing, journal

@@ -31,6 +31,9 @@ def print_status(status: dict[str, Any]) -> None:
     say(f"Working set:  {', '.join(status['working_set']) or 'empty'}")
     if routing := status.get("routing"):
         say(f"Routing:      {routing}")
+    if sync := status.get("sync"):
+        last = f"last done {ago(sync['last'])}" if sync["last"] else "not done since this start"
+        say(f"Sync:         {sync['folder']}, {last}")
     say()
     agents = status["agents"]
     print_table(

@@ -18,7 +18,7 @@ _NARROWEST_TEXT = 12
 _GLUE = "\0"
 
 
-def say_wrapped(text: str, *, label: str = "", bold: bool = False) -> None:
+def say_wrapped(text: str, *, label: str = "", bold: bool = False, err: bool = False) -> None:
     """`label` goes before the first line. A word, and a command in backticks, stay whole."""
     text = plain(" ".join(text.split()))
     text = re.sub("`[^`]*`", lambda command: command[0].replace(" ", _GLUE), text)
@@ -26,7 +26,7 @@ def say_wrapped(text: str, *, label: str = "", bold: bool = False) -> None:
     lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
     for number, line in enumerate(lines or [""]):
         start = " " * len(label) if number else label
-        say((start + line.replace(_GLUE, " ")).rstrip(), bold=bold)
+        say((start + line.replace(_GLUE, " ")).rstrip(), bold=bold, err=err)
 
 
 def print_rows(

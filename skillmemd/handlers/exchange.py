@@ -15,12 +15,14 @@ from skillmemd.engine.observing import Observing
 from skillmemd.engine.part import Clock, Parts
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import absolute_path
+from skillmemd.engine.syncing import Syncing
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.handlers.operations import Handlers, NoArguments, operation
 from skillmemd.handlers.placing import PlacingHandlers
 from skillmemd.paths import Paths
 from skillmemd.store.bundles import place
+from skillmemd.store.choices import with_choices
 from skillmemd.store.exchange import Counts
 from skillmemd.store.exporting import remotes_of, write_export
 from skillmemd.store.importing import Batch, Source
@@ -46,6 +48,7 @@ class ExchangeHandlers(Handlers):
     _placing: Placing
     _consolidation: Consolidation
     _restoring: PlacingHandlers
+    _syncing: Syncing
 
     @operation("import")
     async def import_(self, request: AtPath) -> Counts:
@@ -74,7 +77,10 @@ class ExchangeHandlers(Handlers):
         signals = ledger.all_signals()
         projects = {account.project for account in ledger.totals.accounts}
         remotes = await run_sync(remotes_of, projects, paths.home)
-        return await run_sync(write_export, path, ledger.scan(), signals, paths.library, remotes)
+        choices = self._choices.current.made
+        return await run_sync(
+            write_export, path, ledger.scan(), signals, paths.library, remotes, choices
+        )
 
     @operation("purge")
     async def purge(self, request: NoArguments) -> Purged:
@@ -83,7 +89,7 @@ class ExchangeHandlers(Handlers):
         except SkillmemError as error:
             raise not_restored(error) from None
         await self._observing.drain()
-        async with self._consolidation.running:
+        async with self._consolidation.running, self._syncing.running:
             # The time goes first: after a kill, old transcripts must not fill what was emptied.
             await self._choices.change(lambda choices: replace(choices, purged_at=self._now()))
             deleted = await self._ledger.erase(partial(delete_memory, self._paths))
@@ -104,5 +110,8 @@ class ExchangeHandlers(Handlers):
         counts.events += events
         counts.ratings += sum(signal.kind == "explicit" for signal in signals)
         counts.skipped += len(batch.events) - events + len(batch.signals) - len(signals)
+        known = self._choices.current.made
+        await self._choices.change(lambda old: with_choices(old, batch.choices))
+        counts.choices += len(set(self._choices.current.made).difference(known))
         # The next batch is read while this one would still be held.
         batch.events.clear()

@@ -49,6 +49,8 @@ class Counts(Struct):
     problems: list[str] = []
     #: From a skillpm home: the agents into which skillpm has copied each skill.
     injected_into: dict[str, list[str]] = {}
+    #: Pins and blocks, and the lifting of each.
+    choices: int = 0
 
     def skip(self, problem: object) -> None:
         self.skipped += 1

@@ -1,4 +1,4 @@
-"""Writing an export: one file of JSON lines with events, ratings and the library. It blocks."""
+"""Writing an export: JSON lines with events, ratings, choices and the library. It blocks."""
 
 import gzip
 import io
@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillmemd.context.profile import detect_project
+from skillmemd.core.choices import Choice
 from skillmemd.errors import SkillmemError
 from skillmemd.json_text import decode_json
 from skillmemd.model import Event, Signal
@@ -51,6 +52,7 @@ def write_export(
     signals: Iterable[Signal],
     library: Path,
     identities: Mapping[str, str],
+    choices: Iterable[Choice] = (),
 ) -> Counts:
     path = path / DEFAULT_NAME if path.is_dir() else path
     counts = Counts(str(path))
@@ -63,6 +65,9 @@ def write_export(
         for signal in filter(travels, signals):
             counts.ratings += signal.kind == "explicit"
             yield encode(signal)
+        for choice in choices:
+            counts.choices += 1
+            yield encode(choice)
         for folder in sorted(filter(is_skill, library.glob("*"))):
             try:
                 yield from map(encode, _pieces(gather(folder, folder.name)))

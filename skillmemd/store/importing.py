@@ -9,11 +9,14 @@ from typing import Any, get_args
 
 import msgspec
 
+from skillmemd.core.choices import Choice
 from skillmemd.errors import SkillmemError, check_version
 from skillmemd.json_text import decode_json
 from skillmemd.model import Event, EventKind, Signal
 from skillmemd.store.archive import BROKEN_GZIP
 from skillmemd.store.bundles import MAX_SKILL_BYTES, Bundle, File, gather, is_skill
+from skillmemd.store.choices import read_choices
+from skillmemd.store.documents import DamagedFile
 from skillmemd.store.exchange import (
     DEFAULT_NAME,
     FORMAT_VERSION,
@@ -41,6 +44,7 @@ class Batch:
         self.events: list[Event] = []
         self.signals: list[Signal] = []
         self.skills: list[Bundle] = []
+        self.choices: list[Choice] = []
 
 
 class Source:
@@ -87,7 +91,11 @@ class Source:
         logs = [path for path in logs if path.is_file()]
         skills = [(path, path.name) for path in sorted(folder.glob("library/*")) if is_skill(path)]
         installed = self._skillpm_skills(folder)
-        if not (logs or skills or installed):
+        try:
+            self._batch.choices += read_choices(folder / "state/choices.json").made
+        except DamagedFile as error:
+            self._counts.skip(error)
+        if not (logs or skills or installed or self._batch.choices):
             raise SkillmemError(f"{folder} holds nothing to import. {_IMPORTABLE}")
         for path, name in skills + installed:
             try:
@@ -166,6 +174,8 @@ class Source:
                 self._export_is_open = False
             elif "pieces" in table:
                 self._add_piece(msgspec.convert(table, Piece))
+            elif "choice" in table:
+                self._batch.choices.append(msgspec.convert(table, Choice))
             elif "rating" in table or table.get("kind") in ("explicit", "implicit"):
                 self._add_signal(SIGNALS.parse(line))
             elif (event := EVENTS.parse(line)).kind in _KINDS:

@@ -92,8 +92,14 @@ class Ledger:
         """
         if not events:
             return 0
+        return await self.record_sifted(
+            lambda: query.unrecorded(self._folder.archive, events, since)
+        )
+
+    async def record_sifted(self, sift: Callable[[], list[Event]]) -> int:
+        """Append what `sift` finds to be new. No other caller can store the same meanwhile."""
         async with self._upkeep:
-            fresh = await self._run("read", query.unrecorded, self._folder.archive, events, since)
+            fresh = await self._run("read", sift)
             await self.record(fresh)
         return len(fresh)
 
@@ -127,6 +133,11 @@ class Ledger:
         with self._explained("read"):
             for events in query.batches(self._folder.archive):
                 yield from renamed(events, self._folder.renames)
+
+    def added_since(self, mark: Source | None) -> tuple[Source, Iterator[list[Event]]]:
+        """A new mark, and at least the events stored after this one, as logged. This blocks."""
+        now = self._folder.source()
+        return now, self._folder.added(mark, now)
 
     async def checkpoint(self) -> None:
         """Take in edits made behind our back, and save the totals if they have changed."""

@@ -13,7 +13,7 @@ from skillmemd.model import Event, Signal
 from skillmemd.store.archive import Archive
 from skillmemd.store.checkpoint import Checkpoint, Source, read_checkpoint
 from skillmemd.store.documents import read_table
-from skillmemd.store.lines import EVENTS, SIGNALS
+from skillmemd.store.lines import EVENTS, SIGNALS, blocks
 from skillmemd.store.log import Log, extent_of
 
 FORMAT_VERSION = 1
@@ -83,6 +83,19 @@ class MemoryFolder:
 
     def source(self) -> Source:
         return Source.of(self.events.path, self.events.extent, self.archive.sizes(), self.renames)
+
+    def added(self, before: Source | None, now: Source) -> Iterator[list[Event]]:
+        """The events of each archive that has changed, and of the log's tail or a rewritten log."""
+        log = self.events.path
+        start = before.log.size if before and before.leads_to(log, before.archives) else 0
+        for _, path in self.archive.files():
+            if not before or before.archives.get(path.name, -1) != now.archives.get(path.name):
+                # One that has just been replaced differs from the mark next time too.
+                with suppress(FileNotFoundError), path.open("rb") as file:
+                    yield from (EVENTS.parse_block(block)[0] for block in self.archive.read(file))
+        with suppress(FileNotFoundError), log.open("rb") as file:
+            file.seek(start)
+            yield from (EVENTS.parse_block(block)[0] for block in blocks(file))
 
     def _finish(self, totals: Totals, checkpointed: Source | None) -> Loaded:
         signals = renamed(list(itertools.chain.from_iterable(self.feedback.read())), self.renames)

@@ -17,7 +17,13 @@ class Purged(Struct):
     deleted: list[str]
     #: How many changes to the agents were taken back.
     restored: int
-    kept: tuple[str, ...] = ("skills", "pins and blocks", "the token vault", "projects' .memory/")
+    kept: tuple[str, ...] = (
+        "skills",
+        "pins and blocks",
+        "the token vault",
+        "projects' .memory/",
+        "what you exported or synced",
+    )
 
 
 def not_restored(cause: SkillmemError) -> SkillmemError:

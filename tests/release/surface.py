@@ -23,7 +23,7 @@ index --wait; tokens store key --type api_key
 tokens get key --reveal; tokens verify key; tokens list; tokens search key; tokens stats
 tokens revoke key; tokens lineage key; tokens erase key --yes; memory init; memory cycle
 memory show; memory search shop; memory check; restore; set-adaptive on; disable; enable
-purge --yes
+sync ../carried; sync --off; purge --yes
 """
 #: Objects whose keys are data, not field names.
 _KEYED_BY_DATA = ("languages", "agents", "projects", "skills", "metadata", "told", "by_")
