@@ -184,7 +184,9 @@ def _outlier_labels(places: list[tuple[str, float, float]]) -> str:
         side = f"left:{x:.1%}" if x < 0.5 else f"right:{1 - x:.1%}"
         # Most skills lie on the axis, so a label there goes above them.
         lift = "" if y else ' class="above"'
-        text = _text(one_line(name, _LONGEST_LABEL))
+        # Cut at its end, a long name would leave only the plugin's, which its neighbours share.
+        shown = name if len(name) <= _LONGEST_LABEL else name.rpartition(":")[2]
+        text = _text(one_line(shown, _LONGEST_LABEL))
         return f'<em{lift} style="{side};bottom:{y:.1%}">{text}</em>'
 
     return "".join(label(*place) for place in chosen[:_MOST_LABELS])
