@@ -25,6 +25,8 @@ class Use(NamedTuple):
     session: str = ""
     project: str = ""
     project_type: str = ""
+    #: For a project's own skill, the one project in which it competes.
+    owner: str = ""
 
 
 class HitRates(Struct, frozen=True):
@@ -47,12 +49,13 @@ def latest_uses(totals: Totals, keys: Iterable[str], limit: int) -> list[Use]:
     """The last counted uses of these skills, oldest first. An agent's bare tally is none."""
 
     def newest_first(key: str, source: int, lane: Lane) -> Iterator[Use]:
+        ref, _, owner = key.partition("@")
+        owner = owner if "/" in ref else ""
         for index in reversed(range(len(lane.accounts))):
             account = totals.accounts[lane.accounts[index]]
             session = f"#{lane.counted.tags[index]}" if has_session(source) else ""
-            yield Use(
-                lane.counted.times[index], key, session, account.project, account.project_type
-            )
+            at = lane.counted.times[index]
+            yield Use(at, key, session, account.project, account.project_type, owner)
 
     lanes = (newest_first(key, *lane) for key in keys for lane in totals.usage[key].lanes.items())
     return list(islice(heapq.merge(*lanes, reverse=True), limit))[::-1]
@@ -72,22 +75,25 @@ def replay(uses: Sequence[Use], config: MemoryConfig) -> Replay:
     skills: dict[str, Skill] = {}
     last_use: dict[str, float] = {}
     names: dict[str, str] = {}
+    owners: dict[str, str] = {}
     hits = [0, 0, 0, 0]
     for number, (period, use) in enumerate(zip(periods, uses, strict=True)):
         if wanted := coming.pop(period, None):
-            board = rank(skills.values(), _project(use), Evidence(config, use.at, totals.usage))
+            here = {name: one for name, one in skills.items() if owners[name] in ("", use.project)}
+            board = rank(here.values(), _project(use), Evidence(config, use.at, totals.usage))
             # Of two skills last used at the same time the newer leads, as in the published figures.
-            newest_first = sorted(skills, key=last_use.__getitem__)[::-1]
+            newest_first = sorted(here, key=last_use.__getitem__)[::-1]
             choices = (
                 [names[ref] for ref in board.members],
                 newest_first[:size],
                 sorted(newest_first, key=counts.__getitem__, reverse=True)[:size],
-                [name for name, _ in wanted.most_common() if name in skills][:size],
+                [name for name, _ in wanted.most_common() if name in here][:size],
             )
             for policy, chosen in enumerate(choices):
                 hits[policy] += sum(wanted[name] for name in chosen)
         skill = skills.get(use.skill) or Skill(_ref(use.skill), use.skill, "", "")
         skills[use.skill], names[skill.ref], last_use[use.skill] = skill, use.skill, use.at
+        owners[use.skill] = use.owner
         counts[use.skill] += 1
         totals.add(_event(number, use, skill.ref))
     rates = HitRates(*(count / len(uses) if uses else 0.0 for count in hits))

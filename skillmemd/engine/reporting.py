@@ -84,15 +84,13 @@ class Reporting:
     _costs: Costs
 
     async def replay_history(self, config: MemoryConfig) -> Replay:
-        """Projects' own skills are left out; skills that were since removed are kept."""
+        """Skills that were since removed are kept."""
         totals, skills = self._ledger.totals, self._catalog.current.skills
-
-        def takes_slot(key: str) -> bool:
-            if skill := skills.get(key):
-                return not skill.owner and skill.model_invocable
-            return "/" not in key
-
-        keys = [key for key, usage in totals.usage.items() if usage.uses and takes_slot(key)]
+        keys = [
+            key
+            for key, usage in totals.usage.items()
+            if usage.uses and (key not in skills or skills[key].model_invocable)
+        ]
         limit = min(max(_SCORES_AFFORDED // max(len(keys), 1), _FEWEST_REPLAYED), _MOST_REPLAYED)
         return await run_sync(replay, latest_uses(totals, keys, limit), config)
 

@@ -100,3 +100,16 @@ def test_a_bad_trace_is_refused_with_its_line(home):
     assert "No such file" in home.ctl("replay", "--trace", "absent", status=1).stderr
     assert "not a file" in home.ctl("replay", "--trace", ".", status=1).stderr
     home.ctl("replay", "--size", "0", status=2)
+
+
+def test_a_projects_own_skill_is_replayed_and_takes_a_slot_only_there(home):
+    home.add_skill("review")
+    shop, blog = home.add_project("shop"), home.add_project("blog")
+    home.add_skill("own", into=shop / ".claude/skills")
+    home.configure({"memory.working_memory_max": 1})
+    home.start()
+    turns = (("review", blog), ("own", shop), ("own", shop), ("review", blog))
+    for session, (skill, project) in enumerate(turns):
+        home.call("emit", skill=skill, dir=project, session=str(session))
+    result = home.call("replay")
+    assert (result["uses"], result["hit_rate"]["most_recent"]) == (4, 0.5)
