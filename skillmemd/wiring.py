@@ -159,8 +159,8 @@ class Daemon:
         )  # fmt: skip
         costs = Costs(config, ledger, catalog, views, calls, sizes)
         tidying = Tidying(
-            paths, now, config, choices, ledger, catalog, projects, calls, transcripts, sets,
-            placing, sizes, costs,
+            paths, now, config, choices, chosen, ledger, catalog, projects, calls, transcripts,
+            sets, placing, sizes, costs,
         )  # fmt: skip
         tidy_notices = TidyNotices(catalog, views, available)
         recommending = Recommending(config, ledger, catalog, ranking, sizes, tidying)

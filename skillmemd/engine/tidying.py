@@ -10,6 +10,7 @@ from functools import partial
 from anyio.to_thread import run_sync
 
 from skillmemd.core.calls import Kind
+from skillmemd.core.choices import standing
 from skillmemd.core.plan import Outcome
 from skillmemd.core.uses import Usage
 from skillmemd.durations import DAY
@@ -21,6 +22,7 @@ from skillmemd.engine.costs import Costs
 from skillmemd.engine.listing_sizes import Listing, ListingSizes
 from skillmemd.engine.part import Clock
 from skillmemd.engine.placing import Placing
+from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.tidy_plan import UNUSED_FOR, Evidence, Planner, Proposal, Step
 from skillmemd.engine.transcripts import Transcripts
@@ -44,6 +46,7 @@ class Tidying:
     _now: Clock
     _config: Configuring
     _choices: StoredChoices
+    _chosen: ProjectChoices
     _ledger: Ledger
     _catalog: Cataloguing
     _projects: Projects
@@ -111,7 +114,11 @@ class Tidying:
         """A planner reads files, so it is to be made on another thread."""
         projects = [project] if project else await self._recent_projects(listings, seen_from)
         brought = await self._costs.brought(project, listings)
-        evidence, catalog = self._evidence(project, listings), self._catalog.current
+        pinned = {key for one in projects for key in self._chosen.of(one).pins}
+        made = self._choices.current.made
+        for place in () if project else {choice.project for choice in made}:
+            pinned.update(standing(made, (place,)).pins)
+        evidence, catalog = self._evidence(project, listings, pinned), self._catalog.current
         return partial(Planner, catalog, project, projects, listings, brought, evidence)
 
     async def _recent_projects(
@@ -127,7 +134,9 @@ class Tidying:
                 found.append(await self._projects.at(folder))
         return list({one and one.start: one for one in found}.values())
 
-    def _evidence(self, project: Project | None, listings: Mapping[str, Listing]) -> Evidence:
+    def _evidence(
+        self, project: Project | None, listings: Mapping[str, Listing], pinned: set[str]
+    ) -> Evidence:
         choices, now, totals = self._choices.current, self._now(), self._ledger.totals
 
         def counts(place: str) -> bool:
@@ -159,7 +168,7 @@ class Tidying:
             setup_at=choices.setup_at or math.inf,
             first_seen=choices.first_seen,
             used_at=used_at,
-            pinned=frozenset(choices.pins),
+            pinned=pinned,
             subagents_called_at=called_at("subagent"),
             others_used_at=called_at("skill"),
             doubts={

@@ -163,6 +163,15 @@ def preloaded_in_a_project(home, shop):
     add_subagent(shop / ".claude", "ours", extra="skills: [idle:idle-skill-1]\n")
 
 
+def pinned_by_a_team(home, shop):
+    blog = home.add_project("blog", {".skillmem.toml": 'pins = ["idle:idle-skill-1"]\n'})
+    record_session(home, blog, {})
+
+
+def pinned_for_one_project(home, shop):
+    home.start().ctl("pin", "idle:idle-skill-1", "--dir", home.add_project("blog"))
+
+
 def needed_by_a_plugin(home, shop):
     manifest = home.path / ".claude/plugins/cache/market/busy/.claude-plugin/plugin.json"
     manifest.parent.mkdir()
@@ -179,6 +188,8 @@ def needed_by_a_plugin(home, shop):
         in_a_used_skill_by_way_of_another,
         preloaded,
         preloaded_in_a_project,
+        pinned_by_a_team,
+        pinned_for_one_project,
         needed_by_a_plugin,
     ],
 )
