@@ -44,8 +44,10 @@ class Stray(NamedTuple):
 
 
 def follow_saves(manifest: Manifest, agents: Agents, launch: Launch) -> bool:
-    """Take back what is ours in the wired agents' settings. Says if some must be wired again."""
+    """Take back what is ours in the agents' settings. Says if some must be wired again."""
     rewire = False
+    for name in agents.keys() - manifest.wired.keys():
+        _reclaim_switches(manifest, agents[name])
     for name in agents.keys() & manifest.wired.keys():
         strays = [s for s in _strays(manifest, agents[name], launch, quick=True) if not s.edited]
         foreign = any(stray.foreign for stray in strays)
@@ -74,6 +76,8 @@ def claim_all(manifest: Manifest, agent: Agent, launch: Launch) -> None:
     _claim(manifest, strays, agent.user_home)
     if strays or agent.name in manifest.wired:
         _sort_switches(manifest, agent, foreign=any(stray.foreign for stray in strays))
+    else:
+        _reclaim_switches(manifest, agent)
 
 
 def foreign_files(manifest: Manifest, agents: Agents, launch: Launch) -> list[str]:
@@ -199,6 +203,15 @@ def _leave_to_user(manifest: Manifest, agent: Agent, strays: Sequence[Stray]) ->
             ours = set(map(identity, record.claims))
             record.theirs = [claim for claim in claims if identity(claim) not in ours]
             record.former = [claim for claim in record.former if not contents.holds(claim)]
+
+
+def _reclaim_switches(manifest: Manifest, agent: Agent) -> None:
+    """`inject` and `block` also set switches in an agent that `setup` never wired."""
+    for file in agent.switch_files() if manifest.placing else ():
+        if (record := manifest.settings.get(str(file))) and record.former:
+            with suppress(SkillmemError):
+                returned = filter(Contents(read_settings(file)).holds, record.former)
+                record.claims = merged(record.claims, returned)
 
 
 def _sort_switches(manifest: Manifest, agent: Agent, *, foreign: bool) -> None:

@@ -195,6 +195,21 @@ def test_a_disk_that_fills_in_mid_write_is_reported_and_work_resumes_by_itself(s
     assert_reported_then_cured(scene, "File too large", lambda: limit(resource.RLIM_INFINITY))
 
 
+@pytest.mark.parametrize("undo", [("restore",), ("uninstall", "--yes")])
+def test_a_lifted_block_in_an_older_copy_is_ours_though_setup_never_ran(scene, undo):
+    scene.add("a b c")
+    scene.claude.write_text('{"model": "x"}')
+    home = scene.home.start()
+    home.call("inject", adaptive=True)
+    home.call("block", skills=["b"])
+    older = scene.claude.read_text()
+    assert "skillOverrides" in older
+    home.call("unblock", skills=["b"])
+    scene.claude.write_text(older)
+    home.ctl(*undo)
+    assert read_settings(scene.claude) == {"model": "x"}
+
+
 @pytest.mark.parametrize("style", ["in place", "by rename"])
 def test_an_agent_that_keeps_rewriting_its_settings_never_finds_them_damaged(scene, style):
     scene.add("a b c")
