@@ -60,6 +60,8 @@ def _live_a_little(home):
         "emit review --agent claude",
         "pin review",
         "block notes",
+        "pin deploy --dir .",
+        "sync ../carried",
         "adopt review",
         "consolidate",
         "disable",

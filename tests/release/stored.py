@@ -16,5 +16,5 @@ def lay_out(recorded, root):
         (root / link).parent.mkdir(parents=True, exist_ok=True)
         (root / link).symlink_to(target.replace(str(RECORDED_AT), str(root)))
     # The logs keep their old paths, as after a move to another machine.
-    for file in root.rglob("*.json"):
+    for file in (*root.rglob("*.json"), *root.rglob("config.toml")):
         file.write_text(file.read_text().replace(str(RECORDED_AT), str(root)))

@@ -18,6 +18,7 @@ status; skills; skills --problems; emit review --agent claude; observe; events; 
 scores; scores --context; working-set; explain review; rate review 5; feedback; pin review
 unpin review; block review; unblock review; inject --all; inject --adaptive; focus; adopt review
 release review; consolidate; history; recommend; doctor; export ../export; import ../export
+pin review --dir .; pins; unpin review --dir .; cost; tidy --dry-run; search --available review
 replay; report; search review; suggest review; why review --skill review; session; session --list
 index --wait; tokens store key --type api_key
 tokens get key --reveal; tokens verify key; tokens list; tokens search key; tokens stats
@@ -69,9 +70,8 @@ def furnish(home):
     home.add_skill("deploy", "Deploy the service.", extra="context: {project_types: [go]}\n")
     home.add_skill("notes", "Write release notes.", into=home.paths.library)
     home.add_skill("empty").write_text("")
-    project = home.add_project(
-        "shop", {"go.mod": "module shop\n", "README.md": "# Shop\n\nA shop."}
-    )
+    readme = "# Shop\n\nA shop that sells books and maps over the web."
+    project = home.add_project("shop", {"go.mod": "module shop\n", "README.md": readme})
     home.git(project, "remote", "add", "origin", "https://git.example/team/shop.git")
     home.configure({"memory.working_memory_max": 2, "tokens.enabled": True})
     home.setup()

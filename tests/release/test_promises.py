@@ -33,6 +33,11 @@ def test_a_released_data_folder_opens_whole(recorded, make_home, tmp_path):
     statuses = {row["skill_ref"]: row["status"] for row in home.call("scores")}
     assert (statuses["review"], statuses["notes"]) == ("pinned", "blocked")
     assert home.call("history")
+    if recorded.name not in ("0.1.0", "0.2.0"):
+        held = home.json("pins", cwd=project)
+        assert {(row["skill"], row["source"]) for row in held} >= {("deploy", "project")}
+        home.ctl("sync")
+        assert home.uses() == {"review": 2, "deploy": 1}
     assert TOKEN_VALUE in home.ctl("tokens", "get", "shop-key", "--reveal", cwd=project).stdout
     assert "Chose-PostgreSQL" in home.ctl("memory", "search", "PostgreSQL", cwd=project).stdout
 
