@@ -95,7 +95,8 @@ class Suggestions:
         catalog, project = self._catalog.current, session.project
 
         def called_for() -> list[Skill]:
-            return [other for skill in loaded for other in catalog.calls_for(skill, project)]
+            lists = (catalog.calls_for(skill, project, examples=False) for skill in loaded)
+            return [other for others in lists for other in others]
 
         linked: list[Skill] = []
         with anyio.move_on_after(_WAIT_S):

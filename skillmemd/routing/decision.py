@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillmemd.model import Skill
-from skillmemd.routing.request import typed, without_pasted
+from skillmemd.routing.request import asks_about_something, typed, without_pasted
 
 # The router needs numpy, which a daemon with routing off never loads.
 if TYPE_CHECKING:
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 #: In real sessions a skill follows the first prompt about 1.6 times as often as a later one.
 _FIRST_PROMPT_ALLOWANCE = 0.15
+#: "Why does the deploy fail?" wants an answer, and seldom the skill that deploys.
+_MORE_FOR_A_QUESTION = 0.25
 
 #: The first two are offered. `known`: the model has its description, or its whole text, already.
 #: `outranked`: it is through the gate, but others fit better. `withheld`: not for this model.
@@ -86,10 +88,11 @@ def decide(
     best = next(ranked.matches(allowed), None)
     rank = {match.place: number for number, match in enumerate(leaders)}
     candidates: dict[int, Candidate] = {}
+    allowance = _FIRST_PROMPT_ALLOWANCE * audience.first_prompt
+    allowance -= _MORE_FOR_A_QUESTION * asks_about_something(hearing.request)
 
     def margin_of(match: "Match", strict: bool) -> float:
         if strict:
-            allowance = _FIRST_PROMPT_ALLOWANCE * audience.first_prompt
             return float(ranked.strict_margins[match.place]) + allowance
         return (best if best and match.place in rank else match).evidence - ranked.evidence_needed
 

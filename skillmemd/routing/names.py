@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from skillmemd.model import Skill
+from skillmemd.routing.everyday import EVERYDAY
+from skillmemd.routing.terms import words
 
 _SEPARATORS = re.compile(r"[-_: ]+")
 # A word or identifier that is no part of a path, an address or a file's name.
@@ -18,16 +20,26 @@ _MOST_CHARACTERS = 8000
 class Names:
     def __init__(self, skills: Sequence[Skill]) -> None:
         places: dict[str, list[int]] = defaultdict(list)
+        self._by_word: dict[int, list[tuple[int, tuple[int, ...]]]] = {}
         for place, skill in enumerate(skills):
             ref = skill.ref.rpartition("/")[2]
             for name in {_spelling(name) for name in (ref, ref.rpartition(":")[2], skill.name)}:
                 places[name].append(place)
+            stems = tuple(words(ref.rpartition(":")[2]).tolist())
+            if telling := [stem for stem in stems if stem not in EVERYDAY]:
+                self._by_word.setdefault(telling[0], []).append((place, stems))
         self._places = {name: tuple(found) for name, found in places.items()}
 
     def find(self, text: str) -> list[int]:
         """The places of the skills that the text names, in its order."""
         names = _possible_names(text)
         return list(dict.fromkeys(place for name in names for place in self._places.get(name, ())))
+
+    def scattered_in(self, text: str) -> list[int]:
+        """The places of the skills whose name's words are all there, unless all are everyday."""
+        asked = set(words(text).tolist())
+        near = (entry for stem in asked for entry in self._by_word.get(stem, ()))
+        return [place for place, stems in near if asked.issuperset(stems)]
 
 
 def _spelling(name: str) -> str:
@@ -37,11 +49,11 @@ def _spelling(name: str) -> str:
 def _possible_names(text: str) -> Iterator[str]:
     """Many skills are called by an everyday word, so such a word needs a sign that it is a name."""
     tokens = _TOKEN.findall(_UNSPACED.sub(r" \g<0> ", text[:_MOST_CHARACTERS].lower()))
-    words = [_spelling(word) for _, word in tokens]
+    spelt = [_spelling(word) for _, word in tokens]
     for at, (sign, _) in enumerate(tokens):
-        if sign or " " in words[at] or len(tokens) == 1:
-            yield words[at]
-        elif words[at] == "skill":
+        if sign or " " in spelt[at] or len(tokens) == 1:
+            yield spelt[at]
+        elif spelt[at] == "skill":
             for count in range(1, _MOST_WORDS + 1):
-                yield " ".join(words[max(at - count, 0) : at])
-                yield " ".join(words[at + 1 : at + 1 + count])
+                yield " ".join(spelt[max(at - count, 0) : at])
+                yield " ".join(spelt[at + 1 : at + 1 + count])

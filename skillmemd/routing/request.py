@@ -25,6 +25,8 @@ _PLACEHOLDER = re.compile(r"\[[A-Z][a-z ]{2,20} #\d+[^\]\n]{0,30}\]")
 
 _FENCED = re.compile(r"(```+|~~~+).*?(?:\1|\Z)", re.DOTALL)
 _LINK = re.compile(r"\bhttps?://\S+")
+#: A file's path up to its extension. Only that says what kind of work it is.
+_PATH = re.compile(r"(?<!\S)[^\s/]*+/(?!\S*SKILL\.md)\S*(?=\.[a-z]{1,4}\b)")
 _PASTED_START = re.compile(
     r"(?: {4}|\t)\s*[^\s*\d-]"  # indented, and no item of a list
     r"|\s*(?:[$❯➜│|⎿⏺✓✗✔✘]|\[?\d[\d/-]*[T :]\d\d:\d\d|\[[\w:. -]+\] .*[:=/]|at \S+ ?\(|File \")"
@@ -37,6 +39,12 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) ")
 _NUMBER = re.compile(r"\d+")
 #: So many lines that begin alike were printed by a program.
 _ALIKE_LINES = 5
+# "How" and "can" are left out: they open requests for work.
+_QUESTION = re.compile(
+    r"\W*+(?:(?:so|but|and|hmm|ok|okay)\W++)*+"
+    r"(?:why|what|where|when|which|who|is|are|does|did|was|were)\b[^\n]*\?",
+    re.IGNORECASE,
+)
 
 
 def typed(prompt: str, fixed_openings: tuple[str, ...] = ()) -> str:
@@ -86,7 +94,7 @@ def _outside_rules(text: str) -> str:
 
 
 def without_pasted(text: str) -> str:
-    """Less its code, logs and links, which have far more words than the request beside them.
+    """Less its code, logs, links and paths, which have far more words than the request beside them.
 
     If there is nothing else, the code or the log is the request.
     """
@@ -99,7 +107,12 @@ def without_pasted(text: str) -> str:
         for line, beginning in zip(lines, beginnings, strict=True)
         if alike[beginning] < _ALIKE_LINES and _is_prose(line)
     )
-    return "\n".join(own).strip() or text
+    return _PATH.sub("", "\n".join(own)).strip() or text
+
+
+def asks_about_something(request: str) -> bool:
+    """Whether it opens with a question of fact, in English."""
+    return bool(_QUESTION.match(request))
 
 
 def _beginning(line: str) -> tuple[str, ...]:

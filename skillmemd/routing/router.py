@@ -27,6 +27,7 @@ _PER_E_FOLD_OF_SKILLS = 0.04
 # The strict gate, for a skill whose name the model sees and could have chosen by itself.
 _SPECIFIC_NEEDED = 0.61
 _SPECIFIC_NEEDED_WITH_MODEL = 0.92
+_WHOLE_NAME_IN_SPECIFIC = 0.4
 _SHORT_REQUEST_WORDS = 15
 _PER_E_FOLD_OF_WORDS = 0.15
 #: A skill that scores less than this share of the best is nearly never the one that was meant.
@@ -117,6 +118,7 @@ class Router(NamedTuple):
         scores = found.whole / (found.asked + 1) ** 0.5
         evidence = (found.whole + found.heading) / (found.asked + 1) ** 0.4
         specific = found.specific / (found.asked + 1) ** 0.4
+        specific[self.names.scattered_in(text)] += _WHOLE_NAME_IN_SPECIFIC
         needed, strictly_needed = _EVIDENCE_NEEDED, _SPECIFIC_NEEDED
         if self.meaning and self.skills and found.asked and self.meaning.encoder.understands(text):
             similarity = self.meaning.vectors @ self.meaning.encoder.vector(text)

@@ -66,12 +66,16 @@ class Catalog:
         own = self.get(f"{ref}@{project.id}", project) if project else None
         return own or self.get(ref, project)
 
-    def calls_for(self, skill: Skill, project: Project | None = None) -> list[Skill]:
+    def calls_for(
+        self, skill: Skill, project: Project | None = None, *, examples: bool = True
+    ) -> list[Skill]:
         """The other skills on offer that this one's body names, in its order.
 
+        One that it names only as an example must keep working, but is not worth an offer.
         The first call for each version of a skill reads its file.
         """
-        named = self.named_by(names_in_skill(skill.path, skill.digest), project, skill.plugin)
+        names = names_in_skill(skill.path, skill.digest, examples)
+        named = self.named_by(names, project, skill.plugin)
         return [other for other in named if other.key != skill.key]
 
     def named_by(

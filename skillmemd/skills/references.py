@@ -27,6 +27,7 @@ _REFERENCE = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|such as|example:)[^\n)]{0,80}", re.IGNORECASE)
 
 
 def names_in(text: str) -> tuple[str, ...]:
@@ -52,9 +53,10 @@ def names_in(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=512)
-def names_in_skill(path: str, digest: str) -> tuple[str, ...]:
+def names_in_skill(path: str, digest: str, examples: bool) -> tuple[str, ...]:
     """Reads the file once for each `digest`, so only skills that are asked about cost anything."""
     try:
-        return names_in(read_skill(path).body)
+        body = read_skill(path).body
     except UnreadableSkill:
         return ()
+    return names_in(body if examples else _EXAMPLE.sub("", body))

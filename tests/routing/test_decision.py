@@ -82,3 +82,13 @@ def test_an_explanation_adds_words_and_far_skills_and_changes_no_offer(verdicts)
     assert set(found["pdf-forms"].words) == {"merge", "pdf", "files", "fill", "form"}
     assert found["release-notes"].words == ["merge"]
     assert (found["car-repair"].words, found["car-repair"].verdict) == ([], "below the gate")
+
+
+def test_a_question_of_fact_must_be_clearer_than_a_request(verdicts):
+    def margin(prompt, **options):
+        return verdicts(prompt, also=["cembalo-0"], **options)["cembalo-0"].margin
+
+    question = "so, why did you tune the harpsichord?"
+    request = "so, can you tune the harpsichord?"
+    assert margin(question) < margin(request) == margin("tune the harpsichord")
+    assert margin(question, seen=False) == margin(request, seen=False)

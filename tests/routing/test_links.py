@@ -75,3 +75,9 @@ def test_nothing_counts_as_told_where_the_agent_drops_the_reply(ready, home):
 
 def test_no_links_with_routing_off(ready):
     assert ready(enabled=False).load("ship-it") == ""
+
+
+def test_a_skill_named_only_as_an_example_is_not_offered(ready, home):
+    body = "Name a skill (e.g. `pdf-forms`). Then use `helm-charts`."
+    home.add_skill("ask-around", body=body)
+    assert offered(ready().load("ask-around")) == ["helm-charts"]

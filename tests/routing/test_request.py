@@ -107,3 +107,17 @@ def test_a_name_is_told_from_an_everyday_word_and_a_path(text, named):
     refs = ["pdf-forms", "kit:ship-it", "project/release"]
     names = Names([Skill(ref, ref, "", "") for ref in refs])
     assert [refs[place] for place in names.find(text)] == named
+
+
+def test_all_the_words_of_a_name_count_unless_all_are_everyday():
+    refs = ["pdf-forms", "kit:helm-charts", "project/code-review"]
+    names = Names([Skill(ref, ref, "", "") for ref in refs])
+    assert names.scattered_in("fill the form in this PDF") == [0]
+    assert names.scattered_in("a chart for Helm, as a PDF") == [1]
+    assert names.scattered_in("review the code") == []
+
+
+def test_a_path_leaves_only_its_extension_unless_it_is_a_skills():
+    assert without_pasted("now fix the bug in @src/deploy/release.py") == "now fix the bug in .py"
+    for kept in ("please add @tanstack/query here", "please read skills/deploy/SKILL.md now"):
+        assert without_pasted(kept) == kept
