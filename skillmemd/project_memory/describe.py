@@ -49,12 +49,14 @@ _MUTE = re.compile(
     r"|security|code.of.conduct|releas\w+)([.-]\w+)*"
     r"|readme[._-][\w.-]+|(mvnw|gradlew)(\.\w+)?|.*\.min\.\w+|.*\.txt|\..*"
 )
-_MEDIA = ("png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "ttf", "eot", "woff", "woff2", "css")
+MEDIA = ("png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "ttf", "eot", "woff", "woff2", "css")
 _ONLY_A_PARENT = re.compile(r"^(the )?(parent|root|aggregator)\b|\b(parent|root)( \w+)?\.?$", re.I)
 _GOES_WITHOUT_SAYING = re.compile(r"\..*|(index|mod|setup)\.\w+|.*\.d\.ts")
 _CARGO_BINARY = re.compile(r"(.*/|)src/bin/([^/]+?)(?:/main)?\.rs")
 #: A shell script of such a name is read by others, and not run.
 _LIBRARY = re.compile(r"(^|/)(utils?|common|lib|functions|helpers?|env)\.(ba)?sh$")
+#: What runs is the build of such a file.
+_TO_BE_COMPILED = re.compile(r"(^|/)src/.*\.[jt]s$")
 
 
 class Describer(Sources):
@@ -84,7 +86,7 @@ class Describer(Sources):
             return path in self.files and not self.entry(path)
         inside = self.under(path)
         is_hidden = path.startswith(".") and path.count("/") == 1
-        is_media = 2 * sum(_suffix(file) in _MEDIA for file in inside) > len(inside)
+        is_media = 2 * sum(_suffix(file) in MEDIA for file in inside) > len(inside)
         if is_hidden or importance(path):
             return is_hidden or not self.purpose(path)
         has_code = sum(map(headers.is_main_code, inside)) > 1
@@ -153,7 +155,8 @@ class Describer(Sources):
             commands = commands_in(self, parent_of(path))
             return "", ", ".join(f"`{each.line}`" for each in commands if each.source == path)
         manifest = self.manifest(path)
-        is_news = not manifest.members and manifest.name not in ("", (self.root / path).parent.name)
+        unscoped = re.sub(r"^@[^/]*/", "", manifest.name)
+        is_news = not manifest.members and unscoped not in ("", (self.root / path).parent.name)
         return f"Defines the {MARKERS[leaf]} package `{manifest.name}`." if is_news else "", ""
 
     def usage(self, path: str) -> str:
@@ -168,7 +171,7 @@ class Describer(Sources):
             is_crate = f"{binary[1]}Cargo.toml" in self.files
             return f"cargo run --bin {shlex.quote(binary[2])}" if is_crate else ""
         quoted = shlex.quote(path)
-        if _LIBRARY.search(path):
+        if _LIBRARY.search(path) or _TO_BE_COMPILED.search(path):
             return ""
         if suffix == "go" and re.search(r"^func main\(", text, re.MULTILINE):
             return f"go run {shlex.quote(f'./{parent_of(path)}'.rstrip('/'))}"
@@ -190,7 +193,7 @@ class Describer(Sources):
             command = f"{shebang[1] if shebang else _INTERPRETERS[suffix]} {quoted}"
         stem = re.escape(os.path.splitext(os.path.basename(path))[0])
         stated = re.search(rf"(?:{stem}\S*|\$0|%prog)( .*)", headers.stated_usage(text))
-        return command + (stated[1][:100] if stated else "")
+        return command + (stated[1][:100] if stated else "").removesuffix(" [OPTIONS]")
 
 
 def _document_line(path: str, text: str, project: str) -> str:

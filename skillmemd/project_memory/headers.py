@@ -42,6 +42,7 @@ _FILE_LEVEL = re.compile(
 _PRAGMA = re.compile(
     r"-\*-|(eslint|prettier|jshint|istanbul|shellcheck|pylint|ruff|mypy|flake8|fmt|vim?)[ :-]"
     r"|(go|type):|noqa|\+build|coding[:=]|frozen_string|globals? |@(?!file|desc)|<reference"
+    r"|flow-typed "
     r"|(todo|fixme|noinspection|nolint)\b|module dependencies|https?://\S+$|(include|define|if|ifn?def|pragma)\b",
     re.IGNORECASE,
 )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from skillmemd.project_memory import state
 from skillmemd.project_memory.commands import BUILD, RUN, TEST, commands_in
-from skillmemd.project_memory.describe import Describer
+from skillmemd.project_memory.describe import MEDIA, Describer
 from skillmemd.project_memory.headers import is_source
 from skillmemd.project_memory.knowledge import topic_lines
 from skillmemd.project_memory.layout import importance, parent_of
@@ -16,6 +16,7 @@ from skillmemd.project_memory.phrases import listed, listed_as_code
 from skillmemd.project_memory.scopes import Scope
 
 _SHOWN = 5
+_SHELL = ("sh", "bash", "zsh", "fish", "ps1")
 _TESTS = re.compile(r"(?:[^/]+/)*?_*(?:tests?|spec)_*/")
 _BESIDE = re.compile(r"[._](?:test|spec)\.\w+$")
 _JVM = re.compile(r"(.+/)(src/(?:main|test)/(?:java|kotlin|scala|groovy)/)")
@@ -90,13 +91,14 @@ def _layout(paths: list[str]) -> str:
         elif not folder:
             continue
         elif top in ("doc", "docs"):
-            groups["Documentation", top].append(f"{top}/")
+            if suffix not in MEDIA:
+                groups["Documentation", top].append(f"{top}/")
         elif top in ("example", "examples", "samples"):
             groups["Examples", top].append(f"{top}/")
         elif is_source(suffix) and (tests := _TESTS.match(folder)):
             if not importance(parent_of(tests[0])):
                 groups["Tests", top].append(tests[0])
-        elif is_source(suffix) and suffix != "sh" and not importance(folder):
+        elif is_source(suffix) and suffix not in _SHELL and not importance(folder):
             groups["Code", top].append(folder)
     places: dict[str, list[str]] = {"Code": [], "Tests": [], "Examples": [], "Documentation": []}
     for (kind, _), folders in sorted(groups.items(), key=lambda group: -len(group[1])):

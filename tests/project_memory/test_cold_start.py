@@ -349,3 +349,24 @@ def test_a_map_that_is_read_up_to_the_middle_of_a_character_keeps_its_sub_projec
         mono.write(".memory/sub/renamed/project-map.md", text)
         assert mono.know("Topic", within="包/", approach="Way.") == "sub/renamed/knowledge-base.md"
         (mono.memory / "sub/renamed/knowledge-base.md").unlink()
+
+
+def test_pictures_are_no_manual_and_shell_scripts_no_code(home):
+    paths = ["src/main.rs", "ci/release.bash", "doc/logo.svg"]
+    project = Project(home, dict.fromkeys(paths, "\n"), git=False).init()
+    assert "**Current approach:** Code: `src/`.\n" in project.read("knowledge-base.md")
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("ast/package.json", '{"name": "@tools/ast"}'),
+        ("cli/src/run.js", "#!/usr/bin/env node\n// Runs a module with arguments.\n\n"),
+        ("types/mocha.js", "// flow-typed signature: abc\n// flow-typed version: mocha four\n\n"),
+    ],
+)
+def test_no_line_repeats_a_folder_quotes_a_stamp_or_runs_what_must_be_built(tmp_path, path, text):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(text)
+    said = Describer(tmp_path, {path}).entry(path)
+    assert said == ("Runs a module with arguments." if "run" in path else "")
