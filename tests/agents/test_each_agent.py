@@ -49,8 +49,8 @@ def test_from_setup_to_uninstall(rig, make_home, name):
     home.kill()
     run = stage.turn("hello", *stage.loading(offline)[0])
     assert end_of(offline) in run.last
-    assert name in ("codex", "openclaw") or offline not in stage.described_in(run.first)
     home.start()
+    assert name in ("codex", "openclaw") or offline not in stage.described_in(run.first)
     assert stage.uses() == {earlier: 1, member: 1, dormant: 1, offline: 1}
 
     home.ctl("uninstall", "--yes")

@@ -44,6 +44,7 @@ def test_other_agents_take_our_commands(rig, home, name):
         home.add_skill("go-tests", KIT["go-tests"], into=extension / "skills")
         manifest = {"name": "kit", "version": "1.0.0"}
         (extension / "gemini-extension.json").write_text(json.dumps(manifest))
-        stage.command("extensions", "disable", "kit")
+        # The user's scope covers only what is below the home, and this project is not.
+        stage.command("extensions", "disable", "kit", "--scope", "workspace")
     obtain(stage)
     assert "go-tests" in stage.turn("hello").first
