@@ -7,7 +7,7 @@ from functools import partial
 from skillmemd.project_memory import drift, knowledge, state
 from skillmemd.project_memory.folder import Folder
 from skillmemd.project_memory.markdown import BULLET, Document, redacted, safe_line
-from skillmemd.project_memory.prose import sentences
+from skillmemd.project_memory.prose import ended, sentences
 from skillmemd.project_memory.records import digest
 from skillmemd.project_memory.scopes import ROOT, Scope
 from skillmemd.project_memory.state import STATE
@@ -22,8 +22,10 @@ _ROOM = 4
 _SEEDED = re.compile(r"Commit of \d{4}-\d\d-\d\d: ")
 
 
-def keep_active_work_current(folder: Folder, task: int, entry: str, since: dict[int, int]) -> None:
-    """Name the last task, and retire stale lines. `since` is kept current."""
+def keep_active_work_current(
+    folder: Folder, task: int, entry: str, commit: str, since: dict[int, int]
+) -> None:
+    """Name the last task and commit, and retire stale lines. `since` is kept current."""
     document = folder.document(STATE)
     kept = drift.tracked(document)
     items = [item for item in state.own_notes(document, state.ACTIVE) if item not in kept]
@@ -36,6 +38,8 @@ def keep_active_work_current(folder: Folder, task: int, entry: str, since: dict[
 
     def name_last_task(current: Document) -> None:
         line = f"- Last task ({task}): {safe_line(entry, 200)}"
+        if commit and commit not in entry:
+            line += f" Last commit: {ended(safe_line(commit, 100))}"
         ours = [at for at, text in enumerate(current.lines) if state.LAST_TASK.match(text)]
         if ours:
             current.rewrite(ours[0], line)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from skillmemd.paths import Paths
 from skillmemd.project_memory import ageing, downloads, logs, state
 from skillmemd.project_memory.approvals import Place
-from skillmemd.project_memory.git_work import Work, find_work, position, read_reflog
+from skillmemd.project_memory.git_work import Work, find_work, last_subject, position, read_reflog
 from skillmemd.project_memory.inventory import Changes, take_inventory
 from skillmemd.project_memory.markdown import Document, safe_line
 from skillmemd.project_memory.open_memory import OpenMemory, restorations, writing
@@ -84,7 +84,11 @@ def run_cycle(paths: Paths, place: Place, now: float, turn: Turn, *, asked: bool
             # The entry is the commit point: the counter is derived from it after a kill.
             log = logs.append(memory.folder, scope, f"Task {memory.task}", now, lines)
             ageing.keep_active_work_current(
-                memory.folder, memory.task, lines[0], memory.record.active
+                memory.folder,
+                memory.task,
+                lines[0],
+                last_subject(memory.checkout),
+                memory.record.active,
             )
             entry, snapshot = "\n".join(lines), memory.close_task()
         else:

@@ -125,3 +125,10 @@ def _short(blob: str) -> str:
 def _git(checkout: Path, *arguments: str) -> str:
     output = run_git(checkout, *arguments, timeout=_TIMEOUT_S) or b""
     return output.decode("utf-8", "backslashreplace")
+
+
+def last_subject(checkout: Path) -> str:
+    """Empty where there is no repository or no commit."""
+    if not (checkout / ".git").exists():
+        return ""
+    return (run_git(checkout, "log", "-1", "--format=%s") or b"").decode(errors="replace").strip()

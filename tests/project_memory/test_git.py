@@ -241,3 +241,10 @@ def test_a_lost_record_does_not_turn_generated_lines_into_descriptions(team):
     shutil.rmtree(team.paths.state / "notebooks")
     team.cycle("Carried on.")
     assert team.status() == ""
+
+
+def test_active_work_names_the_last_commit_once(team):
+    team.cycle("Added coupons.")
+    assert "- Last task (2): Added coupons. Last commit: Start a memory.\n" in team.read()
+    work(team, "tax")
+    assert "- Last task (3): Committed: Add tax.\n" in team.read()
