@@ -23,7 +23,9 @@ def ask(question: str, *, default: bool = True) -> bool:
         answer = click.confirm(last, default=default)
     except click.Abort:
         say()
-        flag = "ARGS=--yes" if "MAKELEVEL" in os.environ else "--yes"
+        # Only `make run` passes ARGS on, and it runs only setup.
+        by_make = "MAKELEVEL" in os.environ and click.get_current_context().info_name == "setup"
+        flag = "ARGS=--yes" if by_make else "--yes"
         raise SkillmemError(
             f"Stopped with no answer. Run the command again, or add {flag} to skip its questions."
         ) from None

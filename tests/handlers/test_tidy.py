@@ -54,7 +54,7 @@ def test_it_takes_the_plan_and_undo_restores_the_bytes(home, shop, save):
     before, plan = settings_file(home).read_bytes(), home.json("tidy", "--dry-run")
     assert home.call("tidy") == home.json("tidy") == plan
     assert "Nothing was changed" in home.ctl("tidy", input="n\n").stdout
-    assert "add --yes" in home.ctl("tidy", status=1).stderr
+    assert "add --yes" in home.ctl("tidy", env={"MAKELEVEL": "1"}, status=1).stderr
     assert settings_file(home).read_bytes() == before
 
     assert home.json("tidy", "--yes") == plan
