@@ -14,7 +14,13 @@ pytestmark = pytest.mark.in_process
 
 RECORDED = Path(__file__).parents[1] / "release/data/0.1.0"
 #: Without these the daemon cannot know what it may do, so it does not start.
-ESSENTIAL = ["config.toml", "state/choices.json", "memory/format.toml", "memory/checkpoint.bin"]
+ESSENTIAL = [
+    "config.toml",
+    "state/choices.json",
+    "memory/format.toml",
+    "memory/checkpoint.bin",
+    "state/migrations.json",
+]
 #: Each stops only the work that needs it. None is in a group with a file that is read before it.
 GROUPS = [
     [
@@ -45,7 +51,7 @@ def old(make_home, tmp_path):
 
 
 def make_newer(file):
-    if file.suffix == ".db":
+    if file.suffix in (".db", ".sqlite"):
         with closing(sqlite3.connect(file)) as database:
             database.execute("pragma user_version = 99")
     else:
@@ -94,11 +100,19 @@ def test_the_daemon_goes_on_without_them(old, names):
     assert uses == 2
 
 
+def test_syncing_stops_at_a_newer_index(old, tmp_path):
+    old.start().ctl("sync", tmp_path / "carried")
+    newer = make_newer(file := old.paths.state / "sync.sqlite")
+    assert f"{file} has format version 99" in old.ctl("sync", status=1).stderr
+    assert file.read_bytes() == newer
+
+
 def test_every_recorded_file_is_tried_above_or_has_its_version_elsewhere():
-    tried = [*ESSENTIAL, *(name for names in GROUPS for name in names)]
+    tried = [*ESSENTIAL, *(name for names in GROUPS for name in names), "state/sync.sqlite"]
     under_format_toml = ["memory/*.jsonl", "memory/archive/*"]
     the_users_own = ["library/*/*", "state/backups/*"]
+    written_afresh = ["briefings/*"]
     # The line in the key's file begins with its version, and the vault says which key it needs.
-    known = [*tried, *under_format_toml, *the_users_own, "tokens/vault.key"]
+    known = [*tried, *under_format_toml, *the_users_own, *written_afresh, "tokens/vault.key"]
     files = (file for file in RECORDED.parent.glob("*/skillmem/**/*") if file.is_file())
     assert [file for file in files if not any(map(file.match, known))] == []
