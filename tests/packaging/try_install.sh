@@ -64,7 +64,13 @@ soon use_is_counted
 hook SessionEnd '"reason": "exit"'
 skillmemctl focus shop
 says '["go-tests"]' skillmemctl working-set --dir shop --json
-grep '"pdf-forms": "name-only"' .claude/settings.json
+grep '"skillListingBudgetFraction": 0.0001' .claude/settings.json
+only_the_member_is_described() {
+    local opening
+    opening=$(hook SessionStart '"source": "startup"' "s$RANDOM")
+    [[ $opening == *"table-driven Go tests"* && $opening != *"fields of PDF forms"* ]]
+}
+soon only_the_member_is_described
 skillmemctl index --wait
 dormant_skill_is_suggested() {
     says pdf-forms hook UserPromptSubmit '"prompt": "fill in the fields of this PDF form"' "s$RANDOM"
