@@ -4,7 +4,7 @@ import glob
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -22,12 +22,12 @@ from skillmemd.agents.base import (
 )
 from skillmemd.agents.claude_extras import BUNDLED, ClaudeExtras
 from skillmemd.agents.claude_plugins import ClaudePlugins
+from skillmemd.agents.claude_transcripts import ClaudeTranscript, mcp_tool_name
 from skillmemd.agents.payloads import (
     as_list,
     as_table,
     dig,
     file_read,
-    loaded_by_us,
     named,
     subagent,
     text_at,
@@ -38,17 +38,14 @@ from skillmemd.agents.strict_json import strict_json_fault
 from skillmemd.agents.vscode import VSCode
 from skillmemd.config import AgentConfig
 from skillmemd.core.wants import Entry, Launch, OwnedFile
-from skillmemd.json_text import json_or_none
 from skillmemd.mcp_tool import Tool
 from skillmemd.model import HookEvent, HookKind, Mention, Project, Skill
 from skillmemd.transcripts.base import (
-    PastUse,
-    Position,
     Transcript,
     UseCount,
     moment,
 )
-from skillmemd.transcripts.jsonl import JsonLines, holds, json_lines_in
+from skillmemd.transcripts.jsonl import json_lines_in
 
 _FRACTION = "skillListingBudgetFraction"
 #: With this share of the context window, it lists names alone; its own skills stay whole.
@@ -69,9 +66,6 @@ _CHECKED_SETTINGS: Mapping[str, tuple[type, str]] = {
 _PLAIN_NAME = re.compile(r"[\w.:@+-]+")
 #: It cuts a longer description.
 _LONGEST_DESCRIPTION = 1536
-_COMMAND = re.compile(
-    r"\s*(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]+)</command-name>"
-)
 
 
 class Claude(SharedHooksAgent):
@@ -181,7 +175,7 @@ class Claude(SharedHooksAgent):
         wants.append(Entry(self.state_file, ("mcpServers", OUR_NAME), server))
         if self.approved_tools:
             wants += [
-                Entry(self.settings_file, ("permissions", "allow"), _mcp_tool(tool), item=True)
+                Entry(self.settings_file, ("permissions", "allow"), mcp_tool_name(tool), item=True)
                 for tool in self.approved_tools
             ]
         return wants
@@ -324,7 +318,7 @@ class Claude(SharedHooksAgent):
     def load_hint(self, skill: Skill, *, listed: bool) -> str:
         if listed:
             return "use the Skill tool"
-        return f"call {_mcp_tool('load_skill')}, or read {skill.path}"
+        return f"call {mcp_tool_name('load_skill')}, or read {skill.path}"
 
     def listing_size(self, described: Sequence[Skill], dormant: Sequence[Skill]) -> int:
         described = [skill for skill in described if not self.withholds(skill)]
@@ -351,14 +345,14 @@ class Claude(SharedHooksAgent):
 
     def tools_size(self, optional: Sequence[Tool]) -> int:
         # Their descriptions wait until the model asks.
-        return self.our_tools_size + sum(len(_mcp_tool(tool.name)) + 1 for tool in optional)
+        return self.our_tools_size + sum(len(mcp_tool_name(tool.name)) + 1 for tool in optional)
 
     @property
     def extras(self) -> ClaudeExtras:
         return ClaudeExtras(self.home, self.settings_file, self.managed_folder)
 
     def transcripts(self) -> list[Transcript]:
-        return [_Transcript(path) for path in json_lines_in(self.home, "projects/**/*")]
+        return [ClaudeTranscript(path) for path in json_lines_in(self.home, "projects/**/*")]
 
     def use_counts(self) -> list[UseCount]:
         counts = []
@@ -376,61 +370,6 @@ class Claude(SharedHooksAgent):
         return name in ("claude", "claude.exe") and "mcp" not in command[1:2]
 
 
-class _Transcript(JsonLines):
-    words: ClassVar[Sequence[bytes]] = (
-        b'"Skill"',
-        b"<command-name>",
-        b'_load_skill"',
-        b'"subagent_type"',
-    )
-
-    def worth_parsing(self, line: bytes) -> bool:
-        # Each session also has long rows that only describe the tools.
-        return holds(line, (b'"tool_use"', b"<command-name>"))
-
-    def uses_in(self, row: Any, position: Position) -> Iterator[PastUse]:
-        row = _unwrapped(row)
-        at, content = moment(dig(row, "timestamp")), dig(row, "message", "content")
-        if at is None:
-            return
-        session, cwd = text_at(row, "sessionId"), text_at(row, "cwd")
-        for block in as_list(content) or [{"text": content}]:
-            call = text_at(block, "id") or text_at(row, "uuid")
-            for mention in self._mentions(text_at(row, "type"), block):
-                yield PastUse(mention=mention, at=at, call=call, session=session, cwd=cwd)
-
-    @staticmethod
-    def _mentions(speaker: str, block: Any) -> tuple[Mention, ...]:
-        if speaker == "user" and (command := _COMMAND.match(text_at(block, "text"))):
-            return typed_slash("/" + command[1])
-        if speaker == "assistant" and dig(block, "type") == "tool_use":
-            if block.get("name") == "Skill":
-                # Early releases call it `command`.
-                return named(text_at(block, "input", "skill") or text_at(block, "input", "command"))
-            if block.get("name") in ("Agent", "Task"):
-                return subagent(text_at(block, "input", "subagent_type"))
-            if block.get("name") == _mcp_tool("load_skill"):
-                return loaded_by_us(block.get("input"))
-        return ()
-
-    def failed(self, use: PastUse, later: bytes) -> bool:
-        if b'"is_error"' not in later:
-            return False
-        rows = (json_or_none(line) for line in later.split(b"\n") if b'"is_error"' in line)
-        return any(
-            dig(block, "tool_use_id") == use.call and dig(block, "is_error")
-            for row in map(_unwrapped, rows)
-            for block in as_list(dig(row, "message", "content"))
-        )
-
-
-def _unwrapped(row: Any) -> Any:
-    """Some releases keep a subagent's rows only inside those that report its progress."""
-    while dig(row, "type") == "progress" and (inner := as_table(dig(row, "data", "message"))):
-        row = {**row, "data": None, **inner}
-    return row
-
-
 def _skills_in(rules: object) -> list[str]:
     matches = map(_SKILL_RULE.fullmatch, map(str, as_list(rules)))
     return [found[1] or "*" for found in matches if found]
@@ -443,7 +382,3 @@ def _as_pattern(rule: str) -> str:
 
 def _budget(share: float) -> int:
     return max(round(share * _WINDOW) - _BUNDLED, 0)
-
-
-def _mcp_tool(tool: str) -> str:
-    return f"mcp__{OUR_NAME}__{tool}"
