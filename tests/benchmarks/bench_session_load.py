@@ -53,7 +53,7 @@ def measure(home):
     for project in own:
         home.add_skill("deploy", into=project / ".claude/skills")
     first, _ = ratios("claude", own)
-    yield Row("claude: the first start in a project with a skill of its own", first, None)
+    yield Row("claude: the first start in a project with a skill of its own", first, 10)
     home.call("index", wait=True)
     for project in own:
         home.call("pin", skill="project/deploy", dir=project)
