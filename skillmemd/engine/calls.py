@@ -75,7 +75,7 @@ class Calls(Part):
     async def save(self) -> None:
         if self._writable:
             async with self._saving:
-                data = msgspec.json.encode(self._saved, order="deterministic")
+                data = msgspec.json.encode(self._saved)
                 await run_sync(write_atomic, self._file, data)
 
     def _record_of(self, agent: str, kind: Kind, name: str) -> CallRecord:

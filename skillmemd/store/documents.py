@@ -47,4 +47,5 @@ def read_table(path: Path, supported: int) -> dict[str, Any]:
 
 
 def encode_document(document: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document, order="deterministic")) + b"\n"
+    # Not sorted: msgspec takes quadratic time over keys that are nearly in order, as ours would be.
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
