@@ -59,7 +59,7 @@ def rejection_faults(agents: Agents, catalog: Catalog) -> Iterator[str]:
 
 
 def overlooked_faults(agents: Agents, catalog: Catalog) -> Iterator[Problem]:
-    for copy, name in catalog.overlooked:
+    for copy, name in catalog.overlooked():
         yield Problem(
             copy.real,
             f"{agents[name].title} will never list {copy.folder}: it does not look into category "

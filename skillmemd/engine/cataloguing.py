@@ -19,6 +19,7 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.watching import Watching
 from skillmemd.inject.injector import Injector
+from skillmemd.inject.manifest import manifest_path
 from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, reports_reads
 from skillmemd.paths import Paths
@@ -71,6 +72,8 @@ class Cataloguing(Part):
         self._plugin_roots: list[Root] = []
         #: The roots that are read in every project, as of the last whole scan.
         self._shared: list[Root] = []
+        #: The manifest as it was last read, and the folders of our links and copies in it.
+        self._manifest = Stamp(), frozenset[str]()
         #: The paths at which a change may raise no file event, and how they last looked.
         self._polled: dict[str, tuple[int, ...]] = {}
         #: By `Project.start`, least recently seen first: the project and its skill folders.
@@ -177,8 +180,7 @@ class Cataloguing(Part):
             self._shared = [*roots, *plugin_roots(agents)]
         added = (root for here in projects.values() for root in here.added)
         shared, listed_at = self._shared, time.time()
-        placed = Injector(self._paths).placed()
-        self._scanner.find(list(dict.fromkeys([*shared, *added])), placed, afresh=afresh)
+        self._scanner.find(list(dict.fromkeys([*shared, *added])), self._placed(), afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
         if afresh:
             self._watching.watch_shared(
@@ -187,6 +189,12 @@ class Cataloguing(Part):
         self._watching.watch_projects(watched, listed_at=listed_at)
         catalog = self._scanner.build(projects)
         return catalog, catalog.same_as(before)
+
+    def _placed(self) -> frozenset[str]:
+        """The manifest is large where skills are turned off one by one."""
+        if (stamp := Stamp.of(manifest_path(self._paths))) != self._manifest[0]:
+            self._manifest = stamp, Injector(self._paths).placed()
+        return self._manifest[1]
 
     @staticmethod
     def _wants_reads(config: Config) -> bool:

@@ -1,7 +1,7 @@
 """Putting the files that were found together into skills, for everywhere and for a project."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from skillmemd.model import Copy, Problem, Root, Skill
@@ -17,56 +17,73 @@ class _Source(NamedTuple):
     file: SkillFile
 
 
+#: By SKILL.md as an agent sees it.
+_InPlugins = dict[str, tuple[Root, Found, SkillFile]]
+
+
 class Assembly:
+    """Never changed once made."""
+
     def __init__(
-        self, files: Sequence[tuple[Root, Found, SkillFile]], before: Mapping[str, Skill]
+        self,
+        files: Sequence[tuple[Root, Found, SkillFile]],
+        before: Mapping[str, Skill],
+        onto: "Assembly | None" = None,
     ) -> None:
-        """`before` are the last catalog's skills. It is still in use, so the two share them."""
-        self._sources: dict[str, list[_Source]] = {}
-        self._keys: dict[Root, list[str]] = {}
-        self._in_categories: list[tuple[str, Copy]] = []
+        """`before` are the last catalog's skills. It is still in use, so the two share them.
+
+        The files are added to those of `onto`, which are not worked on again.
+        """
+        self._keys: dict[Root, list[str]] = dict(onto._keys) if onto else {}
+        self._in_categories: list[tuple[str, Copy]] = list(onto._in_categories) if onto else []
         # One agent takes a folder for a plugin, where another just finds the skills in it.
         in_plugins = {found.path: (root, found, f) for root, found, f in files if root.plugin}
+        self._in_plugins: _InPlugins = onto._in_plugins | in_plugins if onto else in_plugins
+        added = self._sources_of(files)
+        #: By key, the skills that have a copy among these files.
+        self.skills: dict[str, Skill] = {}
+        for key, sources in added.items():
+            if onto:
+                sources[:0] = onto._sources.get(key, ())
+            if len(sources) > 1:
+                sources.sort(key=_precedence)
+            skill = _skill(sources)
+            self.skills[key] = before[key] if before.get(key) == skill else skill
+        self._sources: dict[str, list[_Source]] = onto._sources | added if onto else added
+        self._whole: dict[str, Skill] = onto._whole | self.skills if onto else self.skills
+
+    def _sources_of(
+        self, files: Sequence[tuple[Root, Found, SkillFile]]
+    ) -> dict[str, list[_Source]]:
+        sources: dict[str, list[_Source]] = {}
+        in_plugins = self._in_plugins
         for root, found, file in files:
             copy = _copy(root, found, file)
             ref = _ref(root, found, file)
             if not root.plugin and (plugin := in_plugins.get(found.path)):
                 others = tuple(name for name in copy.agents if name not in plugin[0].agents)
                 copy, ref = _copy(root, found, file, others), _ref(*plugin)
-            key = f"{ref}@{root.owner}" if root.owner else ref
-            if copy.agents != root.agents and not found.inside and found.path not in in_plugins:
+            key, agents = f"{ref}@{root.owner}" if root.owner else ref, copy.agents
+            if agents != root.agents and not found.inside and found.path not in in_plugins:
                 self._in_categories.append((key, copy))
-            if copy.agents or not root.agents:
-                self._sources.setdefault(key, []).append(_Source(ref, copy, found.path, file))
+            if agents or not root.agents:
+                sources.setdefault(key, []).append(_Source(ref, copy, found.path, file))
                 if root.local or root.plugin:
                     self._keys.setdefault(root, []).append(key)
-        self.skills: dict[str, Skill] = {}
-        for key, sources in self._sources.items():
-            if len(sources) > 1:
-                sources.sort(key=_precedence)
-            skill = _skill(sources)
-            self.skills[key] = before[key] if before.get(key) == skill else skill
-
-    def everywhere(self) -> dict[str, Skill]:
-        """By key, what is on offer outside any project."""
-        local = {key for root, keys in self._keys.items() if root.local for key in keys}
-        offered = self.skills | self._narrowed(local, ProjectRoots())
-        return {key: skill for key, skill in offered.items() if skill}
+        return sources
 
     def at(self, here: ProjectRoots) -> dict[str, Skill | None]:
         """By key, what differs in a project. None is a skill that is turned off there."""
-        roots = [*here.added, *filter(here.turns_off, self._keys)]
-        return self._narrowed((key for root in roots for key in self._keys.get(root, ())), here)
+        roots = [*here.added, *filter(here.turns_off, self._keys if here.off else ())]
 
-    def _narrowed(self, keys: Iterable[str], here: ProjectRoots) -> dict[str, Skill | None]:
         def is_read(root: Root) -> bool:
             return root in here.added if root.local else not here.turns_off(root)
 
         skills: dict[str, Skill | None] = {}
-        for key in keys:
+        for key in (key for root in roots for key in self._keys.get(root, ())):
             read = [source for source in self._sources[key] if is_read(source.copy.root)]
             whole = len(read) == len(self._sources[key])
-            skills[key] = self.skills[key] if whole else _skill(read) if read else None
+            skills[key] = self._whole[key] if whole else _skill(read) if read else None
         return skills
 
     def overlooked(self) -> Iterator[tuple[Copy, str]]:
@@ -74,7 +91,7 @@ class Assembly:
         copies = (s.copy for sources in self._sources.values() for s in sources)
         found = {(c.real, a) for c in copies for a in c.agents} if self._in_categories else set()
         for key, copy in self._in_categories:
-            listed_by = self.skills[key].agents if key in self.skills else ()
+            listed_by = self._whole[key].agents if key in self._whole else ()
             for agent in copy.root.agents:
                 if agent not in listed_by and (copy.real, agent) not in found:
                     yield copy, agent

@@ -1,8 +1,7 @@
 """Every skill that we know of at one moment, and the ways to name one."""
 
 import os
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 
 from skillmemd.agents.base import Agent
@@ -10,6 +9,7 @@ from skillmemd.errors import SkillmemError, UnknownSkill
 from skillmemd.model import Copy, Mention, Problem, Project, Root, Skill
 from skillmemd.paths import expand
 from skillmemd.skills.references import names_in_skill
+from skillmemd.skills.table import Files, SkillTable, add_files, composed
 
 
 class Catalog:
@@ -17,31 +17,37 @@ class Catalog:
 
     def __init__(
         self,
-        skills: Iterable[Skill] = (),
+        skills: Collection[Skill] = (),
         problems: Iterable[Problem] = (),
         *,
         placed: Iterable[tuple[str, str, Root]] = (),
         unavailable: Iterable[str] = (),
-        overlooked: Iterable[tuple[Copy, str]] = (),
-        everywhere: Mapping[str, Skill] | None = None,
+        overlooked: Callable[[], Iterable[tuple[Copy, str]]] = tuple,
+        shared: SkillTable | None = None,
         projects: Mapping[str, Mapping[str, Skill | None]] | None = None,
     ) -> None:
-        """`everywhere` is what is on offer outside any project, by key. `projects` says, by
+        """With `shared`, `skills` are only those that projects add. `projects` says, by
         `Project.start`, what differs there; None is a skill that is off. Without the two, a
         skill's owner alone decides.
         """
+        if shared is None:
+            shared = SkillTable(skill for skill in skills if not skill.owner)
+            skills = [skill for skill in skills if skill.owner]
+        #: What is on offer outside any project. The next catalog has this very table unless one
+        #: of its skills changed, so what is worked out from it outlasts the opening of a project.
+        self.shared = shared
+        #: The skills that some project adds, or adds a copy to.
+        self.local = SkillTable(skills)
         #: By key, wherever they are on offer, each with all its copies.
-        self.skills = {skill.key: skill for skill in skills}
+        self.skills = shared.by_key | self.local.by_key
         self.problems = list(problems)
         #: Our own links and copies: the ref, the resolved SKILL.md and where it was met.
         self.placed = list(placed)
         #: Folders that cannot be listed now. Their skills were not removed.
         self.unavailable = frozenset(unavailable)
-        #: Skills too deep in an agent's folder for it to find, each with that agent's name.
-        self.overlooked = list(overlooked)
-        if everywhere is None:
-            everywhere = {key: skill for key, skill in self.skills.items() if not skill.owner}
-        self._everywhere = everywhere
+        #: Gives the skills too deep in an agent's folder for it to find, with that agent's name.
+        self.overlooked = overlooked
+        self._everywhere = shared.by_key
         self._projects = projects
 
     def same_as(self, other: "Catalog") -> bool:
@@ -55,7 +61,9 @@ class Catalog:
 
     def offered(self, project: Project | None) -> list[Skill]:
         """What is on offer there, each skill with only the copies that are read there."""
-        return list(filter(None, {**self._everywhere, **self.differences(project)}.values()))
+        if not (differing := self.differences(project)):
+            return list(self._everywhere.values())
+        return list(filter(None, {**self._everywhere, **differing}.values()))
 
     def get(self, key: str, project: Project | None) -> Skill | None:
         """The skill as `offered` gives it, or None if it is not on offer there."""
@@ -100,7 +108,7 @@ class Catalog:
         name = name.strip().rstrip("/")
         for typed in (name, name.lower(), name.rpartition("/")[2]):
             matches = self._offered_as(typed, project)
-            exact = [skill for skill in matches if _composed(skill.ref) == _composed(typed)]
+            exact = [skill for skill in matches if composed(skill.ref) == composed(typed)]
             if len(exact or matches) == 1:
                 return (exact or matches)[0]
             if matches:
@@ -118,20 +126,20 @@ class Catalog:
             path = os.path.join(cwd, expand(mention.path, agent.user_home))
             if skill := self.at(os.path.realpath(path)):
                 return self.get(skill.key, project) or skill
-        name = _composed(mention.name)
+        name = composed(mention.name)
         # Also one that is off there now: the session may be older than that.
         known = (self.get(skill.key, project) or skill for skill in self._named(name, project))
         matches = [
             skill
             for skill in known
-            if not skill.plugin or ":" in name or name == _composed(agent.own_name(skill))
+            if not skill.plugin or ":" in name or name == composed(agent.own_name(skill))
         ]
 
         def fit(skill: Skill) -> tuple[int, ...]:
             return (
                 agent.name in skill.agents or skill.origin in ("library", "path"),
                 self.get(skill.key, project) is not None,
-                _composed(agent.own_name(skill)) == name,
+                composed(agent.own_name(skill)) == name,
                 not skill.is_command,
                 bool(skill.owner) == agent.prefers_project,
                 # A package's skill comes before one of the project's root.
@@ -145,17 +153,16 @@ class Catalog:
         return self.files[real][0] if real in self.files else None
 
     @cached_property
-    def files(self) -> dict[str, tuple[Skill, frozenset[str]]]:
-        """By resolved SKILL.md: its skill, and the agents that read that very file."""
-        met = [(s, copy.real, copy.agents) for s in self.skills.values() for copy in s.copies]
+    def files(self) -> Files:
+        files = self.shared.files.copy()
+        local = self.local.by_key.values()
+        met = [(skill, copy.real, copy.agents) for skill in local for copy in skill.copies]
         met += [(self.skills[r], f, root.agents) for r, f, root in self.placed if r in self.skills]
-        files: dict[str, tuple[Skill, frozenset[str]]] = {}
-        groups: dict[frozenset[str], frozenset[str]] = {}
-        for skill, real, agents in met:
-            first, known = files.get(real, (skill, frozenset()))
-            readers = known.union(agents)
-            files[real] = (first, groups.setdefault(readers, readers))
+        add_files(files, met)
         return files
+
+    def only_in_projects(self) -> list[Skill]:
+        return [skill for key, skill in self.local.by_key.items() if key not in self._everywhere]
 
     def added_by(self, project: Project | None) -> list[Skill]:
         """The project's own skills, and those of the plugins that only it turns on."""
@@ -175,26 +182,5 @@ class Catalog:
 
     def _named(self, name: str, project: Project | None) -> list[Skill]:
         owners = ("", project.id if project else "")
-        return [skill for skill in self._names.get(_composed(name), ()) if skill.owner in owners]
-
-    @cached_property
-    def _names(self) -> dict[str, list[Skill]]:
-        names: dict[str, list[Skill]] = {}
-        for skill in self.skills.values():
-            last = skill.ref.rpartition("/")[2]
-            known_as = {skill.ref, skill.name, last}
-            for copy in skill.copies:
-                known_as |= {copy.name, copy.root.prefix + copy.name}
-                if copy.root.plugin:
-                    known_as.add(f"{copy.root.plugin}:{copy.name}")
-                    known_as.add(last.removeprefix(f"{copy.root.plugin}:"))
-            if skill.owner:
-                known_as |= {f"project/{last}", f"{skill.ref.partition('/')[0]}/{last}"}
-            for name in set(map(_composed, known_as)):
-                names.setdefault(name, []).append(skill)
-        return names
-
-
-def _composed(name: str) -> str:
-    """A Mac may store `é` as two characters, where a keyboard types one."""
-    return unicodedata.normalize("NFC", name)
+        shared = [skill for skill in self.shared.named(name) if skill.key not in self.local.by_key]
+        return shared + [skill for skill in self.local.named(name) if skill.owner in owners]

@@ -3,16 +3,30 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
-from skillmemd.model import Problem, Root, Skill
+from skillmemd.model import Problem, Root
 from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.finder import Findings, Found, find_skills
 from skillmemd.skills.reader import SkillFile, UnreadableSkill, read_skill
 from skillmemd.skills.roots import ProjectRoots
+from skillmemd.skills.table import SkillTable
+
+#: By resolved path: a file's stamp, and what it holds or why it cannot be read.
+_Files = dict[str, tuple[tuple[int, ...], SkillFile | str]]
+
+
+class _Reading(NamedTuple):
+    """What was made of some roots."""
+
+    listed: Mapping[Root, Findings]
+    files: _Files
+    assembly: Assembly
+    problems: list[Problem]
 
 
 class Scanner:
@@ -22,8 +36,9 @@ class Scanner:
         self._findings: dict[Root, Findings] = {}
         self._unavailable: dict[Root, Problem] = {}
         self._placed: Collection[str] = ()
-        self._skills: Mapping[str, Skill] = {}
-        self._files: dict[str, tuple[tuple[int, ...], SkillFile | str]] = {}
+        #: Of the roots that are read in every project, and of those that projects add.
+        self._shared = self._local = _Reading({}, {}, Assembly((), {}), [])
+        self._table = SkillTable()
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
         """List the roots' skills. Unless `afresh`, a root listed before is taken as it was."""
@@ -74,27 +89,24 @@ class Scanner:
 
     def build(self, projects: Mapping[str, ProjectRoots] | None = None) -> Catalog:
         """`projects` are by `Project.start`; `find` must have been given their added roots."""
-        wanted = self.real_files(self._findings)
-        self._files = {real: known for real, known in self._files.items() if real in wanted}
-        problems = list(self._unavailable.values())
-        files = []
-        for root, findings in self._findings.items():
-            problems += findings.problems
-            for found in findings.skills:
-                if isinstance(file := self._read(found), str):
-                    problems.append(Problem(found.path, file))
-                    continue
-                files.append((root, found, file))
-                if "stray-bytes" in file.faults:
-                    message = "has bytes that are not UTF-8, which were replaced. Save it as UTF-8."
-                    problems.append(Problem(found.path, f"{found.path} {message}"))
-        assembly = Assembly(files, self._skills)
-        self._skills = assembly.skills
+        shared = {root: found for root, found in self._findings.items() if not root.local}
+        local = {root: found for root, found in self._findings.items() if root.local}
+        # The first root speaks for a skill that is in several, so their order counts too.
+        if list(shared.items()) != list(self._shared.listed.items()):
+            self._shared = _read(shared, self._shared)
+            skills = list(self._shared.assembly.skills.values())
+            if skills != list(self._table.by_key.values()):
+                self._table = SkillTable(skills)
+        # An equal listing takes the place of the old one, or both would be held.
+        self._shared = self._shared._replace(listed=shared)
+        self._local = _read(local, self._local, onto=self._shared.assembly)
+        assembly = self._local.assembly
+        problems = [*self._unavailable.values(), *self._shared.problems, *self._local.problems]
         return Catalog(
             assembly.skills.values(),
-            dict.fromkeys([*problems, *assembly.problems()]),
-            overlooked=assembly.overlooked(),
-            everywhere=assembly.everywhere(),
+            dict.fromkeys(problems),
+            overlooked=assembly.overlooked,
+            shared=self._table,
             projects={start: assembly.at(roots) for start, roots in (projects or {}).items()},
             placed=[
                 (os.path.basename(found.folder), found.real, root)
@@ -104,15 +116,35 @@ class Scanner:
             unavailable=(str(root.path) for root in self._unavailable),
         )
 
-    def _read(self, found: Found) -> SkillFile | str:
-        stamp, file = self._files.get(found.real, ((), ""))
-        if stamp != found.stamp:
-            try:
-                file = replace(read_skill(found.path), body="")
-            except UnreadableSkill as error:
-                file = str(error)
-            self._files[found.real] = (found.stamp, file)
-        return file
+
+def _read(
+    listed: Mapping[Root, Findings], before: _Reading, onto: Assembly | None = None
+) -> _Reading:
+    files: _Files = {}
+    problems, readable = list[Problem](), []
+    for root, findings in listed.items():
+        problems += findings.problems
+        for found in findings.skills:
+            stamp, file = files.get(found.real) or before.files.get(found.real, ((), ""))
+            if stamp != found.stamp:
+                file = _file_or_fault(found)
+            files[found.real] = (found.stamp, file)
+            if isinstance(file, str):
+                problems.append(Problem(found.path, file))
+                continue
+            readable.append((root, found, file))
+            if "stray-bytes" in file.faults:
+                message = "has bytes that are not UTF-8, which were replaced. Save it as UTF-8."
+                problems.append(Problem(found.path, f"{found.path} {message}"))
+    assembly = Assembly(readable, before.assembly.skills, onto)
+    return _Reading(listed, files, assembly, [*problems, *assembly.problems()])
+
+
+def _file_or_fault(found: Found) -> SkillFile | str:
+    try:
+        return replace(read_skill(found.path), body="")
+    except UnreadableSkill as error:
+        return str(error)
 
 
 def scan(
