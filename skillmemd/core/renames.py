@@ -65,9 +65,11 @@ def find_renames(
         for mark in known[key].marks():
             gone[mark].append(key)
     heirs, forebears = defaultdict(set), defaultdict(set)
-    for new in present if gone else ():
+    places = {mark[0] for mark in gone}
+    nearby = [key for key in present if known[key].place in places] if gone else []
+    for new in (key for key in nearby if first_seen.get(key, 0) > now - _NEW_FOR):
         for old in (old for mark in known[new].marks() for old in gone.get(mark, ())):
-            if first_seen.get(new, 0) > max(first_seen.get(old, 0), now - _NEW_FOR):
+            if first_seen.get(new, 0) > first_seen.get(old, 0):
                 heirs[old].add(new)
                 forebears[new].add(old)
     return {

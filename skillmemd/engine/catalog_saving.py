@@ -49,8 +49,8 @@ class CatalogSaving(Part):
 
     async def save(self) -> None:
         async with self._saving:
-            skills, hidden = self._catalog.current.skills, self._views.user_hidden
+            catalog, hidden = self._catalog.current, self._views.user_hidden
             with self._troubles.catching("catalog.json"):
-                if (skills, hidden) != self._saved:
-                    await run_sync(save_catalog, self._paths, skills.values(), hidden)
-                self._saved = (skills, hidden)
+                if (catalog.skills, hidden) != self._saved:
+                    await run_sync(save_catalog, self._paths, catalog, hidden)
+                self._saved = (catalog.skills, hidden)

@@ -12,6 +12,7 @@ from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.part import Clock
 from skillmemd.paths import Paths
 from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.table import SkillTable
 from skillmemd.store.choices import with_renames
 from skillmemd.store.documents import DamagedFile, read_document
 from skillmemd.store.ledger import Ledger
@@ -35,6 +36,8 @@ class Renaming:
     def __post_init__(self) -> None:
         self._file = self._paths.state / "likenesses.json"
         self._known: dict[str, Likeness] | None = None
+        #: Its skills are all in `_known` as they are.
+        self._followed: SkillTable | None = None
 
     async def follow(self, catalog: Catalog) -> None:
         """Call with each changed catalog, once its arrivals have their first-seen dates."""
@@ -47,6 +50,7 @@ class Renaming:
         if known != self._known:
             await run_sync(write_atomic, self._file, msgspec.json.encode(_Saved(skills=known)))
             self._known = known
+        self._followed = catalog.shared
 
     def _compare(self, catalog: Catalog) -> tuple[dict[str, Likeness], dict[str, str]]:
         if self._known is None:
@@ -54,8 +58,11 @@ class Renaming:
             with suppress(DamagedFile):
                 stored = read_document(self._file, _Saved, FORMAT_VERSION)
             self._known = stored.skills if stored else {}
-        known = self._known | {key: Likeness.of(skill) for key, skill in catalog.skills.items()}
+        skills = catalog.local.by_key if catalog.shared is self._followed else catalog.skills
+        known = self._known | {key: Likeness.of(skill) for key, skill in skills.items()}
         # While a folder is out of reach, its skills only seem to be gone.
         present = () if catalog.unavailable else catalog.skills.keys()
         found = find_renames(known, present, self._choices.current.first_seen, self._now())
-        return {key: likeness for key, likeness in known.items() if key not in found}, found
+        for old in found:
+            del known[old]
+        return known, found

@@ -1,6 +1,6 @@
 """Keeping the router in step with the catalog and the model, in the background."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +24,13 @@ from skillmemd.model import Project, Skill
 from skillmemd.paths import Paths
 from skillmemd.routing.models import TOKENIZER, is_hub_name, model_folder, network_file
 from skillmemd.routing.serving import withheld
+from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.table import SkillTable
 from skillmemd.stamps import Stamp
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
+    from skillmemd.routing.indexer import Roster
     from skillmemd.routing.router import Match, Router
     from skillmemd.routing.segments import SegmentStore
     from skillmemd.routing.vectors import VectorStore
@@ -58,8 +61,9 @@ class Routing(Part):
         #: What a hook asks. It lags behind the catalog while a new one is being built.
         self.router: Router | None = None
         self._segments: SegmentStore | None = None
-        #: Of a catalog only this is kept, so that the tables of an old one can be freed.
         self._indexed: dict[str, Skill] | None = None
+        #: Opening a project adds to this roster.
+        self._shared: tuple[SkillTable, Roster] | None = None
         self._indexing = anyio.Lock()
         self._vectors: VectorStore | None = None
         #: The model's name, and its files as they were when we last tried them.
@@ -163,10 +167,10 @@ class Routing(Part):
     async def current(self) -> "Router":
         """A router whose words cover the catalog as it is now. May take seconds."""
         async with self._indexing:
-            skills = self._catalog.current.skills
-            if skills is not self._indexed and skills != self._indexed:
-                await self._index_words(skills.values())
-            self._indexed = skills
+            catalog = self._catalog.current
+            if catalog.skills is not self._indexed and catalog.skills != self._indexed:
+                await self._index_words(catalog)
+            self._indexed = catalog.skills
         assert self.router
         return self.router
 
@@ -216,19 +220,28 @@ class Routing(Part):
         if not self._embedding.locked():
             await self.complete()
 
-    async def _index_words(self, skills: Collection[Skill]) -> None:
+    async def _index_words(self, catalog: Catalog) -> None:
         from skillmemd.routing.indexer import index_words, stored_router
         from skillmemd.routing.segments import SegmentStore
 
+        roster = await anyio.to_thread.run_sync(self._roster_of, catalog)
         if self._segments is None:
             store = SegmentStore(self._paths.cache)
-            await anyio.to_thread.run_sync(store.open, len(skills))
-            self.router = await anyio.to_thread.run_sync(stored_router, store, skills)
+            await anyio.to_thread.run_sync(store.open, len(roster.skills))
+            self.router = await anyio.to_thread.run_sync(stored_router, store, roster)
             self._segments = store
         self.router = await anyio.to_thread.run_sync(
-            index_words, self._segments, skills, check_cancelled
+            index_words, self._segments, roster, check_cancelled
         )
         self._report_unsaved()
+
+    def _roster_of(self, catalog: Catalog) -> "Roster":
+        from skillmemd.routing.indexer import roster_of
+
+        shared = catalog.shared
+        if not self._shared or self._shared[0] is not shared:
+            self._shared = shared, roster_of(shared.by_key.values())
+        return roster_of(catalog.only_in_projects(), self._shared[1])
 
     async def _embed(self, router: "Router", vectors: "VectorStore") -> None:
         from skillmemd.routing.indexer import index_meaning

@@ -1,6 +1,7 @@
 """The catalog as the daemon last saw it, for the MCP server to use when the daemon is dead."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -8,6 +9,8 @@ import msgspec
 from skillmemd.atomic import write_atomic
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
+from skillmemd.skills.catalog import Catalog
+from skillmemd.skills.table import SkillTable
 from skillmemd.store.documents import read_document
 
 FORMAT_VERSION = 1
@@ -33,14 +36,22 @@ def _path(paths: Paths) -> Path:
     return paths.cache / f"catalog-{FORMAT_VERSION}.json"
 
 
-def save_catalog(paths: Paths, skills: Iterable[Skill], hidden: frozenset[str]) -> None:
-    brief = [
-        (skill.ref, skill.name, skill.path, skill.digest, skill.owner, skill.model_invocable)
-        for skill in skills
-    ]
-    write_atomic(
-        _path(paths), msgspec.json.encode(LastCatalog(FORMAT_VERSION, sorted(hidden), brief))
-    )
+def save_catalog(paths: Paths, catalog: Catalog, hidden: frozenset[str]) -> None:
+    parts = (_shared_entries(catalog.shared), _entries(catalog.only_in_projects()))
+    entries = msgspec.Raw(b"[%b]" % b",".join(filter(None, parts)))
+    saved = {"version": FORMAT_VERSION, "hidden": sorted(hidden), "entries": entries}
+    write_atomic(_path(paths), msgspec.json.encode(saved))
+
+
+@lru_cache(maxsize=1)
+def _shared_entries(shared: SkillTable) -> bytes:
+    return _entries(shared.by_key.values())
+
+
+def _entries(skills: Iterable[Skill]) -> bytes:
+    """The items of a JSON array, without its brackets."""
+    brief = [(s.ref, s.name, s.path, s.digest, s.owner, s.model_invocable) for s in skills]
+    return msgspec.json.encode(brief)[1:-1]
 
 
 def read_catalog(paths: Paths) -> LastCatalog | None:

@@ -18,10 +18,14 @@ _MOST_CHARACTERS = 8000
 
 
 class Names:
-    def __init__(self, skills: Sequence[Skill]) -> None:
+    def __init__(self, skills: Sequence[Skill], after: "Names | None" = None) -> None:
+        """The skills take the places that follow those of `after`, which they are found beside."""
         places: dict[str, list[int]] = defaultdict(list)
+        self._after = after
         self._by_word: dict[int, list[tuple[int, tuple[int, ...]]]] = {}
-        for place, skill in enumerate(skills):
+        start = after._end if after else 0
+        self._end: int = start + len(skills)
+        for place, skill in enumerate(skills, start):
             ref = skill.ref.rpartition("/")[2]
             for name in {_spelling(name) for name in (ref, ref.rpartition(":")[2], skill.name)}:
                 places[name].append(place)
@@ -33,13 +37,19 @@ class Names:
     def find(self, text: str) -> list[int]:
         """The places of the skills that the text names, in its order."""
         names = _possible_names(text)
-        return list(dict.fromkeys(place for name in names for place in self._places.get(name, ())))
+        return list(dict.fromkeys(place for name in names for place in self._called(name)))
 
     def scattered_in(self, text: str) -> list[int]:
         """The places of the skills whose name's words are all there, unless all are everyday."""
         asked = set(words(text).tolist())
-        near = (entry for stem in asked for entry in self._by_word.get(stem, ()))
+        near = (entry for stem in asked for entry in self._filed_under(stem))
         return [place for place, stems in near if asked.issuperset(stems)]
+
+    def _called(self, name: str) -> tuple[int, ...]:
+        return (self._after._called(name) if self._after else ()) + self._places.get(name, ())
+
+    def _filed_under(self, stem: int) -> list[tuple[int, tuple[int, ...]]]:
+        return (self._after._filed_under(stem) if self._after else []) + self._by_word.get(stem, [])
 
 
 def _spelling(name: str) -> str:

@@ -1,15 +1,13 @@
 """Ranking skills for a text, and how each stands with the two gates."""
 
 import math
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skillmemd.model import Skill
-from skillmemd.routing.document import content_id
 from skillmemd.routing.encoder import Encoder, Vector
 from skillmemd.routing.names import Names
 from skillmemd.routing.word_index import WordIndex
@@ -132,9 +130,3 @@ class Router(NamedTuple):
         strictly_needed += _PER_E_FOLD_OF_WORDS * math.log(length)
         order = np.argsort(-scores, kind="stable")
         return Ranked(self.skills, order, scores, evidence, needed, specific - strictly_needed)
-
-
-def arrange(skills: Iterable[Skill]) -> tuple[list[Skill], list[str]]:
-    """Skills in the order that settles exact ties, not the alphabet's, and their content ids."""
-    ordered = sorted(skills, key=lambda skill: zlib.crc32(skill.key.encode(errors="replace")))
-    return ordered, [content_id(skill.ref, skill.digest) for skill in ordered]

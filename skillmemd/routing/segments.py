@@ -85,21 +85,20 @@ def _plan(
     segments: Sequence[Segment], wanted: Mapping[str, Skill]
 ) -> tuple[list[Segment], list[str]]:
     """The segments to keep, and the content ids that need a row in a new one."""
-    uncovered = dict.fromkeys(wanted)
-    kept: list[tuple[Segment, list[str]]] = []
+    uncovered = set(wanted)
+    kept: list[tuple[Segment, set[str]]] = []
     for segment in sorted(segments, key=lambda segment: -len(segment.ids)):
-        current = [content for content in segment.ids if content in uncovered]
+        current = uncovered.intersection(segment.ids)
         if segment.intact and len(current) * 2 > len(segment.ids):
             kept.append((segment, current))
-            for content in current:
-                uncovered.pop(content, None)
-    pending = list(uncovered)
+            uncovered -= current
+    pending = sorted(uncovered)
     # Merging each segment that is no larger than twice the new one keeps their number logarithmic.
     while pending and kept:
         size = len(kept[-1][1])
         if size > max(2 * len(pending), _ALWAYS_MERGED) or size + len(pending) > _SEGMENT_SKILLS:
             break
-        pending += kept.pop()[1]
+        pending += sorted(kept.pop()[1])
     return [segment for segment, _ in kept], pending
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +42,10 @@ class WordIndex:
         """Score the skills with these content ids. Other rows of the segments are passed over."""
         self._size = len(ids)
         # Two projects can hold the same skill under the same ref; one row then serves both.
-        places = {content: place for place, content in enumerate(ids)}
-        self._twin = np.array([places[content] for content in ids], np.intp)
+        places = dict(zip(ids, count()))
+        self._twin = np.fromiter(map(places.get, ids), np.intp)
         self._segments = [
-            (segment, np.array([places.pop(content, -1) for content in segment.ids], np.intp))
+            (segment, np.fromiter(map(places.pop, segment.ids, repeat(-1)), np.intp))
             for segment in segments
         ]
         self._uncovered = len(places)

@@ -92,7 +92,7 @@ def directory(offers: Iterable[Offer], total: int, room: int) -> str:
 
     groups: dict[str, list[str]] = {}
     used, named = len(heading) + 1 + len(ending(total)), 0
-    for name, hint, _ in map(Offer.generic, offers):
+    for name, hint, _ in offers:
         name, label = inert(name), label_of(hint)
         cost = len(name) + (2 if label in groups else len(label) + 1)
         if used + cost > room:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from skillmemd.model import Skill
 from skillmemd.routing import segments
 from skillmemd.routing.document import Document
-from skillmemd.routing.indexer import index_words
+from skillmemd.routing.indexer import index_words, roster_of
 from skillmemd.routing.postings import postings_of
 from skillmemd.routing.segments import SegmentStore
 from skillmemd.routing.wording import Offer, directory
@@ -25,7 +25,7 @@ def write(folder, name, text):
 
 
 def scores(store, skills, query):
-    return index_words(store, skills, check=lambda: None).rank(query).scores
+    return index_words(store, roster_of(skills), check=lambda: None).rank(query).scores
 
 
 @pytest.mark.parametrize("in_memory", [0, 1000])
@@ -55,7 +55,7 @@ def test_a_mapped_segment_that_is_cut_short_is_survived(tmp_path, monkeypatch):
     monkeypatch.setattr(segments, "_IN_MEMORY_SKILLS", 0)
     skills = [write(tmp_path, "one", " ".join(WORDS))]
     store = SegmentStore(tmp_path / "cache")
-    router = index_words(store, skills, check=lambda: None)
+    router = index_words(store, roster_of(skills), check=lambda: None)
     next((tmp_path / "cache").glob("*/*")).write_bytes(b"")
     assert not router.rank("word7").scores.any()
     assert scores(store, skills, "word7").any()
@@ -80,3 +80,19 @@ def test_the_directory_keeps_to_its_budget(names, room):
         Offer(name, f"read /x/{name}/SKILL.md" if path else "call it") for name, path in names
     ]
     assert len(directory(offers, len(offers), room)) <= room
+
+
+def test_a_roster_that_is_added_to_finds_names_in_both_its_parts():
+    def roster(*refs, after=None):
+        return roster_of((Skill(ref, ref, "", "") for ref in refs), after)
+
+    first = roster("pdf-forms", "helm-charts")
+    both = roster("shop/pdf-forms", "shop/barge-crates", after=first)
+
+    def refs(places):
+        return [both.skills[place].ref for place in places]
+
+    expected = ["pdf-forms", "shop/barge-crates", "shop/pdf-forms"]
+    assert sorted(refs(both.names.find("Use barge-crates and pdf-forms"))) == expected
+    assert sorted(refs(both.names.scattered_in("forms in a pdf, crates on a barge"))) == expected
+    assert first.names.find("Use barge-crates") == []
