@@ -51,8 +51,8 @@ def infer(
     usage: Usage | None, signals: Sequence[Signal], visible_since: float | None, now: float
 ) -> list[Inference]:
     """Each rule that holds now, once. `visible_since` is None if no agent ever showed it."""
-    held = _from_usage(usage, now) if usage else []
     last_use = usage.last_use if usage else None
+    held = _from_usage(usage, last_use, now) if usage else []
     if last_use is None and visible_since is not None and now - visible_since >= NEGLECT:
         reason = f"first shown {spoken(now - visible_since)} ago and never used"
         held.append(Inference(NEVER_ACCESSED, -0.3, reason))
@@ -75,9 +75,9 @@ def rapid_removal() -> Inference:
     return Inference(RAPID_REMOVAL, -0.5, "removed within an hour of first being shown")
 
 
-def _from_usage(usage: Usage, now: float) -> list[Inference]:
+def _from_usage(usage: Usage, last_use: float | None, now: float) -> list[Inference]:
     held = []
-    if usage.last_use is not None and now - usage.last_use < FREQUENCY_WINDOW:
+    if last_use is not None and now - last_use < FREQUENCY_WINDOW:
         if (this_week := usage.dated_uses_since(now - 7 * DAY)) >= 5:
             held.append(Inference(FREQUENT_USE, 0.5, f"used {this_week} times in 7 days"))
         if usage.session_count >= 3:

@@ -138,15 +138,22 @@ def rank(
     evidence: Evidence,
     previous: Collection[str] = (),
     calls_for: Callable[[Skill], Iterable[Skill]] = lambda _: (),
+    scored: dict[str, Row] | None = None,
 ) -> Board:
-    """Score every skill and fill the set. `previous` holds the refs that defend a slot."""
+    """Score every skill and fill the set. `previous` holds the refs that defend a slot.
+
+    `scored` keeps scores by key, for a second ranking in this project at this moment.
+    """
     by_ref = {skill.ref: skill for skill in skills}
     ties: dict[tuple[float, float, bool], list[Row]] = defaultdict(list)
-    for skill, row in _score_all(by_ref.values(), project, evidence):
+    for skill, row in _score_all(
+        by_ref.values(), project, evidence, {} if scored is None else scored
+    ):
         ties[-row.activation_level, -row.recency, not skill.owner].append(row)
-    rows = [
-        row for tie in sorted(ties) for row in sorted(ties[tie], key=lambda r: _lot(r.skill_ref))
-    ]
+    for tied in ties.values():
+        if len(tied) > 1:
+            tied.sort(key=lambda row: lot(row.skill_ref))
+    rows = [row for tie in sorted(ties) for row in ties[tie]]
     contenders = [row for row in rows if row.status == "dormant"]
     defending = frozenset(previous)
 
@@ -160,14 +167,16 @@ def rank(
 
 
 def _score_all(
-    skills: Iterable[Skill], project: Project | None, evidence: Evidence
+    skills: Iterable[Skill], project: Project | None, evidence: Evidence, scored: dict[str, Row]
 ) -> Iterator[tuple[Skill, Row]]:
     """Most of a large library has no history, and is scored once for each kind of skill."""
     singular = {*evidence.usage, *evidence.signals, *evidence.blocks, *evidence.hidden}
     kinds: dict[object, Row] = {}
     for skill in skills:
         if (key := skill.key) in singular or skill.affinity is not None:
-            yield skill, score(skill, project, evidence)
+            if key not in scored:
+                scored[key] = score(skill, project, evidence)
+            yield skill, replace(scored[key])
             continue
         kind = (evidence.stack_of(skill), evidence.visible_since.get(key), skill.model_invocable)
         if kind not in kinds:
@@ -261,6 +270,6 @@ def _related(
 
 
 @lru_cache(maxsize=2**15)
-def _lot(ref: str) -> bytes:
+def lot(ref: str) -> bytes:
     """Breaks a tie: the same on every run and machine, and blind to the alphabet."""
     return hashlib.blake2s(ref.encode(errors="replace"), digest_size=8).digest()

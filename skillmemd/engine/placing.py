@@ -1,6 +1,6 @@
 """Keeping what the agents show in step with the working sets."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -29,14 +29,17 @@ from skillmemd.inject.launchers import refresh_launchers
 from skillmemd.inject.manifest import Run
 from skillmemd.inject.views import View
 from skillmemd.inject.visibility import Wish
-from skillmemd.model import Event, Problem, Project
+from skillmemd.model import Event, Problem, Project, Skill
 from skillmemd.observe.sessions import Session, Sessions
 from skillmemd.paths import Paths
 from skillmemd.settings.snapshot import reading_once
+from skillmemd.skills.catalog import Catalog
 
 _FIRST_RETRY_S = 2.0
 
 _Result = TypeVar("_Result")
+#: By `Project.start`, what differs in each open project.
+_Differences = dict[str, Mapping[str, Skill | None]]
 
 
 class _Options(NamedTuple):
@@ -68,6 +71,7 @@ class Placing(Part):
         #: What adaptive injection asks of the agents, whether it is on or not.
         self.wish = Wish()
         self._applied: Wish | None = None
+        self._placed_for: _Differences | None = None
         self._lock = anyio.Lock()
         self._command = anyio.Lock()
         self._steady_is_due = self._purged = False
@@ -108,9 +112,12 @@ class Placing(Part):
         await self._maintain("command" if before != self._config.current else "timer")
 
     async def catalog_changed(self) -> None:
-        # A project that opens adds only its own skills, and is ranked by whoever opened it.
-        same = self._catalog.current.offered(None) == self._views.skills
-        await self._follow("leave" if same else "timer")
+        catalog = self._catalog.current
+        if catalog.offered(None) != self._views.skills:
+            await self._follow("timer")
+        # A project that opens adds only its own skills, and is placed by whoever opened it.
+        elif self._lock.locked() or self._differences(catalog) != self._placed_for:
+            await self._follow("leave")
 
     async def recorded(self, events: Sequence[Event]) -> None:
         typed = (event.key for event in events if event.fields.get("trigger") == "slash")
@@ -257,11 +264,15 @@ class Placing(Part):
             await views.read(agents, skills, own, run.manifest, changed=bool(outcome.changes))
         self._sets.adopt(sets, cause)
         self.wish, self._applied = wish, applied
+        self._placed_for = self._differences(catalog)
         self._steady_is_due = self._purged = False
         if session:
             self._hand_over(session, before, adaptive=options.adaptive)
         self._note_visible(session)
         return outcome
+
+    def _differences(self, catalog: Catalog) -> _Differences:
+        return {p.start: catalog.differences(p) for p in self._sets.open_projects() if p}
 
     def _as_asked(self, wish: Wish, options: _Options) -> Wish:
         agents = self._config.agents

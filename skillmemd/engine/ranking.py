@@ -1,11 +1,10 @@
 """Scores and working sets from the engine's state, and the files that show the latest."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from anyio.to_thread import run_sync
 from skillmemd.atomic import write_atomic
 from skillmemd.context.stacks import stack_named
 from skillmemd.core.scoring import Stack
-from skillmemd.core.working_set import Board, Evidence, rank, score
+from skillmemd.core.shortlist import Field, Shelf, rank_leaders
+from skillmemd.core.working_set import Board, Evidence, Row, rank, score
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
@@ -29,6 +29,7 @@ from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import check_version
 from skillmemd.model import Project, Skill, utc
 from skillmemd.paths import Paths
+from skillmemd.skills.table import SkillTable
 from skillmemd.store.ledger import Ledger
 
 FORMAT_VERSION = 1
@@ -53,22 +54,41 @@ class Ranking(Part):
     _feedback: Feedback
 
     def __post_init__(self) -> None:
+        #: Of the catalog's shared skills, and of its local ones.
         self._stacks: _Stacks = {}
+        self._local_stacks: _Stacks = {}
+        self._stacked = self._shelved = SkillTable()
+        self._shelf = self._shelve(self._shelved)
         self._writing = anyio.Lock()
 
-    def board(
+    def board(self, project: Project | None) -> Board:
+        """The ranking now, with a row for every skill."""
+        catalog = self._catalog.current
+        calls_for = partial(catalog.calls_for, project=project)
+        return rank(catalog.offered(project), project, self.evidence(project), (), calls_for)
+
+    def leaders(
         self,
         project: Project | None,
         previous: Collection[str] = (),
+        *,
         without: Callable[[Skill], bool] | None = None,
+        depth: int = 0,
+        scored: dict[str, Row] | None = None,
     ) -> Board:
-        """The ranking now. The refs in `previous` yield only to a clearly better skill."""
+        """The same set and the same first `depth` rows, which is quicker in a large library.
+
+        The refs in `previous` yield only to a clearly better skill.
+        """
         catalog = self._catalog.current
+        if self._shelved is not catalog.shared:
+            self._shelved, self._shelf = catalog.shared, self._shelve(catalog.shared)
+        field = Field(self._shelf, catalog.differences(project), without)
         calls_for = partial(catalog.calls_for, project=project)
-        skills = (
-            filterfalse(without, catalog.offered(project)) if without else catalog.offered(project)
+        evidence = self.evidence(project)
+        return rank_leaders(
+            field, project, evidence, previous, calls_for, depth=depth, scored=scored
         )
-        return rank(skills, project, self.evidence(project), previous, calls_for)
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence(project)).activation_level
@@ -101,8 +121,11 @@ class Ranking(Part):
 
     async def catalog_changed(self) -> None:
         # Left to the first ranking, a large library would keep the loop busy for a while.
-        skills = self._catalog.current.skills.values()
-        self._stacks = await run_sync(_read_stacks, skills, self._stacks)
+        shared, local = self._catalog.current.shared, self._catalog.current.local
+        self._local_stacks = await run_sync(_read_stacks, local, self._local_stacks)
+        if shared is not self._stacked:
+            self._stacked, self._stacks = shared, await run_sync(_read_stacks, shared, self._stacks)
+            self._shelved, self._shelf = shared, await run_sync(self._shelve, shared)
 
     async def tick(self) -> None:
         if self._config.enabled:
@@ -138,7 +161,11 @@ class Ranking(Part):
                 await anyio.Path(self._paths.memory / name).unlink(missing_ok=True)
 
     def _stack_of(self, skill: Skill) -> Stack:
-        return self._stacks.get((skill.ref, skill.digest)) or _stack(skill)
+        version = (skill.ref, skill.digest)
+        return self._stacks.get(version) or self._local_stacks.get(version) or _stack(skill)
+
+    def _shelve(self, table: SkillTable) -> Shelf:
+        return Shelf(table.by_key, self._stack_of)
 
 
 def profile_of(project: Project | None) -> dict[str, Any]:
@@ -158,7 +185,8 @@ def _stack(skill: Skill) -> Stack:
     return stack_named(skill.ref, f"{skill.description}. {skill.triggers}")
 
 
-def _read_stacks(skills: Iterable[Skill], known: _Stacks) -> _Stacks:
+def _read_stacks(table: SkillTable, known: _Stacks) -> _Stacks:
+    skills = table.by_key.values()
     return {(s.ref, s.digest): known.get((s.ref, s.digest)) or _stack(s) for s in skills}
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from skillmemd.core.working_set import Row
 from skillmemd.engine.projects import Projects
 from skillmemd.engine.ranking import Ranking
 from skillmemd.inject.manifest import Steady
@@ -44,6 +45,8 @@ class WorkingSets:
         self.current: dict[str, WorkingSet] = {}
         #: The manifest holds the steady set only while adaptive injection is on.
         self._unsaved: Steady | None = None
+        #: The scores of the last ranking, under its `Project.start`.
+        self._scored: dict[str, dict[str, Row]] = {}
 
     def of(self, project: Project | None) -> WorkingSet:
         """The set last applied for an open project."""
@@ -59,7 +62,9 @@ class WorkingSets:
             self.current = applied
 
     def open_projects(self) -> list[Project | None]:
-        projects = [*(session.project for session in self._sessions), self._projects.current]
+        # A session that is just starting has no project yet, which is not the same as none.
+        begun = (session for session in self._sessions if session.project or session.has_set)
+        projects = [*(session.project for session in begun), self._projects.current]
         return list({_start(project): project for project in projects}.values())
 
     def ranked(self, cause: Cause, turned_to: Project | None) -> dict[str, WorkingSet]:
@@ -88,7 +93,7 @@ class WorkingSets:
         self.current = sets
 
     def assign(self, session: Session, view: View | None) -> None:
-        """Give a session that starts, or that has moved, its project's set."""
+        """Give a session that starts, or that has moved, its project's set, just ranked."""
         project = session.project
         members = self.of(project).members
         if view:
@@ -101,7 +106,8 @@ class WorkingSets:
                 return is_free or kept(skill)
 
             if described or len(agent.family) > 1 or agent.denied_in(project):
-                members = self._ranking.board(project, without=needs_no_slot).members
+                scored = self._scored.get(_start(project))
+                _, members = self._ranking.leaders(project, without=needs_no_slot, scored=scored)
         session.members, session.has_set = list(members), True
         session.relies_on = session.relies_on.union(members)
 
@@ -109,11 +115,13 @@ class WorkingSets:
         """It changes only when `due`, or when the `basis` that it was chosen from does."""
         old = old or self._unsaved
         if not old or old.basis != basis or due:
-            old = self._unsaved = Steady(sorted(self._ranking.board(None).members), basis)
+            old = self._unsaved = Steady(sorted(self._ranking.leaders(None).members), basis)
         return old
 
     def _rank(self, project: Project | None, previous: Sequence[str] = ()) -> WorkingSet:
-        rows, members = self._ranking.board(project, previous)
+        scored: dict[str, Row] = {}
+        self._scored = {_start(project): scored}
+        rows, members = self._ranking.leaders(project, previous, depth=_RANKS_KEPT, scored=scored)
         earned = (row.skill_ref for row in rows if row.status in ("pinned", "trial", "active"))
         places = {row.skill_ref: place for place, row in enumerate(islice(rows, _RANKS_KEPT))}
         return WorkingSet(list(members), frozenset(earned), places)

@@ -2,8 +2,13 @@
 
 import pytest
 
+from skillmemd.core.renames import Likeness
 from skillmemd.engine import saved_briefings
+from skillmemd.engine.ranking import Ranking
 from skillmemd.inject.injector import Injector
+from skillmemd.routing import indexer
+from skillmemd.routing.last_catalog import read_catalog
+from skillmemd.skills import assembly
 from tests.routing.library import Chat, stock
 
 pytestmark = pytest.mark.in_process
@@ -38,3 +43,28 @@ def test_a_large_library_still_saves_the_briefing_after_a_command(home, monkeypa
         home.call("pin", skill=name)
         assert f"- {name}" in (home.paths.briefings / "claude-SessionStart").read_text()
         home.call("unpin", skill=name)
+
+
+def test_opening_a_project_works_only_on_its_own_skills(home, monkeypatch):
+    Chat(home, "elsewhere", cwd=home.add_project("blog")).start()
+    home.call("index", wait=True)
+    shop = home.add_project("shop")
+    home.add_skill("ship-crates", "Sends crates by barge.", into=shop / ".claude/skills")
+    worked_on, ranked_in = set(), []
+
+    def watch(owner, name, note):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: note(*a) or original(*a, **k))
+
+    watch(assembly, "_skill", lambda sources: worked_on.add(sources[0].ref))
+    watch(indexer, "content_id", lambda ref, _: worked_on.add(ref))
+    watch(Likeness, "of", lambda skill: worked_on.add(skill.ref))
+    watch(Ranking, "leaders", lambda _, project, *more: ranked_in.append(project and project.root))
+    chat = Chat(home, cwd=shop)
+    chat.start()
+    home.call("index", wait=True)
+    assert worked_on == {"shop/ship-crates"}
+    assert ranked_in == [str(shop)]
+    found = home.call("search", query="barge", dir=shop)
+    assert [row["skill_ref"] for row in found] == ["shop/ship-crates"]
+    assert {"shop/ship-crates", "go-tests"} < {s.ref for s in read_catalog(home.paths).skills()}
