@@ -92,9 +92,18 @@ def compose(
     measure = reader.agent.measure
     lost = sorted(lost, key=lambda skill: skill.ref)
     for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
-    for_lost = measure(_names(reader, lost, 0, _NO_LIMIT))
-    for_set = room - min(max(for_lost, for_others), room * 2 // 3) - 2
-    for_set = min(reader.agent.set_budget, for_set)
+
+    # There may be thousands, and they may be laid out several times.
+    offers = {skill.key: reader.offer(skill) for skill in lost}
+
+    def names(skills: Sequence[Skill], unnamed: int = 0, room: int = _NO_LIMIT) -> str:
+        found = (offers.get(skill.key) or reader.offer(skill) for skill in skills)
+        return directory(found, len(skills) + unnamed, room)
+
+    for_set, for_names = reader.agent.set_budget, room * 2 // 3
+    if room - for_names - 2 < for_set:
+        for_names = min(max(measure(names(lost)), for_others), for_names)
+        for_set = min(for_set, room - for_names - 2)
     said = describe(reader, OFTEN_USEFUL, members, for_set, for_set if worth is None else worth)
     room -= measure(said.text) + 2
     told = set(said.described)
@@ -106,17 +115,13 @@ def compose(
         budget = room
         if others:
             # The closing line, which counts the names left out, must not displace a lost one.
-            needed = len(_names(reader, lost, 0, _NO_LIMIT)) + _CLOSING_LINE * bool(lost)
+            needed = len(names(lost)) + _CLOSING_LINE * bool(lost)
             budget = min(max(needed, for_others), room)
-        while measure(text := _names(reader, [*lost, *others], unnamed, budget)) > max(room, 0):
+        while measure(text := names([*lost, *others], unnamed, budget)) > max(room, 0):
             budget = budget * 9 // 10
     words = set(re.split(r"\n|[,:] ", text))
     named = [skill.key for skill in (*lost, *others) if skill.ref in words]
     return Said("\n\n".join(filter(None, (said.text, text))), said.described, named)
-
-
-def _names(reader: Reader, skills: Sequence[Skill], unnamed: int, room: int) -> str:
-    return directory(map(reader.offer, skills), len(skills) + unnamed, room)
 
 
 def _with_paths(skills: Sequence[Skill]) -> str:
