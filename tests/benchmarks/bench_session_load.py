@@ -49,15 +49,18 @@ def measure(home):
         for work, value in zip(("start", "end"), ratios(agent, projects[LIVE:]), strict=True):
             yield Row(f"{agent}: {work}, {SKILLS:,} skills, {LIVE} live / bare Python", value, 10)
 
-    own = [home.add_project(f"own{number}", {"go.mod": "module p\n"}) for number in range(ROUNDS)]
-    for project in own:
-        home.add_skill("deploy", into=project / ".claude/skills")
-    first, _ = ratios("claude", own)
-    yield Row("claude: the first start in a project with a skill of its own", first, 10)
-    home.call("index", wait=True)
-    for project in own:
-        home.call("pin", skill="project/deploy", dir=project)
-    yield Row("claude: a later start there, with that skill pinned", ratios("claude", own)[0], 10)
+    for agent in AGENTS:
+        own = [home.add_project(f"{agent}{n}", {"go.mod": "module p\n"}) for n in range(ROUNDS)]
+        for project in own:
+            home.add_skill("deploy", into=project / f".{agent}/skills")
+        first, _ = ratios(agent, own)
+        yield Row(f"{agent}: the first start in a project with a skill of its own", first, 10)
+        home.call("index", wait=True)
+        for project in own:
+            home.call("pin", skill="project/deploy", dir=project)
+        yield Row(
+            f"{agent}: a later start there, with that skill pinned", ratios(agent, own)[0], 10
+        )
     assert home.call("status")["sessions"] == LIVE
 
 
