@@ -66,8 +66,8 @@ def find_renames(
             gone[mark].append(key)
     heirs, forebears = defaultdict(set), defaultdict(set)
     places = {mark[0] for mark in gone}
-    nearby = [key for key in present if known[key].place in places] if gone else []
-    for new in (key for key in nearby if first_seen.get(key, 0) > now - _NEW_FOR):
+    nearby = [key for key, like in known.items() if like.place in places] if gone else []
+    for new in (k for k in nearby if k in present and first_seen.get(k, 0) > now - _NEW_FOR):
         for old in (old for mark in known[new].marks() for old in gone.get(mark, ())):
             if first_seen.get(new, 0) > first_seen.get(old, 0):
                 heirs[old].add(new)

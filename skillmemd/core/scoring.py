@@ -100,12 +100,14 @@ def places_of(usage: Usage | None, project: Project) -> Places:
         return Places()
     # A folder below the root is how 0.2.0 filed a use in a worktree that had been removed.
     keys, below = project.keys, project.main_root + "/"
-    local = [uses for key, uses in usage.projects.items() if key in keys or key.startswith(below)]
-    here = sum(local)
-    away = sum(usage.projects.values()) - here - usage.projects.get("", 0)
+    here = away = others = 0
+    for key, uses in usage.projects.items():
+        if key in keys or key.startswith(below):
+            here += uses
+        elif key:
+            away, others = away + uses, others + 1
     of_type = usage.project_types.get(project.project_type, 0) if project.project_type else 0
     same_type = min(max(of_type - here, 0), away)
-    others = len(usage.projects) - len(local) - ("" in usage.projects)
     return Places(here, same_type, away - same_type, others)
 
 

@@ -59,12 +59,16 @@ def rank_leaders(
 ) -> Board:
     """The members and the first `depth` rows that `rank` gives for the whole field."""
     scored = {} if scored is None else scored
-    singular = {*field.differing, *field.shelf.declaring, *previous, *evidence.on_trial()}
-    singular.update(evidence.usage, evidence.signals, evidence.blocks, evidence.hidden)
-    singular.update(evidence.pins)
+    # These may get a slot, or be denied one, whatever their score.
+    special = {*field.differing, *previous, *evidence.pins, *evidence.on_trial(), *evidence.signals}
+    known = {*field.shelf.declaring, *evidence.usage, *evidence.blocks, *evidence.hidden} - special
     # A tie that is cut short must still have more skills than there are slots.
     enough = max(depth, 2 * evidence.config.working_memory_max + 1)
-    skills = field.among(singular) + _best_others(field, singular, project, evidence, enough)
+    skills = [
+        *field.among(special),
+        *_best_known(field.among(known), project, evidence, scored, enough),
+        *_best_others(field, special | known, project, evidence, enough),
+    ]
     board = rank(skills, project, evidence, previous, calls_for, scored)
     if not any(row.status == "standby" for row in board.rows):
         return board
@@ -77,6 +81,25 @@ def rank_leaders(
     if not left_out:
         return board
     return rank(skills + left_out, project, evidence, previous, calls_for, scored)
+
+
+def _best_known(
+    skills: list[Skill],
+    project: Project | None,
+    evidence: Evidence,
+    scored: dict[str, Row],
+    enough: int,
+) -> list[Skill]:
+    """All but those that `enough` contenders beat."""
+    for skill in skills:
+        if skill.ref not in scored:
+            scored[skill.ref] = score(skill, project, evidence)
+    rows = [scored[skill.ref] for skill in skills]
+    levels = sorted((row.activation_level for row in rows if row.status == "dormant"), reverse=True)
+    if len(levels) <= enough:
+        return skills
+    least = levels[enough - 1]
+    return [skill for skill, row in zip(skills, rows, strict=True) if row.activation_level >= least]
 
 
 def _best_others(

@@ -1,6 +1,7 @@
 """What each agent shows, as last read from its settings and our manifest."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -9,11 +10,12 @@ from msgspec.structs import replace
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import Manifest, digest, manifest_path
-from skillmemd.inject.views import Agents, View, first_folders, take_views
+from skillmemd.inject.views import Agents, View, first_folders, in_library, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
 from skillmemd.settings.document import read_settings
 from skillmemd.settings.snapshot import reading_once
+from skillmemd.skills.table import SkillTable
 from skillmemd.stamps import Stamp
 
 
@@ -27,6 +29,8 @@ class AgentViews:
         #: Those on offer outside any project, and those of them that only the user may call.
         self.skills: Sequence[Skill] = ()
         self.manual: list[Skill] = []
+        #: Those that an opening may name if it has room, because some agent does not list them.
+        self.optional = SkillTable()
         #: The skills that the user turned off in an agent's own settings.
         self.user_hidden: frozenset[str] = frozenset()
         self._refs = ""
@@ -76,12 +80,20 @@ class AgentViews:
                 readable = _switches_readable(agents)
                 return views, stamps | snapshot.stamps, readable
 
-        self.current, self._stamps, readable = await run_sync(look)
+        views, stamps, readable = await run_sync(look)
+        optional = await run_sync(self._optional, skills, views)
+        self.current, self._stamps = views, stamps
         if skills != self.skills:
             self.skills, self.manual = skills, [s for s in skills if not s.model_invocable]
             self._refs = digest(repr(sorted(skill.ref for skill in skills)).encode())
         self._agents, self.manifest = agents, replace(manifest)
+        self.optional = optional
         self.find_hidden(own, keep=not readable)
+
+    def _optional(self, skills: Sequence[Skill], views: dict[str, View]) -> SkillTable:
+        # Also a library skill that is linked now, since the next pass may take the link away.
+        table = SkillTable(chain(filter(in_library, skills), *(v.foreign for v in views.values())))
+        return self.optional if table.by_key == self.optional.by_key else table
 
     def find_hidden(self, own: Sequence[Skill], *, keep: bool = True) -> None:
         """A slip in a settings file does not mean that the user wants skills back, so `keep`."""

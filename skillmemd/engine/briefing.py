@@ -63,9 +63,7 @@ class Briefing:
         own = (s.key for s in catalog.added_by(project) if view.standing(s) == "off")
         adopted = self._views.manifest.adoptions.keys() & {s.key for s in view.groups["unlinked"]}
         lost = self._offered(view.own_keys.union(own, adopted) - session.listed, project)
-        # Only where names have taken the place of descriptions is there room for other agents'.
-        foreign = view.groups["foreign"] if agent.dormant_listing == "nothing" else []
-        foreign = [skill for skill in foreign if not agent.kept_apart(skill)]
+        foreign = [skill for skill in view.foreign if not agent.kept_apart(skill)]
         others: list[Skill] = []
         total = 0
         for group in (view.groups["unlinked"], foreign):
@@ -142,8 +140,8 @@ class Briefing:
 
     def _offered(self, keys: Collection[str], project: Project | None) -> Sequence[Skill]:
         catalog, barred = self._catalog.current, self._barred(project)
-        skills = (catalog.get(key, project) for key in keys if key not in barred)
-        return [skill for skill in skills if skill and skill.model_invocable]
+        skills = catalog.among((key for key in keys if key not in barred), project)
+        return [skill for skill in skills if skill.model_invocable]
 
     def _barred(self, project: Project | None) -> frozenset[str]:
         return self._views.user_hidden.union(self._chosen.of(project).blocks)

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from skillmemd.agents.base import Agent
@@ -38,10 +39,13 @@ class Reader(NamedTuple):
     by_path: bool = False
 
     def offer(self, skill: Skill) -> Offer:
-        agent, listed = self.agent, skill.key in self.listed
-        by_file = self.by_path and not listed
-        hint = f"read {skill.path}" if by_file else agent.load_hint(skill, listed=listed)
-        return Offer(agent.own_name(skill) if listed else skill.ref, hint).generic()
+        if skill.key not in self.listed:
+            return self.unlisted(skill)
+        return Offer(self.agent.own_name(skill), self.agent.load_hint(skill, listed=True)).generic()
+
+    def unlisted(self, skill: Skill) -> Offer:
+        hint = f"read {skill.path}" if self.by_path else self.agent.load_hint(skill, listed=False)
+        return Offer(skill.ref, hint).generic()
 
 
 def describe(
@@ -90,42 +94,41 @@ def compose(
     `worth` is what we took out of the agent's own list, and so may spend.
     """
     measure = reader.agent.measure
-    lost = sorted(lost, key=lambda skill: skill.ref)
-    for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
-
     # There may be thousands, and they may be laid out several times.
-    offers = {skill.key: reader.offer(skill) for skill in lost}
-
-    def names(skills: Sequence[Skill], unnamed: int = 0, room: int = _NO_LIMIT) -> str:
-        found = (offers.get(skill.key) or reader.offer(skill) for skill in skills)
-        return directory(found, len(skills) + unnamed, room)
-
+    offers = {skill.key: reader.unlisted(skill) for skill in sorted(lost, key=attrgetter("ref"))}
+    for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
     for_set, for_names = reader.agent.set_budget, room * 2 // 3
     if room - for_names - 2 < for_set:
-        for_names = min(max(measure(names(lost)), for_others), for_names)
+        for_names = min(max(measure(_names(offers)), for_others), for_names)
         for_set = min(for_set, room - for_names - 2)
     said = describe(reader, OFTEN_USEFUL, members, for_set, for_set if worth is None else worth)
     room -= measure(said.text) + 2
     told = set(said.described)
-    lost = [skill for skill in lost if skill.key not in told]
-    others = [skill for skill in others if skill.key not in told] if for_others else []
+    for key in told:
+        offers.pop(key, None)
+    optional = {s.key: reader.offer(s) for s in others if s.key not in told} if for_others else {}
 
-    text = _with_paths(lost) if reader.by_path else ""
+    text = _with_paths([s for s in lost if s.key not in told]) if reader.by_path else ""
     if not text or measure(text) > room:
         budget = room
-        if others:
+        if optional:
             # The closing line, which counts the names left out, must not displace a lost one.
-            needed = len(names(lost)) + _CLOSING_LINE * bool(lost)
+            needed = len(_names(offers)) + _CLOSING_LINE * bool(offers)
             budget = min(max(needed, for_others), room)
-        while measure(text := names([*lost, *others], unnamed, budget)) > max(room, 0):
+        offers |= optional
+        while measure(text := _names(offers, unnamed, budget)) > max(room, 0):
             budget = budget * 9 // 10
     words = set(re.split(r"\n|[,:] ", text))
-    named = [skill.key for skill in (*lost, *others) if skill.ref in words]
+    named = [key for key, offer in offers.items() if offer.name in words]
     return Said("\n\n".join(filter(None, (said.text, text))), said.described, named)
 
 
+def _names(offers: Mapping[str, Offer], unnamed: int = 0, room: int = _NO_LIMIT) -> str:
+    return directory(offers.values(), len(offers) + unnamed, room)
+
+
 def _with_paths(skills: Sequence[Skill]) -> str:
-    lines = [inert(f"{skill.ref}: {skill.path}") for skill in skills]
+    lines = [inert(f"{skill.ref}: {skill.path}") for skill in sorted(skills, key=attrgetter("ref"))]
     heading = "More skills. To load one, read its file, with the shell if need be."
     return "\n".join([heading, *lines]) if lines else ""
 

@@ -57,8 +57,8 @@ class Ranking(Part):
         #: Of the catalog's shared skills, and of its local ones.
         self._stacks: _Stacks = {}
         self._local_stacks: _Stacks = {}
-        self._stacked = self._shelved = SkillTable()
-        self._shelf = self._shelve(self._shelved)
+        self._stacked = SkillTable()
+        self._shelf = self._optional = self._shelve(self._stacked)
         self._writing = anyio.Lock()
 
     def board(self, project: Project | None) -> Board:
@@ -73,22 +73,31 @@ class Ranking(Part):
         previous: Collection[str] = (),
         *,
         without: Callable[[Skill], bool] | None = None,
-        depth: int = 0,
         scored: dict[str, Row] | None = None,
     ) -> Board:
-        """The same set and the same first `depth` rows, which is quicker in a large library.
+        """The same set from only the rows that could lead, which is quicker in a large library.
 
         The refs in `previous` yield only to a clearly better skill.
         """
         catalog = self._catalog.current
-        if self._shelved is not catalog.shared:
-            self._shelved, self._shelf = catalog.shared, self._shelve(catalog.shared)
+        if self._shelf.skills is not catalog.shared.by_key:
+            self._shelf = self._shelve(catalog.shared)
         field = Field(self._shelf, catalog.differences(project), without)
         calls_for = partial(catalog.calls_for, project=project)
         evidence = self.evidence(project)
-        return rank_leaders(
-            field, project, evidence, previous, calls_for, depth=depth, scored=scored
-        )
+        return rank_leaders(field, project, evidence, previous, calls_for, scored=scored)
+
+    def best_optional(
+        self, project: Project | None, count: int, scored: dict[str, Row]
+    ) -> list[str]:
+        """The refs of the best skills among `AgentViews.optional`."""
+        if not (table := self._views.optional).by_key:
+            return []
+        if self._optional.skills is not table.by_key:
+            self._optional = self._shelve(table)
+        field, evidence = Field(self._optional, {}), self.evidence(project)
+        rows = rank_leaders(field, project, evidence, depth=count, scored=scored).rows
+        return [row.skill_ref for row in rows[:count]]
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence(project)).activation_level
@@ -125,7 +134,7 @@ class Ranking(Part):
         self._local_stacks = await run_sync(_read_stacks, local, self._local_stacks)
         if shared is not self._stacked:
             self._stacked, self._stacks = shared, await run_sync(_read_stacks, shared, self._stacks)
-            self._shelved, self._shelf = shared, await run_sync(self._shelve, shared)
+            self._shelf = await run_sync(self._shelve, shared)
 
     async def tick(self) -> None:
         if self._config.enabled:

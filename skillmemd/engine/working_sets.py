@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -28,7 +27,7 @@ class WorkingSet(Struct, frozen=True):
     members: list[str] = []
     #: Those that are in by a pin, a trial or their score, and not to fill a spare slot.
     earned: frozenset[str] = frozenset()
-    #: The place in the ranking of the best skills, members or not.
+    #: The order of the best skills that an opening may name, members or not.
     places: dict[str, int] = {}
 
 
@@ -121,9 +120,10 @@ class WorkingSets:
     def _rank(self, project: Project | None, previous: Sequence[str] = ()) -> WorkingSet:
         scored: dict[str, Row] = {}
         self._scored = {_start(project): scored}
-        rows, members = self._ranking.leaders(project, previous, depth=_RANKS_KEPT, scored=scored)
+        rows, members = self._ranking.leaders(project, previous, scored=scored)
         earned = (row.skill_ref for row in rows if row.status in ("pinned", "trial", "active"))
-        places = {row.skill_ref: place for place, row in enumerate(islice(rows, _RANKS_KEPT))}
+        best = self._ranking.best_optional(project, _RANKS_KEPT, scored)
+        places = {ref: place for place, ref in enumerate(best)}
         return WorkingSet(list(members), frozenset(earned), places)
 
 

@@ -76,6 +76,11 @@ class View:
             groups[self.standing(skill)].append(skill)
         return groups
 
+    @property
+    def foreign(self) -> list[Skill]:
+        """Only where names have taken the place of descriptions is there room for other agents'."""
+        return self.groups["foreign"] if self.agent.dormant_listing == "nothing" else []
+
     def lists(self, skill: Skill) -> bool:
         """Whether the agent itself names the skill to the model, and can load it."""
         return self._usable(skill) and self.standing(skill) == "listed"

@@ -43,7 +43,8 @@ class WordIndex:
         self._size = len(ids)
         # Two projects can hold the same skill under the same ref; one row then serves both.
         places = dict(zip(ids, count()))
-        self._twin = np.fromiter(map(places.get, ids), np.intp)
+        alone = len(places) == len(ids)
+        self._twin = np.arange(len(ids)) if alone else np.fromiter(map(places.get, ids), np.intp)
         self._segments = [
             (segment, np.fromiter(map(places.pop, segment.ids, repeat(-1)), np.intp))
             for segment in segments

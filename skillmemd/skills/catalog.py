@@ -69,6 +69,12 @@ class Catalog:
         """The skill as `offered` gives it, or None if it is not on offer there."""
         return self.differences(project).get(key, self._everywhere.get(key))
 
+    def among(self, keys: Iterable[str], project: Project | None) -> list[Skill]:
+        """`get` for many, without those that are not on offer."""
+        differing, usual = self.differences(project), self._everywhere
+        found = [differing[key] if key in differing else usual.get(key) for key in keys]
+        return list(filter(None, found))
+
     def by_ref(self, ref: str, project: Project | None) -> Skill | None:
         """`get`, for a ref, such as a member of the working set."""
         own = self.get(f"{ref}@{project.id}", project) if project else None

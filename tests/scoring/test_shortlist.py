@@ -39,7 +39,7 @@ def evidence_on(keys, chance):
 
     events = [
         event
-        for key in some(chance.choice((2, 30)))
+        for key in some(chance.choice((2, 30, 150)))
         for event in used(key, chance.uniform(0, 200), at=chance.choice((SHOP, TOOL)))
     ]
     config = MemoryConfig(
