@@ -30,7 +30,6 @@ from skillmemd.stamps import Stamp
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
-    from skillmemd.routing.indexer import Roster
     from skillmemd.routing.router import Match, Router
     from skillmemd.routing.segments import SegmentStore
     from skillmemd.routing.vectors import VectorStore
@@ -60,10 +59,11 @@ class Routing(Part):
     def __post_init__(self) -> None:
         #: What a hook asks. It lags behind the catalog while a new one is being built.
         self.router: Router | None = None
-        self._segments: SegmentStore | None = None
+        #: Those of the shared skills and of the projects' own, once opened.
+        self._segments: list[SegmentStore] = []
         self._indexed: dict[str, Skill] | None = None
-        #: Opening a project adds to this roster.
-        self._shared: tuple[SkillTable, Roster] | None = None
+        #: The shared skills and their router, which opening a project only adds to.
+        self._shared: tuple[SkillTable, Router] | None = None
         self._indexing = anyio.Lock()
         self._vectors: VectorStore | None = None
         #: The model's name, and its files as they were when we last tried them.
@@ -93,12 +93,11 @@ class Routing(Part):
         if self._embedding.locked() or self._indexing.locked():
             return
         async with self._embedding, self._indexing:
-            for store in (self._segments, self._vectors):
-                if store:
-                    await anyio.to_thread.run_sync(store.save_missing)
+            for store in self._stores():
+                await anyio.to_thread.run_sync(store.save_missing)
             self._report_unsaved()
             if self.router and not self.router.words.whole:
-                self._indexed = None
+                self._indexed = self._shared = None
         self.keep_up()
 
     def status(self) -> dict[str, object]:
@@ -224,24 +223,23 @@ class Routing(Part):
         from skillmemd.routing.indexer import index_words, stored_router
         from skillmemd.routing.segments import SegmentStore
 
-        roster = await anyio.to_thread.run_sync(self._roster_of, catalog)
-        if self._segments is None:
-            store = SegmentStore(self._paths.cache)
-            await anyio.to_thread.run_sync(store.open, len(roster.skills))
-            self.router = await anyio.to_thread.run_sync(stored_router, store, roster)
-            self._segments = store
-        self.router = await anyio.to_thread.run_sync(
-            index_words, self._segments, roster, check_cancelled
+        run, shared = anyio.to_thread.run_sync, catalog.shared.by_key.values()
+        if not self._segments:
+            stores = [SegmentStore(self._paths.cache / folder) for folder in ("", "projects")]
+            for store in stores:
+                await run(store.open, len(catalog.skills))
+            self.router = await run(stored_router, stores[0], shared)
+            self._segments = stores
+        of_shared, of_projects = self._segments
+        if not self._shared or self._shared[0] is not catalog.shared:
+            self._shared = (
+                catalog.shared,
+                await run(index_words, of_shared, shared, check_cancelled),
+            )
+        self.router = await run(
+            index_words, of_projects, catalog.only_in_projects(), check_cancelled, self._shared[1]
         )
         self._report_unsaved()
-
-    def _roster_of(self, catalog: Catalog) -> "Roster":
-        from skillmemd.routing.indexer import roster_of
-
-        shared = catalog.shared
-        if not self._shared or self._shared[0] is not shared:
-            self._shared = shared, roster_of(shared.by_key.values())
-        return roster_of(catalog.only_in_projects(), self._shared[1])
 
     async def _embed(self, router: "Router", vectors: "VectorStore") -> None:
         from skillmemd.routing.indexer import index_meaning
@@ -259,8 +257,11 @@ class Routing(Part):
             self.router = whole
         self._report_unsaved()
 
+    def _stores(self) -> "list[SegmentStore | VectorStore]":
+        return [*self._segments, *filter(None, [self._vectors])]
+
     def _report_unsaved(self) -> None:
-        cause = next((s.unsaved for s in (self._segments, self._vectors) if s and s.unsaved), "")
+        cause = next((store.unsaved for store in self._stores() if store.unsaved), "")
         advice = "The index answers from memory until it can be saved."
         self._troubles.report("index", cause and f"{cause} {advice}")
 

@@ -40,13 +40,13 @@ class Fallback:
         self._blocks = choices_in(project, load_choices(paths), shared, self._catalog).blocks
 
     def search(self, query: str, limit: int) -> list[Found]:
-        from skillmemd.routing.indexer import index_words, roster_of
+        from skillmemd.routing.indexer import index_words
         from skillmemd.routing.segments import SegmentStore
 
         skills = self._catalog.offered(self._project)
         store = SegmentStore(self._paths.cache, writable=False)
         store.open(len(skills))
-        ranked = index_words(store, roster_of(skills), check=lambda: None).rank(query)
+        ranked = index_words(store, skills, check=lambda: None).rank(query)
         matches = ranked.matches(lambda skill: not withheld(skill, self._blocks, self._hidden))
         return list(islice(_as_they_are_now(matches), limit))
 

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from skillmemd.model import Skill
 from skillmemd.routing.document import content_id
@@ -15,31 +14,25 @@ from skillmemd.routing.vectors import VectorStore
 from skillmemd.routing.word_index import WordIndex
 
 
-class Roster(NamedTuple):
-    """The skills of a router, with their content ids and names."""
-
-    skills: list[Skill]
-    ids: list[str]
-    names: Names
-
-
-def roster_of(skills: Iterable[Skill], after: Roster | None = None) -> Roster:
-    """In the order that settles exact ties, not the alphabet's. `after` is not worked on again."""
-    ordered = sorted(skills, key=lambda skill: zlib.crc32(skill.key.encode(errors="replace")))
-    ids = [content_id(skill.ref, skill.digest) for skill in ordered]
-    if after is None:
-        return Roster(ordered, ids, Names(ordered))
-    return Roster(after.skills + ordered, after.ids + ids, Names(ordered, after.names))
-
-
-def stored_router(store: SegmentStore, roster: Roster) -> Router:
+def stored_router(store: SegmentStore, skills: Iterable[Skill]) -> Router:
     """A router over those of the skills that the store has indexed already."""
-    return Router(roster.skills, roster.ids, WordIndex(roster.ids, store.segments), roster.names)
+    ordered, ids = _arrange(skills)
+    return Router(ordered, ids, WordIndex(ids, store.segments), Names(ordered))
 
 
-def index_words(store: SegmentStore, roster: Roster, check: Callable[[], None]) -> Router:
-    store.update(dict(zip(roster.ids, roster.skills, strict=True)), check)
-    return stored_router(store, roster)
+def index_words(
+    store: SegmentStore,
+    skills: Iterable[Skill],
+    check: Callable[[], None],
+    after: Router | None = None,
+) -> Router:
+    """The router also has the skills of `after`, which are not worked on again."""
+    ordered, ids = _arrange(skills)
+    store.update(dict(zip(ids, ordered, strict=True)), check)
+    if after is None:
+        return Router(ordered, ids, WordIndex(ids, store.segments), Names(ordered))
+    words, names = WordIndex(ids, store.segments, after.words), Names(ordered, after.names)
+    return Router([*after.skills, *ordered], [*after.ids, *ids], words, names)
 
 
 def open_model(cache: Path, folder: Path) -> VectorStore:
@@ -49,3 +42,9 @@ def open_model(cache: Path, folder: Path) -> VectorStore:
 def index_meaning(store: VectorStore, router: Router, check: Callable[[], None]) -> Router:
     store.update(dict(zip(router.ids, router.skills, strict=True)), check)
     return router._replace(meaning=Meaning(store.encoder, store.matrix(router.ids)))
+
+
+def _arrange(skills: Iterable[Skill]) -> tuple[list[Skill], list[str]]:
+    """Skills in the order that settles exact ties, not the alphabet's, and their content ids."""
+    ordered = sorted(skills, key=lambda skill: zlib.crc32(skill.key.encode(errors="replace")))
+    return ordered, [content_id(skill.ref, skill.digest) for skill in ordered]

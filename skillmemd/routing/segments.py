@@ -85,20 +85,21 @@ def _plan(
     segments: Sequence[Segment], wanted: Mapping[str, Skill]
 ) -> tuple[list[Segment], list[str]]:
     """The segments to keep, and the content ids that need a row in a new one."""
-    uncovered = set(wanted)
-    kept: list[tuple[Segment, set[str]]] = []
+    uncovered = dict.fromkeys(wanted)
+    kept: list[tuple[Segment, list[str]]] = []
     for segment in sorted(segments, key=lambda segment: -len(segment.ids)):
-        current = uncovered.intersection(segment.ids)
+        current = [content for content in segment.ids if content in uncovered]
         if segment.intact and len(current) * 2 > len(segment.ids):
             kept.append((segment, current))
-            uncovered -= current
-    pending = sorted(uncovered)
+            for content in current:
+                uncovered.pop(content, None)
+    pending = list(uncovered)
     # Merging each segment that is no larger than twice the new one keeps their number logarithmic.
     while pending and kept:
         size = len(kept[-1][1])
         if size > max(2 * len(pending), _ALWAYS_MERGED) or size + len(pending) > _SEGMENT_SKILLS:
             break
-        pending += sorted(kept.pop()[1])
+        pending += kept.pop()[1]
     return [segment for segment, _ in kept], pending
 
 

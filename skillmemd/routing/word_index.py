@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -38,18 +37,27 @@ class WordScores(NamedTuple):
 
 
 class WordIndex:
-    def __init__(self, ids: Sequence[str], segments: Sequence[Segment]) -> None:
-        """Score the skills with these content ids. Other rows of the segments are passed over."""
-        self._size = len(ids)
+    def __init__(
+        self, ids: Sequence[str], segments: Sequence[Segment], after: "WordIndex | None" = None
+    ) -> None:
+        """Score the skills with these content ids. Other rows of the segments are passed over.
+
+        They take the places that follow those of `after`, whose skills are scored with them.
+        """
+        start = after._size if after else 0
+        self._size: int = start + len(ids)
         # Two projects can hold the same skill under the same ref; one row then serves both.
-        places = dict(zip(ids, count()))
-        alone = len(places) == len(ids)
-        self._twin = np.arange(len(ids)) if alone else np.fromiter(map(places.get, ids), np.intp)
-        self._segments = [
-            (segment, np.fromiter(map(places.pop, segment.ids, repeat(-1)), np.intp))
+        places = {content: place for place, content in enumerate(ids, start)}
+        self._twin: NDArray[np.intp] = np.array([places[content] for content in ids], np.intp)
+        self._segments: list[tuple[Segment, NDArray[np.intp]]] = [
+            (segment, np.array([places.pop(content, -1) for content in segment.ids], np.intp))
             for segment in segments
         ]
-        self._uncovered = len(places)
+        self._uncovered: int = len(places)
+        if after:
+            self._twin = np.concatenate([after._twin, self._twin])
+            self._segments[:0] = after._segments
+            self._uncovered += after._uncovered
 
     @property
     def segments(self) -> list[Segment]:

@@ -4,7 +4,7 @@ import pytest
 
 from skillmemd.model import Skill
 from skillmemd.routing.decision import Audience, decide, hear
-from skillmemd.routing.indexer import index_words, roster_of
+from skillmemd.routing.indexer import index_words
 from skillmemd.routing.segments import SegmentStore
 from skillmemd.skills.reader import read_skill
 from tests.routing.library import PROMPTS, SKILLS
@@ -22,7 +22,7 @@ def verdicts(tmp_path_factory):
         skills.append(
             Skill(name, name, description, str(file), digest=read_skill(str(file)).digest)
         )
-    router = index_words(SegmentStore(folder), roster_of(skills), lambda: None)
+    router = index_words(SegmentStore(folder), skills, lambda: None)
 
     def ask(prompt, *, seen=True, known=(), blocked=(), first=False, **options):
         audience = Audience(

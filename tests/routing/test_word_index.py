@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from skillmemd.model import Skill
 from skillmemd.routing import segments
 from skillmemd.routing.document import Document
-from skillmemd.routing.indexer import index_words, roster_of
+from skillmemd.routing.indexer import index_words
 from skillmemd.routing.postings import postings_of
 from skillmemd.routing.segments import SegmentStore
 from skillmemd.routing.wording import Offer, directory
@@ -25,7 +26,7 @@ def write(folder, name, text):
 
 
 def scores(store, skills, query):
-    return index_words(store, roster_of(skills), check=lambda: None).rank(query).scores
+    return index_words(store, skills, check=lambda: None).rank(query).scores
 
 
 @pytest.mark.parametrize("in_memory", [0, 1000])
@@ -55,7 +56,7 @@ def test_a_mapped_segment_that_is_cut_short_is_survived(tmp_path, monkeypatch):
     monkeypatch.setattr(segments, "_IN_MEMORY_SKILLS", 0)
     skills = [write(tmp_path, "one", " ".join(WORDS))]
     store = SegmentStore(tmp_path / "cache")
-    router = index_words(store, roster_of(skills), check=lambda: None)
+    router = index_words(store, skills, check=lambda: None)
     next((tmp_path / "cache").glob("*/*")).write_bytes(b"")
     assert not router.rank("word7").scores.any()
     assert scores(store, skills, "word7").any()
@@ -82,17 +83,23 @@ def test_the_directory_keeps_to_its_budget(names, room):
     assert len(directory(offers, len(offers), room)) <= room
 
 
-def test_a_roster_that_is_added_to_finds_names_in_both_its_parts():
-    def roster(*refs, after=None):
-        return roster_of((Skill(ref, ref, "", "") for ref in refs), after)
+def test_a_router_that_is_added_to_answers_like_one_made_at_once(tmp_path):
+    chance = random.Random(5)
+    names = [f"{first}-{second}" for first in ("pdf", "barge", "helm") for second in ("kit", "map")]
+    skills = [write(tmp_path, name, " ".join(chance.choices(WORDS, k=30))) for name in names]
+    skills += [replace(skills[0], ref="shop/pdf-kit", owner=owner) for owner in "ab"]
+    whole = index_words(SegmentStore(tmp_path / "whole"), skills, lambda: None)
+    first = index_words(SegmentStore(tmp_path / "first"), skills[:4], lambda: None)
+    both = index_words(SegmentStore(tmp_path / "rest"), skills[4:], lambda: None, first)
 
-    first = roster("pdf-forms", "helm-charts")
-    both = roster("shop/pdf-forms", "shop/barge-crates", after=first)
+    def answers(router, text):
+        keys, ranked = [skill.key for skill in router.skills], router.rank(text)
+        figures = zip(ranked.scores.round(9), ranked.strict_margins.round(9), strict=True)
+        named = {keys[place] for place in router.names.find(text)}
+        return dict(zip(keys, figures, strict=True)), named
 
-    def refs(places):
-        return [both.skills[place].ref for place in places]
-
-    expected = ["pdf-forms", "shop/barge-crates", "shop/pdf-forms"]
-    assert sorted(refs(both.names.find("Use barge-crates and pdf-forms"))) == expected
-    assert sorted(refs(both.names.scattered_in("forms in a pdf, crates on a barge"))) == expected
-    assert first.names.find("Use barge-crates") == []
+    for name in names:
+        text = " ".join([name, *chance.choices(WORDS, k=5)])
+        assert answers(both, text) == answers(whole, text)
+        assert name in answers(both, text)[1]
+    assert both.words.whole and first.names.find("helm-map") == []
