@@ -64,6 +64,8 @@ class Copy(Struct, frozen=True):
         """The agents that find the skill here."""
         if self.found_by is not None:
             return self.found_by
+        if self.root.nested_for == self.root.agents:
+            return self.root.agents
         direct = os.path.dirname(self.folder) == str(self.root.path)
         return self.root.agents if direct else self.root.nested_for
 

@@ -122,7 +122,7 @@ class Plan:
                 yield f"{self._where(agent, entry)}: set {_key(entry)} for skills that you blocked."
             if agent.hooks_stopped():
                 continue
-            when = "" if crowded(view, skills, slots, blocked) else f", once it has over {slots}"
+            when = "" if crowded(view, slots, blocked) else f", once it has over {slots}"
             for entry in agent.shorten_listing() * (not view.own_setting):
                 setting = f"{_key(entry)} = {json.dumps(entry.value)}"
                 yield f"{self._where(agent, entry)}: set {setting}, to list skills by name{when}."

@@ -100,7 +100,8 @@ class AgentViews:
         hidden = set(self.user_hidden if keep else ())
         for view in self.current.values():
             hidden.update(skill.key for skill in view.groups["hidden"])
-            hidden.update(skill.key for skill in own if view.standing(skill) == "hidden")
+            if view.hidden or view.denies:
+                hidden.update(skill.key for skill in own if view.standing(skill) == "hidden")
         self.user_hidden = frozenset(hidden)
 
 

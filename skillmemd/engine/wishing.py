@@ -60,8 +60,8 @@ class Wishing:
                     name
                     for name, view in views.items()
                     if view.agent.dormant_listing == "name"
-                    and not staying_on.crowded(view, view.skills, slots, blocked)
-                    and staying_on.crowded(view, catalog.offered(project), slots, blocked)
+                    and not staying_on.crowded(view, slots, blocked)
+                    and staying_on.crowded(view, slots, blocked, catalog.differences(project))
                 ]
                 calls = staying_on.project_calls(catalog, views, project)
                 if calls or crowded:
@@ -108,7 +108,7 @@ class Wishing:
                     name
                     for name, view in views.items()
                     if not any(name in one.crowded for one in needs.values())
-                    and not staying_on.crowded(view, view.skills, slots, blocked)
+                    and not staying_on.crowded(view, slots, blocked)
                 ),
             )
             direct = {key: why for key, why in direct.items() if key not in blocked}

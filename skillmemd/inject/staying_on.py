@@ -1,9 +1,10 @@
 """The dormant skills that stay on, because instructions, a habit or another skill call for them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, islice
 
 from skillmemd.inject.manifest import ProjectNeeds
-from skillmemd.inject.views import View, in_library
+from skillmemd.inject.views import Standing, View, in_library
 from skillmemd.model import Project, Skill
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.instructions import called_for
@@ -12,17 +13,21 @@ from skillmemd.skills.instructions import called_for
 Reasons = dict[str, str]
 #: How long a typed command, or a visit to a project, keeps a skill on.
 LATELY_DAYS = 30
+_TO_LIST: tuple[Standing, ...] = ("listed", "off", "unlinked")
 
 
-def crowded(view: View, skills: Iterable[Skill], slots: int, blocked: Collection[str]) -> bool:
-    """Whether the agent has more skills to list than the set holds."""
-    listed = 0
-    for skill in skills:
-        if skill.model_invocable and skill.key not in blocked:
-            listed += view.standing(skill) in ("listed", "off", "unlinked")
-            if listed > slots:
-                return True
-    return False
+def crowded(
+    view: View,
+    slots: int,
+    blocked: Collection[str],
+    differing: Mapping[str, Skill | None] | None = None,
+) -> bool:
+    """Whether the agent has more skills to list than the set holds. `differing` is a project's."""
+    differing = differing or {}
+    usual = (s for group in _TO_LIST for s in view.groups[group] if s.key not in differing)
+    own = (s for s in differing.values() if s and view.standing(s) in _TO_LIST)
+    listed = (s for s in chain(usual, own) if s.model_invocable and s.key not in blocked)
+    return any(islice(listed, slots, None))
 
 
 def project_calls(catalog: Catalog, views: Mapping[str, View], project: Project) -> Reasons:

@@ -140,9 +140,9 @@ def _place_library(
             wanting = set(agents)
         else:
             wanting = showing_all | unwired if skill.ref in manifest.adoptions else showing_all
-        source, root = skill.copies[0].folder, str(skill.copies[0].root.path)
-        if not wanting or not os.path.isdir(source):
+        if not wanting or not os.path.isdir(source := skill.copies[0].folder):
             continue
+        root = str(skill.copies[0].root.path)
         meeting = finding_in_place(skill, manifest.placements)
         for folder in choose_folders(folders[root], wanting, meeting):
             path = os.path.join(folder.path, skill.ref)
@@ -179,7 +179,8 @@ def _apart_from(run: Run, root: str, folders: Sequence[Folder]) -> list[Folder]:
 def _of_unreadable_roots(run: Run, library: Sequence[Skill]) -> set[str]:
     """An unplugged disk or a lost permission does not mean that its skills were removed."""
     # One that is on offer from another place has moved there.
-    offered = {skill.ref for skill in library if os.path.isdir(skill.copies[0].folder)}
+    placed = {placement.ref for placement in run.manifest.placements.values()}
+    offered = {s.ref for s in library if s.ref in placed and os.path.isdir(s.copies[0].folder)}
     placements = {path: p for path, p in run.manifest.placements.items() if p.ref not in offered}
     unreadable = set()
     for root in sorted({placement.root for placement in placements.values()}):
