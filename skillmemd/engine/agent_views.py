@@ -1,7 +1,6 @@
 """What each agent shows, as last read from its settings and our manifest."""
 
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -91,9 +90,10 @@ class AgentViews:
         self.find_hidden(own, keep=not readable)
 
     def _optional(self, skills: Sequence[Skill], views: dict[str, View]) -> SkillTable:
+        foreign = {ref for view in views.values() for ref in view.foreign}
         # Also a library skill that is linked now, since the next pass may take the link away.
-        table = SkillTable(chain(filter(in_library, skills), *(v.foreign for v in views.values())))
-        return self.optional if table.by_key == self.optional.by_key else table
+        found = [skill for skill in skills if in_library(skill) or skill.ref in foreign]
+        return self.optional if found == [*self.optional.by_key.values()] else SkillTable(found)
 
     def find_hidden(self, own: Sequence[Skill], *, keep: bool = True) -> None:
         """A slip in a settings file does not mean that the user wants skills back, so `keep`."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from skillmemd.agents.base import Agent
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
-from skillmemd.engine.opening import NOW_USEFUL, Reader, Said, compose, describe
+from skillmemd.engine.opening import NOW_USEFUL, Reader, Said, compose, describe, most_names
 from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.working_sets import WorkingSet, WorkingSets
 from skillmemd.inject.views import View
@@ -16,8 +16,6 @@ from skillmemd.model import Project, Skill
 from skillmemd.observe.sessions import Session
 from skillmemd.routing.wording import inert
 
-#: No directory that fits a hook's reply has more names that it may leave out.
-_MOST_OPTIONAL_NAMES = 1000
 _LISTED_DESCRIPTION = 300
 
 
@@ -61,25 +59,25 @@ class Briefing:
             s for s in self._members(agent, session, ranked) if s.key not in session.described
         ]
         own = (s.key for s in catalog.added_by(project) if view.standing(s) == "off")
-        adopted = self._views.manifest.adoptions.keys() & {s.key for s in view.groups["unlinked"]}
+        adopted = self._views.manifest.adoptions.keys() & view.unlinked.keys()
         lost = self._offered(view.own_keys.union(own, adopted) - session.listed, project)
-        foreign = [skill for skill in view.foreign if not agent.kept_apart(skill)]
         others: list[Skill] = []
-        total = 0
-        for group in (view.groups["unlinked"], foreign):
-            keys = {skill.key for skill in group} - adopted - self._barred(project)
-            best = [ref for ref in ranked.places if ref in keys]
-            rest = (s.key for s in group if s.key in keys and s.ref not in ranked.places)
-            found = self._offered([*best, *islice(rest, _MOST_OPTIONAL_NAMES)], project)
-            others += found
-            total += len(found) if len(keys) <= _MOST_OPTIONAL_NAMES else len(keys)
+        off_here = (key for key, skill in catalog.differences(project).items() if skill is None)
+        total, away = 0, self._barred(project).union(adopted, off_here)
+        budget = self._config.current.routing.directory_budget
+        for group in (view.unlinked, view.foreign):
+            best = (ref for ref in ranked.places if ref in group)
+            rest = (ref for ref in group if ref not in ranked.places)
+            keys = (ref for ref in chain(best, rest) if ref not in away)
+            others += catalog.among(islice(keys, most_names(budget) + len(members)), project)
+            total += len(group) - len(away & group.keys())
         return compose(
             Reader(agent, session.listed, by_path),
             members,
             lost,
             others,
             unnamed=total - len(others),
-            directory_budget=self._config.current.routing.directory_budget,
+            directory_budget=budget,
             room=room,
             worth=view.saving(catalog.added_by(project)),
         )

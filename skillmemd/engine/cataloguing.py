@@ -1,6 +1,7 @@
 """Keeping the catalog in step with the skill folders."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ import anyio
 from msgspec.structs import replace
 
 from skillmemd.agents.base import Agent
+from skillmemd.atomic import TEMPORARY_SUFFIX
 from skillmemd.config import Config
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
@@ -19,7 +21,6 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.watching import Watching
 from skillmemd.inject.injector import Injector
-from skillmemd.inject.manifest import manifest_path
 from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, reports_reads
 from skillmemd.paths import Paths
@@ -42,6 +43,7 @@ _MAX_AWAITED = 200
 _MAX_LOOKED_AT = 2000
 # An installer or editor makes several changes in a row; one scan follows them all.
 _SETTLE_S = 0.1
+_NEVER_SEEN = Stamp(size=-1, inode=-1)
 _EVENTS_LOST = (
     "File events came too fast and some were lost, so a read of a skill may be missed. The "
     "folders were scanned again. If it recurs, raise fs.inotify.max_queued_events."
@@ -72,10 +74,12 @@ class Cataloguing(Part):
         self._plugin_roots: list[Root] = []
         #: The roots that are read in every project, as of the last whole scan.
         self._shared: list[Root] = []
-        #: The manifest as it was last read, and the folders of our links and copies in it.
-        self._manifest = Stamp(), frozenset[str]()
+        #: Our links and copies, as of then.
+        self._placed = frozenset[str]()
+        #: The folders and links of which file events have told since the last scan.
+        self._noticed_at: set[str] = set()
         #: The paths at which a change may raise no file event, and how they last looked.
-        self._polled: dict[str, tuple[int, ...]] = {}
+        self._polled: dict[str, Stamp] = {}
         #: By `Project.start`, least recently seen first: the project and its skill folders.
         self._known_projects: dict[str, tuple[Project, ProjectRoots]] = {}
         #: Those of them whose folders are watched, and those asked about since `keep_open`.
@@ -109,18 +113,25 @@ class Cataloguing(Part):
             if await anyio.to_thread.run_sync(installed_plugin_roots, agents) != self._plugin_roots:
                 self._dirty = True
         if self._lock.locked() or self._is_stale():
-            await self.refresh(only_if_stale=True)
+            await self.refresh(afresh=False, only_if_stale=True)
 
     async def refresh(self, *, afresh: bool = True, only_if_stale: bool = False) -> None:
         async with self._lock:
-            stale = self._is_stale()
-            if only_if_stale and not stale:
+            if only_if_stale and not self._is_stale():
                 return
-            afresh, self._dirty = afresh or stale, False
+            afresh, self._dirty = afresh or self._dirty, False
+            noticed, self._noticed_at = self._noticed_at, set()
             agents = list(self._config.agents.values())
             shared = user_roots(self._paths, self._config.current, agents)
             looks = _identify([*(str(root.path) for root in shared), *self._polled])
+            changed = {path: old for path, old in self._polled.items() if looks[path] != old}
             self._polled = looks
+            if not afresh and (noticed or changed):
+                # A folder that has just come needs a watch, whoever made it.
+                afresh = not (
+                    all(old and old.inode == looks[path].inode for path, old in changed.items())
+                    and await anyio.to_thread.run_sync(self._take_in_links, noticed, set(changed))
+                )
             projects = {start: roots for start, (_, roots) in self._known_projects.items()}
             watched, config = self._roots_of(self._open), self._config.current
             self.current, same = await anyio.to_thread.run_sync(
@@ -129,7 +140,7 @@ class Cataloguing(Part):
             self._note_watch_fault()
             polled = [*(str(root.path) for root in shared), *self._scanner.awaited()[:_MAX_AWAITED]]
             # One that is new may have changed since the scan passed it, so it earns another.
-            self._polled = {path: looks.get(path, (0,)) for path in polled}
+            self._polled = {path: looks.get(path, _NEVER_SEEN) for path in polled}
             with self._troubles.catching("first-seen dates"):
                 await self._note_arrivals()
             # Under the lock, so that no answer shows a renamed skill without its past.
@@ -162,7 +173,7 @@ class Cataloguing(Part):
             await anyio.to_thread.run_sync(self._watching.close)
 
     def _is_stale(self) -> bool:
-        return self._dirty or self._polled != _identify(self._polled)
+        return self._dirty or bool(self._noticed_at) or self._polled != _identify(self._polled)
 
     def _scan(
         self,
@@ -178,9 +189,10 @@ class Cataloguing(Part):
         if afresh:
             self._plugin_roots = installed_plugin_roots(agents)
             self._shared = [*roots, *plugin_roots(agents)]
+            self._placed = Injector(self._paths).placed()
         added = (root for here in projects.values() for root in here.added)
         shared, listed_at = self._shared, time.time()
-        self._scanner.find(list(dict.fromkeys([*shared, *added])), self._placed(), afresh=afresh)
+        self._scanner.find(list(dict.fromkeys([*shared, *added])), self._placed, afresh=afresh)
         # Watching starts before we read, or the watcher would wait for reads that it never saw.
         if afresh:
             self._watching.watch_shared(
@@ -190,11 +202,23 @@ class Cataloguing(Part):
         catalog = self._scanner.build(projects)
         return catalog, catalog.same_as(before)
 
-    def _placed(self) -> frozenset[str]:
-        """The manifest is large where skills are turned off one by one."""
-        if (stamp := Stamp.of(manifest_path(self._paths))) != self._manifest[0]:
-            self._manifest = stamp, Injector(self._paths).placed()
-        return self._manifest[1]
+    def _take_in_links(self, noticed: set[str], polled: set[str]) -> bool:
+        """Whether our own links explain these changed paths, so that no other needs a look."""
+        before, self._placed = self._placed, Injector(self._paths).placed()
+        links = [os.path.split(path) for path in before | self._placed]
+        real = {folder: os.path.realpath(folder) for folder in {folder for folder, _ in links}}
+        ours = {os.path.join(real[folder], name) for folder, name in links}
+        roots = [
+            root
+            for root in self._shared
+            if root.origin == "agent" and os.path.realpath(root.path) in real.values()
+        ]
+        return (
+            all(path in ours or path.endswith(TEMPORARY_SUFFIX) for path in noticed)
+            and polled <= {str(root.path) for root in roots}
+            and self._scanner.list_links_again(roots, self._placed)
+            and self._watching.follows(roots)
+        )
 
     @staticmethod
     def _wants_reads(config: Config) -> bool:
@@ -231,7 +255,9 @@ class Cataloguing(Part):
             roots, opened = self._roots_of(self._open), self._roots_of(self._open - before)
 
             def watch_then_list() -> bool:
-                self._watching.watch_projects(roots, listed_at=time.time())
+                # Folders that were never listed are about to be scanned, which watches them too.
+                if not opened or any(map(self._scanner.has, opened)):
+                    self._watching.watch_projects(roots, listed_at=time.time())
                 return self._scanner.list_again(opened)
 
             changed = await anyio.to_thread.run_sync(watch_then_list)
@@ -269,7 +295,10 @@ class Cataloguing(Part):
         if notice.kind == "lost":
             self._troubles.report("events lost", _EVENTS_LOST)
         if notice.kind != "read":
-            self._dirty = True
+            if notice.kind == "changed":
+                self._noticed_at.add(notice.path)
+            else:
+                self._dirty = True
             if not self._refresh_waiting:
                 self._refresh_waiting = True
                 self._tasks.spawn("catalog refresh", self._refresh_soon)
@@ -280,6 +309,6 @@ class Cataloguing(Part):
         await self.refresh_if_stale()
 
 
-def _identify(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:
+def _identify(paths: Iterable[str]) -> dict[str, Stamp]:
     """Differs once a folder has appeared, gone, been replaced, or gained or lost an entry."""
     return {path: Stamp.of(path) for path in paths}

@@ -19,6 +19,7 @@ _DESCRIPTION_LENGTHS = (300, 270, 240, 190, 150, 120, 100, 80, 60)
 _MEAN_LINE, _HEADING = 310, 200
 _SHORTEST_LINE = 8
 _CLOSING_LINE = 100
+_MOST_OPTIONAL_NAMES = 1000
 _NO_LIMIT = 10**9
 
 
@@ -75,6 +76,11 @@ def describe(
     )
     count = bisect_left(range(1, count + 1), True, key=lambda count: size(length, count) > room)
     return Said(text_of(length, count), [skill.key for skill in members[:count]])
+
+
+def most_names(directory_budget: int) -> int:
+    """How many optional names are worth ranking: more than fit, unless all are very short."""
+    return min(directory_budget // _SHORTEST_LINE, _MOST_OPTIONAL_NAMES)
 
 
 def compose(

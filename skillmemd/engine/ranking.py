@@ -22,6 +22,7 @@ from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
+from skillmemd.engine.opening import most_names
 from skillmemd.engine.part import Clock, Part
 from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.projects import Projects
@@ -87,14 +88,13 @@ class Ranking(Part):
         evidence = self.evidence(project)
         return rank_leaders(field, project, evidence, previous, calls_for, scored=scored)
 
-    def best_optional(
-        self, project: Project | None, count: int, scored: dict[str, Row]
-    ) -> list[str]:
+    def best_optional(self, project: Project | None, scored: dict[str, Row]) -> list[str]:
         """The refs of the best skills among `AgentViews.optional`."""
         if not (table := self._views.optional).by_key:
             return []
         if self._optional.skills is not table.by_key:
             self._optional = self._shelve(table)
+        count = most_names(self._config.current.routing.directory_budget)
         field, evidence = Field(self._optional, {}), self.evidence(project)
         rows = rank_leaders(field, project, evidence, depth=count, scored=scored).rows
         return [row.skill_ref for row in rows[:count]]

@@ -35,7 +35,7 @@ class Wishing:
         #: By `Skill.key`, why a skill stays on outside the set.
         self.reasons: Reasons = {}
         #: The library, and what the skills outside it call for, with what that was read from.
-        self._library: tuple[object, list[Skill], Reasons] = (None, [], {})
+        self._library: tuple[object, dict[str, Skill], Reasons] = (None, {}, {})
         self._calls: dict[tuple[str, str], tuple[str, ...]] = {}
 
     async def reason(self, skill: Skill, project: Project | None) -> str:
@@ -84,9 +84,10 @@ class Wishing:
         def work() -> tuple[Wish, Reasons]:
             direct = staying_on.direct_calls(catalog, views, needs.values(), typed)
             library, in_place_calls = self._read_library(catalog, blocked)
-            linked = [s for s in library if s.ref in members or not s.model_invocable]
+            shown = members.union(skill.key for skill in self._views.manual)
+            linked = [library[key] for key in sorted(shown & library.keys())]
             links = staying_on.with_their_calls(catalog, linked, in_place_calls | direct, blocked)
-            links = {skill.key: links[skill.key] for skill in library if skill.key in links}
+            links = {key: why for key, why in links.items() if key in library}
             turning_off = [v for v in views.values() if v.agent.dormant_listing == "nothing"]
 
             def kept_on(refs: Collection[str]) -> Reasons:
@@ -99,7 +100,9 @@ class Wishing:
             for_members = kept_on(members) if following else {}
             wish = Wish(
                 # With no more in it than matters, a change of project seldom changes the wish.
-                visible=members.union(for_members) if following else members & _refs(library),
+                visible=members.union(for_members)
+                if following
+                else frozenset(members & library.keys()),
                 steady=frozenset(steady).union(for_steady),
                 called_for=frozenset(links),
                 blocked=blocked,
@@ -119,10 +122,10 @@ class Wishing:
 
     def _read_library(
         self, catalog: Catalog, blocked: Collection[str]
-    ) -> tuple[list[Skill], Reasons]:
+    ) -> tuple[dict[str, Skill], Reasons]:
         skills = self._views.skills
         if self._library[0] != (skills, blocked):
-            library = [skill for skill in skills if in_library(skill)]
+            library = {skill.key: skill for skill in skills if in_library(skill)}
             # Every other skill can be loaded at any time, and then expects those that it names.
             others = [s for s in skills if library and not in_library(s) and s.key not in blocked]
             known = self._calls if library == self._library[1] else {}
@@ -139,10 +142,6 @@ class Wishing:
             }
             self._library = (skills, blocked), library, calls
         return self._library[1:]
-
-
-def _refs(skills: Sequence[Skill]) -> frozenset[str]:
-    return frozenset(skill.ref for skill in skills)
 
 
 def _any_lists(views: Sequence[View], skill: Skill) -> bool:

@@ -18,8 +18,6 @@ from skillmemd.observe.sessions import Session, Sessions
 #: `timer` keeps sets from flapping; `turn` ranks one project afresh; `command` ranks everything
 #: afresh; `leave` only drops the sets of projects that are no longer open.
 Cause = Literal["timer", "turn", "command", "leave"]
-#: More names than the opening text has room for.
-_RANKS_KEPT = 1000
 
 
 class WorkingSet(Struct, frozen=True):
@@ -122,7 +120,7 @@ class WorkingSets:
         self._scored = {_start(project): scored}
         rows, members = self._ranking.leaders(project, previous, scored=scored)
         earned = (row.skill_ref for row in rows if row.status in ("pinned", "trial", "active"))
-        best = self._ranking.best_optional(project, _RANKS_KEPT, scored)
+        best = self._ranking.best_optional(project, scored)
         places = {ref: place for place, ref in enumerate(best)}
         return WorkingSet(list(members), frozenset(earned), places)
 

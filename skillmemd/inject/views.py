@@ -55,8 +55,10 @@ class View:
     read_only: bool = False
 
     def finds(self, skill: Skill) -> bool:
-        in_place = self.agent.name in finding_in_place(skill, self.placements)
-        return in_place or skill.key in self.linked
+        if skill.key in self.linked:
+            return True
+        lone = _only_in_library(skill)
+        return not lone and self.agent.name in finding_in_place(skill, self.placements)
 
     def standing(self, skill: Skill) -> Standing:
         found = self.finds(skill)
@@ -72,14 +74,23 @@ class View:
     @cached_property
     def groups(self) -> Mapping[Standing, list[Skill]]:
         groups: dict[Standing, list[Skill]] = defaultdict(list)
+        hides = bool(self.hidden or self.denies)
         for skill in self.skills:
-            groups[self.standing(skill)].append(skill)
+            # The short way for most of a library, which each change of links brings back here.
+            lone = _only_in_library(skill) and skill.ref not in self.linked
+            groups["unlinked" if lone and not hides else self.standing(skill)].append(skill)
         return groups
 
-    @property
-    def foreign(self) -> list[Skill]:
+    @cached_property
+    def unlinked(self) -> Mapping[str, Skill]:
+        """Those that a model may call, by key, which outside a project is the ref."""
+        return {skill.ref: skill for skill in self.groups["unlinked"] if skill.model_invocable}
+
+    @cached_property
+    def foreign(self) -> Mapping[str, Skill]:
         """Only where names have taken the place of descriptions is there room for other agents'."""
-        return self.groups["foreign"] if self.agent.dormant_listing == "nothing" else []
+        skills = self.groups["foreign"] if self.agent.dormant_listing == "nothing" else []
+        return {s.ref: s for s in skills if s.model_invocable and not self.agent.kept_apart(s)}
 
     def lists(self, skill: Skill) -> bool:
         """Whether the agent itself names the skill to the model, and can load it."""
@@ -158,7 +169,7 @@ def take_views(
             read_only=any(map(is_read_only, agent.switch_files())),
         )
         # These take a pass over every skill, which must not be left to the event loop.
-        _ = view.own_keys, view.describes, view.saving(())
+        _ = view.own_keys, view.describes, view.saving(()), view.unlinked, view.foreign
     return views
 
 
@@ -176,6 +187,10 @@ def survey(
 
 def in_library(skill: Skill) -> bool:
     return skill.origin in ("library", "path")
+
+
+def _only_in_library(skill: Skill) -> bool:
+    return len(skill.copies) == 1 and skill.origin in ("library", "path")
 
 
 def first_folders(agents: Agents) -> list[Folder]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from msgspec import Struct
@@ -129,7 +129,7 @@ def _place_library(
     manifest = run.manifest
     library = [skill for skill in skills if in_library(skill)]
     everywhere = first_folders(agents)
-    roots = sorted({str(skill.copies[0].root.path) for skill in library})
+    roots = sorted({str(root.path) for root, _ in groupby(s.copies[0].root for s in library)})
     folders = {root: _apart_from(run, root, everywhere) for root in roots}
     # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
     unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}

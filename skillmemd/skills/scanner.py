@@ -63,6 +63,9 @@ class Scanner:
                 self._unavailable[root] = Problem(str(root.path), message)
         self._unavailable = {r: p for r, p in self._unavailable.items() if r in self._findings}
 
+    def has(self, root: Root) -> bool:
+        return root in self._findings
+
     def list_again(self, roots: Iterable[Root]) -> bool:
         """List these roots once more, if `find` had them, and say whether any differs."""
         before = {root: self._findings[root] for root in roots if root in self._findings}
@@ -70,6 +73,19 @@ class Scanner:
             with suppress(OSError):
                 self._findings[root] = find_skills(root, self._placed)
         return any(self._findings[root] != findings for root, findings in before.items())
+
+    def list_links_again(self, roots: Iterable[Root], placed: Collection[str]) -> bool:
+        """List these roots once more, and say whether only our links and copies differ."""
+        self._placed = placed
+        for root in roots:
+            try:
+                before, now = self._findings[root], find_skills(root, placed)
+            except (KeyError, OSError):
+                return False
+            if root in self._unavailable or replace(now, placed=before.placed) != before:
+                return False
+            self._findings[root] = now
+        return True
 
     def real_files(self, roots: Iterable[Root]) -> set[str]:
         listed = (self._findings[root] for root in roots if root in self._findings)
@@ -91,8 +107,7 @@ class Scanner:
         """`projects` are by `Project.start`; `find` must have been given their added roots."""
         shared = {root: found for root, found in self._findings.items() if not root.local}
         local = {root: found for root, found in self._findings.items() if root.local}
-        # The first root speaks for a skill that is in several, so their order counts too.
-        if list(shared.items()) != list(self._shared.listed.items()):
+        if _basis(shared) != _basis(self._shared.listed):
             self._shared = _read(shared, self._shared)
             skills = list(self._shared.assembly.skills.values())
             if skills != list(self._table.by_key.values()):
@@ -115,6 +130,11 @@ class Scanner:
             ],
             unavailable=(str(root.path) for root in self._unavailable),
         )
+
+
+def _basis(listed: Mapping[Root, Findings]) -> list[object]:
+    """All that `_read` goes by. The first root speaks for a skill, so their order counts."""
+    return [(root, findings.skills, findings.problems) for root, findings in listed.items()]
 
 
 def _read(
