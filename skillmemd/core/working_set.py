@@ -99,9 +99,9 @@ class Evidence:
 
     def barred(self, skill: Skill) -> Status | None:
         """Why the model is not to be offered this skill at all."""
-        if skill.key in self.blocks:
+        if (key := skill.key) in self.blocks:
             return "blocked"
-        if skill.key in self.hidden:
+        if key in self.hidden:
             return "hidden"
         return None if skill.model_invocable else "manual"
 

@@ -27,6 +27,7 @@ Agents = Mapping[str, Agent]
 Standing = Literal["listed", "off", "hidden", "unlinked", "foreign"]
 #: What an agent puts round a hook's text, with some to spare.
 _AROUND_OUR_TEXT = 150
+_LIBRARIES = ("library", "path")
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,16 @@ class View:
     read_only: bool = False
 
     def finds(self, skill: Skill) -> bool:
-        if skill.key in self.linked:
-            return True
-        lone = _only_in_library(skill)
-        return not lone and self.agent.name in finding_in_place(skill, self.placements)
+        in_place = self.agent.name in finding_in_place(skill, self.placements)
+        return in_place or skill.key in self.linked
+
+    def near(self) -> list[Skill]:
+        """The skills without most of a large library: one that is only there, and is not linked."""
+        return [
+            skill
+            for skill in self.skills
+            if skill.origin not in _LIBRARIES or len(skill.copies) != 1 or skill.ref in self.linked
+        ]
 
     def standing(self, skill: Skill) -> Standing:
         found = self.finds(skill)
@@ -74,11 +81,12 @@ class View:
     @cached_property
     def groups(self) -> Mapping[Standing, list[Skill]]:
         groups: dict[Standing, list[Skill]] = defaultdict(list)
-        hides = bool(self.hidden or self.denies)
-        for skill in self.skills:
-            # The short way for most of a library, which each change of links brings back here.
-            lone = _only_in_library(skill) and skill.ref not in self.linked
-            groups["unlinked" if lone and not hides else self.standing(skill)].append(skill)
+        near = self.skills if self.hidden or self.denies else self.near()
+        for skill in near:
+            groups[self.standing(skill)].append(skill)
+        if len(near) < len(self.skills):
+            seen = {skill.ref for skill in near}
+            groups["unlinked"] += [skill for skill in self.skills if skill.ref not in seen]
         return groups
 
     @cached_property
@@ -186,11 +194,7 @@ def survey(
 
 
 def in_library(skill: Skill) -> bool:
-    return skill.origin in ("library", "path")
-
-
-def _only_in_library(skill: Skill) -> bool:
-    return len(skill.copies) == 1 and skill.origin in ("library", "path")
+    return skill.origin in _LIBRARIES
 
 
 def first_folders(agents: Agents) -> list[Folder]:

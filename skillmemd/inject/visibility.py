@@ -53,6 +53,13 @@ class Wish(Struct, frozen=True):
         shown = self.visible is None or skill.ref in self.visible or skill.ref in self.called_for
         return shown or self.spares(skill)
 
+    def linked_among(self, library: Sequence[Skill]) -> Sequence[Skill]:
+        """`links`, for thousands at once."""
+        if self.visible is None:
+            return library
+        shown = self.visible | self.called_for | self.unserved
+        return [skill for skill in library if skill.ref in shown or not skill.model_invocable]
+
     def shortens(self, view: View) -> bool:
         """Whether this agent is to list its skills by name alone."""
         name = view.agent.name
@@ -103,7 +110,7 @@ def switched_off(view: View, wish: Wish) -> tuple[list[Skill], list[Skill]]:
     steady = agent.config.settings == "steady" and wish.steady is not None
     on = (wish.steady if steady else wish.visible) or frozenset()
     kept, dormant, blocked = [], [], []
-    for skill in filter(view.finds, view.skills):
+    for skill in filter(view.finds, view.near()):
         # Links come and go with the project, and a switch must not.
         only_linked = agent.name not in finding_in_place(skill, view.placements)
         if skill.key in wish.blocked:
@@ -135,7 +142,7 @@ def _place_library(
     unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
     wanted: dict[str, Placement] = {}
     untouched = set()
-    for skill in library:
+    for skill in library if showing_all or unwired else wish.linked_among(library):
         if wish.links(skill):
             wanting = set(agents)
         else:

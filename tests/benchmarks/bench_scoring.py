@@ -16,18 +16,23 @@ _STACKS = ("Python", "Rust", "React", "django", "the shell", "prose")
 
 
 @contextmanager
-def library_of(count):
-    """A daemon that manages this many skills in Claude Code's folder; a tenth have been used."""
+def library_of(count, *, linked=False):
+    """A daemon that manages this many skills in Claude Code's folder; a tenth have been used.
+
+    If `linked`, they are in skillmem's own library instead.
+    """
     rng, now = random.Random(1), time.time()
     with scratch_home() as home:
         roots = [
             home.add_project("shop", {"requirements.txt": "django"}),
             home.add_project("tool", {"Cargo.toml": ""}),
         ]
-        events = []
+        events, into = [], home.paths.library if linked else ".claude/skills"
+        (home.path / ".claude").mkdir()
         for number in range(count):
             name = f"skill-{number}"
-            home.add_skill(name, f"Job {number}, for {rng.choice(_STACKS)}. " + "More words. " * 20)
+            description = f"Job {number}, for {rng.choice(_STACKS)}. " + "More words. " * 20
+            home.add_skill(name, description, into=into)
             if number % 10 == 0:
                 root = str(rng.choice(roots))
                 place = Project(root, root, root)

@@ -1,9 +1,11 @@
 """The daemon's processor time for a session's start and its end, with all that they set off."""
 
 import ctypes
+import os
 import resource
 import statistics
 import time
+from itertools import islice
 
 from tests.benchmarks.bench_scoring import library_of
 from tests.benchmarks.measure import BARE_PYTHON, Row, runner
@@ -13,55 +15,77 @@ LIVE = 50
 ROUNDS = 9
 #: One for each way of placing: names alone, the list as it is, and skills turned off.
 AGENTS = ("claude", "codex", "gemini")
-_QUIET_S = 0.05
+#: Longer than the daemon waits for file events to settle, so the scan that follows is counted.
+_QUIET_S = 0.15
 
 
 def run():
     with library_of(SKILLS) as (home, _):
-        for folder in (*AGENTS, "agents"):
-            (home.path / f".{folder}").mkdir(exist_ok=True)
+        (home.path / ".agents").mkdir()
         (home.path / ".agents/skills").symlink_to(home.path / ".claude/skills")
-        home.setup()
-        home.call("index", wait=True)
-        yield from measure(home)
+        _make_busy(home)
+        yield from _in_agents_folders(home)
+        assert home.call("status")["sessions"] == LIVE
+    with library_of(SKILLS, linked=True) as (home, used_in):
+        _make_busy(home)
+        yield from _in_our_library(home, used_in)
+        assert home.call("status")["sessions"] == LIVE
 
 
-def measure(home):
-    clock = _processor_clock(home.pid())
-
-    def ratios(agent, projects):
-        """For a start and for an end, over one session in each project."""
-        taken, bare = {"SessionStart": [], "SessionEnd": []}, []
-        for project in projects:
-            for event, times in taken.items():
-                before = _at_rest(clock)
-                reply = home.hook(agent, event, {"session_id": project.name, "cwd": project})
-                times.append(_at_rest(clock) - before)
-                assert event == "SessionEnd" or "- skill-" in reply
-                bare.append(_processor_time(runner(BARE_PYTHON, home)))
-        return [statistics.median(times) / statistics.median(bare) for times in taken.values()]
-
-    projects = [home.add_project(f"p{n}", {"go.mod": "module p\n"}) for n in range(LIVE + ROUNDS)]
-    for number, project in enumerate(projects[:LIVE]):
-        payload = {"session_id": f"live-{number}", "cwd": project}
-        home.hook(AGENTS[number % len(AGENTS)], "SessionStart", payload)
+def _in_agents_folders(home):
+    projects = _projects(home, "new", ROUNDS)
     for agent in AGENTS:
-        for work, value in zip(("start", "end"), ratios(agent, projects[LIVE:]), strict=True):
+        for work, value in zip(("start", "end"), _ratios(home, agent, projects), strict=True):
             yield Row(f"{agent}: {work}, {SKILLS:,} skills, {LIVE} live / bare Python", value, 10)
-
     for agent in AGENTS:
-        own = [home.add_project(f"{agent}{n}", {"go.mod": "module p\n"}) for n in range(ROUNDS)]
+        own = _projects(home, agent, ROUNDS)
         for project in own:
             home.add_skill("deploy", into=project / f".{agent}/skills")
-        first, _ = ratios(agent, own)
+        first, _ = _ratios(home, agent, own)
         yield Row(f"{agent}: the first start in a project with a skill of its own", first, 10)
         home.call("index", wait=True)
         for project in own:
             home.call("pin", skill="project/deploy", dir=project)
-        yield Row(
-            f"{agent}: a later start there, with that skill pinned", ratios(agent, own)[0], 10
-        )
-    assert home.call("status")["sessions"] == LIVE
+        later, _ = _ratios(home, agent, own)
+        yield Row(f"{agent}: a later start there, with that skill pinned", later, 10)
+
+
+def _in_our_library(home, used_in):
+    start, _ = _ratios(home, "claude", _projects(home, "new", ROUNDS))
+    yield Row("claude: start, with the skills in our library", start, 10)
+    linked = set(os.listdir(home.path / ".claude/skills"))
+    start, end = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
+    assert linked != set(os.listdir(home.path / ".claude/skills"))
+    yield Row("claude: a start there that changes the links", start, 10)
+    yield Row("claude: its end", end, 10)
+
+
+def _make_busy(home):
+    for agent in AGENTS:
+        (home.path / f".{agent}").mkdir(exist_ok=True)
+    home.setup()
+    home.call("index", wait=True)
+    for number, project in enumerate(_projects(home, "live", LIVE)):
+        payload = {"session_id": project.name, "cwd": project}
+        home.hook(AGENTS[number % len(AGENTS)], "SessionStart", payload)
+
+
+def _projects(home, name, count):
+    return [home.add_project(f"{name}{n}", {"go.mod": "module p\n"}) for n in range(count)]
+
+
+def _ratios(home, agent, projects):
+    """For a start and for an end, over one session in each project."""
+    clock = _processor_clock(home.pid())
+    taken, bare = {"SessionStart": [], "SessionEnd": []}, []
+    for project in projects:
+        for event, times in taken.items():
+            before = _at_rest(clock)
+            reply = home.hook(agent, event, {"session_id": project.name, "cwd": project})
+            times.append(_at_rest(clock) - before)
+            assert event == "SessionEnd" or "- skill-" in reply
+            bare.append(_processor_time(runner(BARE_PYTHON, home)))
+    return [statistics.median(times) / statistics.median(bare) for times in taken.values()]
 
 
 def _processor_clock(pid):
