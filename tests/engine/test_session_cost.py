@@ -6,6 +6,7 @@ from skillmemd.core.renames import Likeness
 from skillmemd.engine import saved_briefings
 from skillmemd.engine.ranking import Ranking
 from skillmemd.inject.injector import Injector
+from skillmemd.inject.views import View
 from skillmemd.routing import indexer
 from skillmemd.routing.last_catalog import read_catalog
 from skillmemd.skills import assembly
@@ -68,3 +69,13 @@ def test_opening_a_project_works_only_on_its_own_skills(home, monkeypatch):
     found = home.call("search", query="barge", dir=shop)
     assert [row["skill_ref"] for row in found] == ["shop/ship-crates"]
     assert {"shop/ship-crates", "go-tests"} < {s.ref for s in read_catalog(home.paths).skills()}
+
+
+def test_an_agent_with_few_skills_is_not_asked_about_each_of_the_others(home, monkeypatch):
+    Chat(home, "first").start()
+    asked, standing = [], View.standing
+    monkeypatch.setattr(View, "standing", lambda *a: asked.append(a[0].agent.name) or standing(*a))
+    Chat(home, cwd=home.add_project("shop")).start()
+    assert "codex" not in asked
+    home.call("pin", skill="go-tests")
+    assert "codex" in asked
