@@ -74,7 +74,7 @@ class Cataloguing(Part):
         self._plugin_roots: list[Root] = []
         #: The roots that are read in every project, as of the last whole scan.
         self._shared: list[Root] = []
-        #: Our links and copies, as of then.
+        #: The folders of our links and copies.
         self._placed = frozenset[str]()
         #: The folders and links of which file events have told since the last scan.
         self._noticed_at: set[str] = set()
@@ -210,14 +210,15 @@ class Cataloguing(Part):
         ours = {os.path.join(real[folder], name) for folder, name in links}
         roots = [
             root
-            for root in self._shared
-            if root.origin == "agent" and os.path.realpath(root.path) in real.values()
+            for root in self._scanner.roots
+            if root.origin != "plugin" and os.path.realpath(root.path) in real.values()
         ]
         return (
             all(path in ours or path.endswith(TEMPORARY_SUFFIX) for path in noticed)
+            # A folder needs a watch, be it our copy or somebody's in place of our link.
+            and all(os.path.islink(path) or not os.path.lexists(path) for path in noticed)
             and polled <= {str(root.path) for root in roots}
             and self._scanner.list_links_again(roots, self._placed)
-            and self._watching.follows(roots)
         )
 
     @staticmethod
@@ -256,7 +257,7 @@ class Cataloguing(Part):
 
             def watch_then_list() -> bool:
                 # Folders that were never listed are about to be scanned, which watches them too.
-                if not opened or any(map(self._scanner.has, opened)):
+                if not opened or any(root in self._scanner.roots for root in opened):
                     self._watching.watch_projects(roots, listed_at=time.time())
                 return self._scanner.list_again(opened)
 

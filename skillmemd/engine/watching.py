@@ -31,10 +31,6 @@ class Watching:
             _folders(roots), self._shared_files, listed_at=listed_at, reads=reads
         )
 
-    def follows(self, roots: Collection[Root]) -> bool:
-        """Whether all that these shared roots now hold is watched, as a link's target is."""
-        return self._scanner.real_files(roots) <= self._shared_files
-
     def watch_projects(self, roots: Collection[Root], *, listed_at: float) -> None:
         # A project may link to a skill of the user's, whose reads must not be told twice.
         files = self._scanner.real_files(roots) - self._shared_files

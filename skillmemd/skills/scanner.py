@@ -63,8 +63,10 @@ class Scanner:
                 self._unavailable[root] = Problem(str(root.path), message)
         self._unavailable = {r: p for r, p in self._unavailable.items() if r in self._findings}
 
-    def has(self, root: Root) -> bool:
-        return root in self._findings
+    @property
+    def roots(self) -> Collection[Root]:
+        """Those that `find` was last given."""
+        return self._findings.keys()
 
     def list_again(self, roots: Iterable[Root]) -> bool:
         """List these roots once more, if `find` had them, and say whether any differs."""
@@ -80,7 +82,7 @@ class Scanner:
         for root in roots:
             try:
                 before, now = self._findings[root], find_skills(root, placed)
-            except (KeyError, OSError):
+            except OSError:
                 return False
             if root in self._unavailable or replace(now, placed=before.placed) != before:
                 return False

@@ -1,17 +1,14 @@
 """Our own links are taken in without a scan of every skill, and hide nobody else's change."""
 
-import os
-import shutil
 import sys
-import time
-from contextlib import closing
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from skillmemd.engine.watching import Watching
 from skillmemd.model import Root
 from skillmemd.skills import scanner
-from tests.routing.library import stock
+from tests.routing.library import refs, stock
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.in_process
@@ -45,21 +42,20 @@ def scanned_again(home):
     home.call("working_set")
 
 
+def relinks_quietly(home, listed):
+    """Whether a link goes and comes with no whole scan. Not while `setup`'s events still arrive."""
+    listed.clear()
+    for operation in ("pin", "unpin", "pin"):
+        home.call(operation, skill="go-tests")
+        assert (home.path / ".claude/skills/go-tests").is_symlink() == (operation == "pin")
+        scanned_again(home)
+    return set(listed) == {"agent"}
+
+
 @only_inotify
 def test_a_link_that_comes_and_goes_leaves_the_library_unlisted(home, listed):
     home.setup()
-    link = home.path / ".claude/skills/go-tests"
-
-    def without_a_whole_scan():
-        listed.clear()
-        for operation in ("pin", "unpin"):
-            home.call(operation, skill="go-tests")
-            assert link.is_symlink() == (operation == "pin")
-            scanned_again(home)
-        return set(listed) == {"agent"}
-
-    # The file events of `setup` may still be on their way.
-    wait_for(without_a_whole_scan)
+    wait_for(lambda: relinks_quietly(home, listed))
 
 
 @pytest.mark.parametrize("mode", ["link", "copy"])
@@ -71,15 +67,6 @@ def test_a_skill_that_comes_with_a_link_of_ours_is_found(home, mode):
         home.add_skill(f"new-{number}")
         scanned_again(home)
         assert f"new-{number}" in described(home)
-
-
-def test_a_link_that_an_installer_replaces_becomes_its_skill(home):
-    home.setup()
-    home.call("pin", skill="go-tests")
-    scanned_again(home)
-    (home.path / ".claude/skills/go-tests").unlink()
-    home.add_skill("go-tests", "The installer's own.")
-    wait_for(lambda: "differ" in str(home.call("skills", problems=True)))
 
 
 @only_inotify
@@ -107,15 +94,35 @@ def test_a_listing_for_our_links_notices_any_other_newcomer(home):
     assert not lister.list_links_again(roots, {str(link)})
 
 
-def test_a_copy_of_ours_needs_a_watch_where_a_link_does_not(home):
-    library, user = Root(home.paths.library, "library"), Root(home.path / ".claude/skills", "agent")
-    lister = scanner.Scanner()
-    lister.find([library, user], ())
-    with closing(Watching(lister, lambda notice: None)) as watching:
-        watching.watch_shared([library, user], listed_at=time.time(), reads=False)
-        placed = set()
-        for name, place in (("go-tests", os.symlink), ("pdf-forms", shutil.copytree)):
-            place(library.path / name, user.path / name)
-            placed.add(str(user.path / name))
-            assert lister.list_links_again([user], placed)
-            assert watching.follows([user]) == (place is os.symlink)
+@only_inotify
+def test_a_folder_in_place_of_our_link_is_watched_until_it_has_its_skill(home):
+    home.setup()
+    home.call("pin", skill="go-tests")
+    # A scan that is still due for the pin would do the watching.
+    home.stop()
+    pid = home.start().pid()
+    (link := home.path / ".claude/skills/go-tests").unlink()
+    link.mkdir()
+    wait_for(lambda: f"ino:{link.stat().st_ino:x} " in watches_of(pid))
+    home.add_skill("go-tests", "The installer's own.")
+    wait_for(lambda: "differ" in str(home.call("skills", problems=True)))
+
+
+def watches_of(pid):
+    text = ""
+    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(OSError):
+            text += file.read_text()
+    return text
+
+
+def test_a_project_that_leads_to_an_agents_folder_follows_our_links(home):
+    shop = home.add_project("shop")
+    (shop / ".claude").mkdir()
+    (shop / ".claude/skills").symlink_to(home.path / ".claude/skills")
+    home.setup()
+    for operation in ("pin", "unpin", "pin"):
+        home.call("skills", dir=shop)
+        home.call(operation, skill="go-tests")
+        there = "shop/go-tests" in refs(home.call("skills", dir=shop))
+        assert there == (operation == "pin")
