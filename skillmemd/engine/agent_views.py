@@ -28,8 +28,9 @@ class AgentViews:
         #: Those on offer outside any project, and those of them that only the user may call.
         self.skills: Sequence[Skill] = ()
         self.manual: list[Skill] = []
-        #: Those that an opening may name if it has room, because some agent does not list them.
-        self.optional = SkillTable()
+        #: The groups from which an opening names as many as it has room for: the library, and
+        #: what each agent lacks of the others' skills.
+        self.optional: list[SkillTable] = []
         #: The skills that the user turned off in an agent's own settings.
         self.user_hidden: frozenset[str] = frozenset()
         self._refs = ""
@@ -89,11 +90,17 @@ class AgentViews:
         self.optional = optional
         self.find_hidden(own, keep=not readable)
 
-    def _optional(self, skills: Sequence[Skill], views: dict[str, View]) -> SkillTable:
-        foreign = {ref for view in views.values() for ref in view.foreign}
+    def _optional(self, skills: Sequence[Skill], views: dict[str, View]) -> list[SkillTable]:
         # Also a library skill that is linked now, since the next pass may take the link away.
-        found = [skill for skill in skills if in_library(skill) or skill.ref in foreign]
-        return self.optional if found == [*self.optional.by_key.values()] else SkillTable(found)
+        groups = [
+            list(filter(in_library, skills)),
+            *([*v.foreign.values()] for v in views.values()),
+        ]
+        tables: list[SkillTable] = []
+        for group in filter(None, groups):
+            same = (t for t in (*tables, *self.optional) if group == [*t.by_key.values()])
+            tables.append(next(same, None) or SkillTable(group))
+        return list(dict.fromkeys(tables))
 
     def find_hidden(self, own: Sequence[Skill], *, keep: bool = True) -> None:
         """A slip in a settings file does not mean that the user wants skills back, so `keep`."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from heapq import merge
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from skillmemd.atomic import write_atomic
 from skillmemd.context.stacks import stack_named
 from skillmemd.core.scoring import Stack
 from skillmemd.core.shortlist import Field, Shelf, rank_leaders
-from skillmemd.core.working_set import Board, Evidence, Row, rank, score
+from skillmemd.core.working_set import Board, Evidence, Row, lot, rank, score
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.choices import StoredChoices
@@ -59,7 +60,8 @@ class Ranking(Part):
         self._stacks: _Stacks = {}
         self._local_stacks: _Stacks = {}
         self._stacked = SkillTable()
-        self._shelf = self._optional = self._shelve(self._stacked)
+        self._shelf = self._shelve(self._stacked)
+        self._optional: dict[SkillTable, Shelf] = {}
         self._writing = anyio.Lock()
 
     def board(self, project: Project | None) -> Board:
@@ -89,15 +91,18 @@ class Ranking(Part):
         return rank_leaders(field, project, evidence, previous, calls_for, scored=scored)
 
     def best_optional(self, project: Project | None, scored: dict[str, Row]) -> list[str]:
-        """The refs of the best skills among `AgentViews.optional`."""
-        if not (table := self._views.optional).by_key:
-            return []
-        if self._optional.skills is not table.by_key:
-            self._optional = self._shelve(table)
-        count = most_names(self._config.current.routing.directory_budget)
-        field, evidence = Field(self._optional, {}), self.evidence(project)
-        rows = rank_leaders(field, project, evidence, depth=count, scored=scored).rows
-        return [row.skill_ref for row in rows[:count]]
+        """The refs of the best skills in each group of `AgentViews.optional`, best first."""
+        known, views, evidence = self._optional, self._views, self.evidence(project)
+        self._optional = {t: known.get(t) or self._shelve(t) for t in views.optional}
+        # Those that are linked rank high, and need no naming.
+        linked = {placement.ref for placement in views.manifest.placements.values()}
+        count = most_names(self._config.current.routing.directory_budget) + len(linked)
+        boards = (
+            rank_leaders(Field(shelf, {}), project, evidence, depth=count, scored=scored)
+            for shelf in self._optional.values()
+        )
+        rows = merge(*(board.rows[:count] for board in boards), key=_order)
+        return list(dict.fromkeys(row.skill_ref for row in rows))
 
     def score_of(self, skill: Skill, project: Project | None) -> float:
         return score(skill, project, self.evidence(project)).activation_level
@@ -188,6 +193,11 @@ def profile_of(project: Project | None) -> dict[str, Any]:
         "build_system": known.build_system,
         "languages": known.languages,
     }
+
+
+def _order(row: Row) -> tuple[float, float, bytes]:
+    """That of `rank`, among skills that are no project's own."""
+    return -row.activation_level, -row.recency, lot(row.skill_ref)
 
 
 def _stack(skill: Skill) -> Stack:

@@ -132,3 +132,16 @@ def test_routing_can_be_turned_off(ready):
     assert chat.say(PROMPTS["pdf-forms"]) == ""
     assert "off" in chat.home.call("status")["routing"]
     assert refs(chat.home.call("search", query="sourdough")) == ["bread-baking"]
+
+
+def test_skills_that_only_another_agent_lacks_do_not_upset_the_order_of_names(home):
+    (home.path / ".gemini").mkdir()
+    for number in range(120):
+        home.add_skill(f"listed-{number}", "For Python.")
+    for number in range(40):
+        name, text = ("about-rust", "For Rust.") if number % 2 else ("on-writing", "For prose.")
+        home.add_skill(f"{name}-{number}", text, into=home.paths.library)
+    home.configure({"routing.directory_budget": 400})
+    home.setup()
+    opening = Chat(home, cwd=home.add_project("shop", {"requirements.txt": ""})).start()
+    assert "on-writing-" in opening and "about-rust-" not in opening
