@@ -221,13 +221,11 @@ class Routing(Part):
 
     async def _index_words(self, catalog: Catalog) -> None:
         from skillmemd.routing.indexer import index_words, stored_router
-        from skillmemd.routing.segments import SegmentStore
+        from skillmemd.routing.segments import open_stores
 
         run, shared = anyio.to_thread.run_sync, catalog.shared.by_key.values()
         if not self._segments:
-            stores = [SegmentStore(self._paths.cache / folder) for folder in ("", "projects")]
-            for store in stores:
-                await run(store.open, len(catalog.skills))
+            stores = await run(open_stores, self._paths.cache, len(catalog.skills))
             self.router = await run(stored_router, stores[0], shared)
             self._segments = stores
         of_shared, of_projects = self._segments

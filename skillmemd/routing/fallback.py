@@ -41,12 +41,13 @@ class Fallback:
 
     def search(self, query: str, limit: int) -> list[Found]:
         from skillmemd.routing.indexer import index_words
-        from skillmemd.routing.segments import SegmentStore
+        from skillmemd.routing.segments import open_stores
 
-        skills = self._catalog.offered(self._project)
-        store = SegmentStore(self._paths.cache, writable=False)
-        store.open(len(skills))
-        ranked = index_words(store, skills, check=lambda: None).rank(query)
+        catalog = self._catalog
+        of_shared, of_projects = open_stores(self._paths.cache, len(catalog.skills), writable=False)
+        shared = index_words(of_shared, catalog.offered(None), lambda: None)
+        router = index_words(of_projects, catalog.added_by(self._project), lambda: None, shared)
+        ranked = router.rank(query)
         matches = ranked.matches(lambda skill: not withheld(skill, self._blocks, self._hidden))
         return list(islice(_as_they_are_now(matches), limit))
 

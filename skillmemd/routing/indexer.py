@@ -26,7 +26,7 @@ def index_words(
     check: Callable[[], None],
     after: Router | None = None,
 ) -> Router:
-    """The router also has the skills of `after`, which are not worked on again."""
+    """The skills of `after` come first, so win exact ties, and are not worked on again."""
     ordered, ids = _arrange(skills)
     store.update(dict(zip(ids, ordered, strict=True)), check)
     if after is None:

@@ -81,6 +81,14 @@ class SegmentStore:
         return True
 
 
+def open_stores(cache: Path, library_size: int, *, writable: bool = True) -> list[SegmentStore]:
+    """That of the shared skills, and that of projects' own, which changes far more often."""
+    stores = [SegmentStore(folder, writable=writable) for folder in (cache, cache / "projects")]
+    for store in stores:
+        store.open(library_size)
+    return stores
+
+
 def _plan(
     segments: Sequence[Segment], wanted: Mapping[str, Skill]
 ) -> tuple[list[Segment], list[str]]:
