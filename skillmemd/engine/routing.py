@@ -30,6 +30,7 @@ from skillmemd.stamps import Stamp
 
 # The modules that need numpy are imported where they are used: with routing off, never.
 if TYPE_CHECKING:
+    from skillmemd.routing.indexer import Embeddings
     from skillmemd.routing.router import Match, Router
     from skillmemd.routing.segments import SegmentStore
     from skillmemd.routing.vectors import VectorStore
@@ -65,7 +66,7 @@ class Routing(Part):
         #: The shared skills and their router, which opening a project only adds to.
         self._shared: tuple[SkillTable, Router] | None = None
         self._indexing = anyio.Lock()
-        self._vectors: VectorStore | None = None
+        self._vectors: Embeddings | None = None
         #: The model's name, and its files as they were when we last tried them.
         self._model_seen: tuple[str, object] = ("", None)
         self._model_note = ""
@@ -109,7 +110,7 @@ class Routing(Part):
         model_note = self._model_note
         if self._model_seen[0] != config.model:
             vectors, model_note = None, ""
-        embedded = vectors.count(router.ids) if router and vectors else 0
+        embedded = vectors.count(router) if router and vectors else 0
         total = len(self._catalog.current.skills)
         whole = bool(router and router.meaning) or not total
         if not config.enabled:
@@ -198,10 +199,10 @@ class Routing(Part):
             self.router = self.router and self.router._replace(meaning=None)
             trouble = ""
             if files:
-                from skillmemd.routing.indexer import open_model
+                from skillmemd.routing.indexer import Embeddings
 
                 try:
-                    self._vectors = await anyio.to_thread.run_sync(open_model, paths.cache, folder)
+                    self._vectors = await anyio.to_thread.run_sync(Embeddings, paths.cache, folder)
                 except SkillmemError as error:
                     self._model_note, trouble = "the model does not load", str(error)
             elif is_hub_name(paths, name):
@@ -239,16 +240,14 @@ class Routing(Part):
         )
         self._report_unsaved()
 
-    async def _embed(self, router: "Router", vectors: "VectorStore") -> None:
-        from skillmemd.routing.indexer import index_meaning
-
+    async def _embed(self, router: "Router", vectors: "Embeddings") -> None:
         def check() -> None:
             check_cancelled()
             if self._vectors is not vectors or self.router is not router:
                 raise _Superseded
 
         try:
-            whole = await anyio.to_thread.run_sync(index_meaning, vectors, router, check)
+            whole = await anyio.to_thread.run_sync(vectors.add_to, router, check)
         except _Superseded:
             return
         if self._vectors is vectors and self.router is router:
@@ -256,7 +255,7 @@ class Routing(Part):
         self._report_unsaved()
 
     def _stores(self) -> "list[SegmentStore | VectorStore]":
-        return [*self._segments, *filter(None, [self._vectors])]
+        return [*self._segments, *(self._vectors.stores if self._vectors else ())]
 
     def _report_unsaved(self) -> None:
         cause = next((store.unsaved for store in self._stores() if store.unsaved), "")

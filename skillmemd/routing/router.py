@@ -36,8 +36,12 @@ _NEAR_TIE = 0.03
 
 class Meaning(NamedTuple):
     encoder: Encoder
-    #: A unit vector for each skill of the router.
-    vectors: Vector
+    #: A unit vector for each skill of the router, in blocks that follow each other.
+    vectors: Sequence[Vector]
+
+    def similarity(self, text: str) -> Vector:
+        asked = self.encoder.vector(text)
+        return np.concatenate([block @ asked for block in self.vectors])
 
 
 class Match(NamedTuple):
@@ -107,6 +111,8 @@ class Router(NamedTuple):
     words: WordIndex
     names: Names
     meaning: Meaning | None = None
+    #: How many of the skills, the last ones, were added to another router's.
+    added: int = 0
 
     def rank(self, text: str) -> Ranked:
         if len(text) > _START_CHARACTERS + _END_CHARACTERS:
@@ -119,7 +125,7 @@ class Router(NamedTuple):
         specific[self.names.scattered_in(text)] += _WHOLE_NAME_IN_SPECIFIC
         needed, strictly_needed = _EVIDENCE_NEEDED, _SPECIFIC_NEEDED
         if self.meaning and self.skills and found.asked and self.meaning.encoder.understands(text):
-            similarity = self.meaning.vectors @ self.meaning.encoder.vector(text)
+            similarity = self.meaning.similarity(text)
             scores += _MEANING_IN_SCORE * similarity
             evidence += _MEANING_IN_EVIDENCE * similarity
             specific += _MEANING_IN_EVIDENCE * similarity

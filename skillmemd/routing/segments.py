@@ -81,9 +81,13 @@ class SegmentStore:
         return True
 
 
+def cache_folders(cache: Path) -> tuple[Path, Path]:
+    """That of the shared skills, and that of projects' own, which change far more often."""
+    return cache, cache / "projects"
+
+
 def open_stores(cache: Path, library_size: int, *, writable: bool = True) -> list[SegmentStore]:
-    """That of the shared skills, and that of projects' own, which changes far more often."""
-    stores = [SegmentStore(folder, writable=writable) for folder in (cache, cache / "projects")]
+    stores = [SegmentStore(folder, writable=writable) for folder in cache_folders(cache)]
     for store in stores:
         store.open(library_size)
     return stores

@@ -65,6 +65,21 @@ def test_the_model_finds_what_words_cannot_and_the_gate_holds(home):
     assert home.call("index")["model"] is None and home.call("search", query=PARAPHRASE) == []
 
 
+def test_a_projects_skills_get_vectors_while_the_others_file_stays_as_it_is(home):
+    stock(home)["car-repair"].unlink()
+    (home.path / ".claude").mkdir()
+    shop = home.add_project("shop")
+    home.add_skill("car-repair", SKILLS["car-repair"], into=shop / ".claude/skills")
+    home.configure({"routing.model": real_model()})
+    home.start().call("index", wait=True)
+    (file,) = home.paths.cache.glob("*/*.vectors")
+    before = file.read_bytes()
+    home.call("context", dir=shop)
+    assert home.call("index", wait=True)["embedded"] == len(SKILLS)
+    assert refs(home.call("search", query=PARAPHRASE, dir=shop))[0] == "shop/car-repair"
+    assert file.read_bytes() == before
+
+
 def test_status_never_credits_a_new_model_with_the_old_ones_vectors(home):
     stock(home)
     home.configure({"routing.model": real_model()})
