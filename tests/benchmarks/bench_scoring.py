@@ -16,10 +16,10 @@ _STACKS = ("Python", "Rust", "React", "django", "the shell", "prose")
 
 
 @contextmanager
-def library_of(count, *, linked=False):
+def library_of(count, *, linked=()):
     """A daemon that manages this many skills in Claude Code's folder; a tenth have been used.
 
-    If `linked`, they are in skillmem's own library instead.
+    Those whose numbers are in `linked` are in skillmem's own library instead.
     """
     rng, now = random.Random(1), time.time()
     with scratch_home() as home:
@@ -27,11 +27,12 @@ def library_of(count, *, linked=False):
             home.add_project("shop", {"requirements.txt": "django"}),
             home.add_project("tool", {"Cargo.toml": ""}),
         ]
-        events, into = [], home.paths.library if linked else ".claude/skills"
+        events = []
         (home.path / ".claude").mkdir()
         for number in range(count):
             name = f"skill-{number}"
             description = f"Job {number}, for {rng.choice(_STACKS)}. " + "More words. " * 20
+            into = home.paths.library if number in linked else ".claude/skills"
             home.add_skill(name, description, into=into)
             if number % 10 == 0:
                 root = str(rng.choice(roots))

@@ -26,10 +26,14 @@ def run():
         _make_busy(home)
         yield from _in_agents_folders(home)
         assert home.call("status")["sessions"] == LIVE
-    with library_of(SKILLS, linked=True) as (home, used_in):
+    with library_of(SKILLS, linked=range(SKILLS)) as (home, used_in):
         _make_busy(home)
         yield from _in_our_library(home, used_in)
         assert home.call("status")["sessions"] == LIVE
+    with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
+        _make_busy(home)
+        start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
+        yield Row("claude: a start that changes links among 9,000 skills of its own", start, None)
 
 
 def _in_agents_folders(home):
