@@ -33,7 +33,7 @@ def run():
     with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
         _make_busy(home)
         start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
-        yield Row("claude: a start that changes links among 9,000 skills of its own", start, None)
+        yield Row("claude: a start that changes links among 9,000 skills of its own", start, 10)
 
 
 def _in_agents_folders(home):
