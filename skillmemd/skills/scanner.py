@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,14 +43,14 @@ class Scanner:
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
         """List the roots' skills. Unless `afresh`, a root listed before is taken as it was."""
-        before, self._findings, self._placed = self._findings, {}, placed
+        before, self._findings, self._placed = self._findings, {}, _with_aliases(placed, roots)
         for root in roots:
             self._findings[root] = before.get(root) or Findings()
             if root in before and not afresh:
                 continue
             self._unavailable.pop(root, None)
             try:
-                self._findings[root] = find_skills(root, placed)
+                self._findings[root] = find_skills(root, self._placed)
             except OSError as error:
                 absent = isinstance(error, FileNotFoundError | NotADirectoryError)
                 if absent and root.origin not in ("library", "path"):
@@ -78,7 +79,7 @@ class Scanner:
 
     def list_links_again(self, roots: Iterable[Root], placed: Collection[str]) -> bool:
         """List these roots once more, and say whether only our links and copies differ."""
-        self._placed = placed
+        self._placed = placed = _with_aliases(placed, self.roots)
         for root in roots:
             try:
                 before, now = self._findings[root], find_skills(root, placed)
@@ -132,6 +133,18 @@ class Scanner:
             ],
             unavailable=(str(root.path) for root in self._unavailable),
         )
+
+
+def _with_aliases(placed: Collection[str], roots: Iterable[Root]) -> frozenset[str]:
+    """Where one agent's folder is a link to another's, each link of ours has two paths."""
+    real = cache(os.path.realpath)
+    folders = [str(root.path) for root in roots if root.origin == "agent"]
+    return frozenset(placed).union(
+        os.path.join(folder, name)
+        for parent, name in map(os.path.split, placed)
+        for folder in folders
+        if real(folder) == real(parent)
+    )
 
 
 def _basis(listed: Mapping[Root, Findings]) -> list[object]:

@@ -126,3 +126,27 @@ def test_a_project_that_leads_to_an_agents_folder_follows_our_links(home):
         home.call(operation, skill="go-tests")
         there = "shop/go-tests" in refs(home.call("skills", dir=shop))
         assert there == (operation == "pin")
+
+
+@pytest.mark.parametrize(
+    ("link", "target"), [(".agents/skills", ".claude/skills"), (".gemini/skills", ".claude/skills")]
+)
+def test_our_link_is_ours_in_a_folder_that_leads_to_its_own(home, link, target):
+    for folder in (".agents", ".gemini", ".codex"):
+        (home.path / folder).mkdir()
+    (home.path / link).symlink_to(home.path / target)
+    manifest = home.paths.library / "go-tests/.claude-plugin/plugin.json"
+    manifest.parent.mkdir()
+    manifest.write_text('{"name": "go"}')
+    home.add_skill("vet", into=manifest.parents[1] / "skills")
+    home.setup()
+    before = found_in_place(home)
+    home.call("pin", skill="go-tests")
+    assert (home.path / link / "go-tests").is_symlink()
+    assert found_in_place(home) == before
+    home.stop()
+    assert found_in_place(home.start()) == before
+
+
+def found_in_place(home):
+    return {row["skill_ref"]: row["agents"] for row in home.call("skills")}
