@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
@@ -38,6 +39,8 @@ class Findings(Struct):
     problems: list[Problem] = []
     #: Paths through links that lead to no skill now. One that appears there raises no file event.
     awaited: list[str] = []
+    #: A hash of the names in a folder that we may link into, without those of `placed`.
+    others: int | None = None
 
 
 def find_skills(root: Root, placed: Collection[str]) -> Findings:
@@ -50,9 +53,30 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
         _take(top, os.path.realpath(top), False, root, placed, findings)
     elif root.layout == "commands" and os.path.isfile(top):
         _note(top, top, os.path.realpath(top), False, root, findings.skills, findings)
+    elif root.layout == "skills" and root.origin != "plugin":
+        # Listed first, so that a name which comes during the search is a change next time.
+        names = frozenset(os.listdir(top))
+        _search(root, placed, findings)
+        findings.others = _hash_without(names, findings.placed)
     else:
         _search(root, placed, findings)
     return findings
+
+
+def with_links_anew(before: Findings, root: Root, placed: Collection[str]) -> Findings | None:
+    """Looks into only our links and copies. None if any other name has come or gone."""
+    top, ours = str(root.path), Findings()
+    names = frozenset(os.listdir(top))
+    for folder in sorted(path for path in placed if os.path.dirname(path) == top):
+        if os.path.isdir(folder):
+            _take(folder, os.path.realpath(folder), False, root, placed, ours)
+    if _hash_without(names, ours.placed) != before.others:
+        return None
+    return replace(before, placed=ours.placed)
+
+
+def _hash_without(names: frozenset[str], placed: Iterable[Found]) -> int:
+    return hash(names.difference(os.path.basename(found.folder) for found in placed))
 
 
 def _search(root: Root, placed: Collection[str], findings: Findings) -> None:

@@ -12,7 +12,7 @@ from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
 from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
-from skillmemd.skills.finder import Findings, Found, find_skills
+from skillmemd.skills.finder import Findings, Found, find_skills, with_links_anew
 from skillmemd.skills.reader import SkillFile, UnreadableSkill, read_skill
 from skillmemd.skills.roots import ProjectRoots
 from skillmemd.skills.table import SkillTable
@@ -78,14 +78,14 @@ class Scanner:
         return any(self._findings[root] != findings for root, findings in before.items())
 
     def list_links_again(self, roots: Iterable[Root], placed: Collection[str]) -> bool:
-        """List these roots once more, and say whether only our links and copies differ."""
+        """Take in our links and copies, and say whether nothing else came or went in the roots."""
         self._placed = placed = _with_aliases(placed, self.roots)
         for root in roots:
             try:
-                before, now = self._findings[root], find_skills(root, placed)
+                now = with_links_anew(self._findings[root], root, placed)
             except OSError:
                 return False
-            if root in self._unavailable or replace(now, placed=before.placed) != before:
+            if root in self._unavailable or now is None:
                 return False
             self._findings[root] = now
         return True

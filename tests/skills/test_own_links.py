@@ -49,13 +49,16 @@ def relinks_quietly(home, listed):
         home.call(operation, skill="go-tests")
         assert (home.path / ".claude/skills/go-tests").is_symlink() == (operation == "pin")
         scanned_again(home)
-    return set(listed) == {"agent"}
+    return not listed
 
 
 @only_inotify
-def test_a_link_that_comes_and_goes_leaves_the_library_unlisted(home, listed):
+def test_a_link_that_comes_and_goes_has_no_other_skill_looked_at(home, listed):
     home.setup()
     wait_for(lambda: relinks_quietly(home, listed))
+    home.add_skill("theirs")
+    scanned_again(home)
+    assert "library" in listed
 
 
 @pytest.mark.parametrize("mode", ["link", "copy"])
