@@ -66,7 +66,7 @@ class Copy(Struct, frozen=True):
             return self.found_by
         if self.root.nested_for == self.root.agents:
             return self.root.agents
-        direct = os.path.dirname(self.folder) == str(self.root.path)
+        direct = self.folder.rpartition(os.sep)[0] == str(self.root.path)
         return self.root.agents if direct else self.root.nested_for
 
 

@@ -11,6 +11,8 @@ from skillmemd.model import Problem
 Action = Literal[
     "link", "unlink", "copy", "refresh", "trash", "add", "remove", "write", "delete", "move", "keep"
 ]
+#: Those that change only our links and copies.
+LINKING: frozenset[Action] = frozenset({"link", "unlink", "copy", "refresh", "trash"})
 
 
 class Change(Struct, frozen=True):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import Manifest, digest, manifest_path
-from skillmemd.inject.views import Agents, View, first_folders, in_library, take_views
+from skillmemd.inject.views import Agents, View, first_folders, in_library, linked_refs, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
 from skillmemd.settings.document import read_settings
@@ -34,7 +34,7 @@ class AgentViews:
         #: The skills that the user turned off in an agent's own settings.
         self.user_hidden: frozenset[str] = frozenset()
         self._refs = ""
-        self._agents: Agents = {}
+        self.agents: Agents = {}
         self._stamps: dict[Path, Stamp] = {}
 
     @property
@@ -52,29 +52,17 @@ class AgentViews:
         return {path: stamp for path, stamp in stamps.items() if stamp != self._stamps[path]}
 
     def is_current(self, agents: Agents, skills: Sequence[Skill]) -> bool:
-        return self._agents is agents and self.skills == skills and not self.changed_files()
+        return self.agents is agents and self.skills == skills and not self.changed_files()
 
     async def read(
-        self,
-        agents: Agents,
-        skills: Sequence[Skill],
-        own: Sequence[Skill],
-        manifest: Manifest,
-        *,
-        changed: bool = True,
+        self, agents: Agents, skills: Sequence[Skill], own: Sequence[Skill], manifest: Manifest
     ) -> None:
-        """`own` are the open projects' skills. Unless `changed`, only the manifest is new."""
-        if not changed:
-            file = manifest_path(self._paths)
-            self.manifest, self._stamps[file] = replace(manifest), Stamp.of(file)
-            return
+        """`own` are the open projects' skills."""
         launch = launch_for(self._paths)
 
         def look() -> tuple[dict[str, View], dict[Path, Stamp], bool]:
-            ours = [manifest_path(self._paths), *map(Path, (*launch.hook[::3], launch.mcp[0]))]
-            if manifest.placements:
-                ours += [Path(folder.path) for folder in first_folders(agents)]
-            stamps = {path: Stamp.of(path) for path in ours}
+            programs = map(Path, (*launch.hook[::3], launch.mcp[0]))
+            stamps = self._stamp_links(agents, manifest) | {p: Stamp.of(p) for p in programs}
             with reading_once() as snapshot:
                 views = take_views(agents, skills, manifest, launch)
                 readable = _switches_readable(agents)
@@ -86,9 +74,28 @@ class AgentViews:
         if skills != self.skills:
             self.skills, self.manual = skills, [s for s in skills if not s.model_invocable]
             self._refs = digest(repr(sorted(skill.ref for skill in skills)).encode())
-        self._agents, self.manifest = agents, replace(manifest)
+        self.agents, self.manifest = agents, replace(manifest)
         self.optional = optional
         self.find_hidden(own, keep=not readable)
+
+    async def relink(self, manifest: Manifest) -> None:
+        """In place of `read`, after a pass that changed no more than links and the manifest."""
+
+        def look() -> tuple[dict[Path, Stamp], dict[str, View]]:
+            stamps = self._stamp_links(self.agents, manifest)
+            linked = linked_refs(self.agents, manifest)
+            views = self.current.items()
+            return stamps, {n: view.relinked(manifest.placements, linked[n]) for n, view in views}
+
+        stamps, views = await run_sync(look)
+        if any(view is not self.current[name] for name, view in views.items()):
+            self.current = views
+        self.manifest, self._stamps = replace(manifest), self._stamps | stamps
+
+    def _stamp_links(self, agents: Agents, manifest: Manifest) -> dict[Path, Stamp]:
+        folders = first_folders(agents) if manifest.placing else []
+        paths = [manifest_path(self._paths), *(Path(folder.path) for folder in folders)]
+        return {path: Stamp.of(path) for path in paths}
 
     def _optional(self, skills: Sequence[Skill], views: dict[str, View]) -> list[SkillTable]:
         # Also a library skill that is linked now, since the next pass may take the link away.

@@ -11,8 +11,9 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from skillmemd.config import Config
-from skillmemd.core.plan import Outcome
+from skillmemd.core.plan import LINKING, Outcome
 from skillmemd.engine.agent_views import AgentViews
+from skillmemd.engine.applying import Applying, Order
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.feedback import Feedback
@@ -68,6 +69,7 @@ class Placing(Part):
 
     def __post_init__(self) -> None:
         self.injector = Injector(self._paths)
+        self._applying = Applying(self.injector, self._views)
         #: What adaptive injection asks of the agents, whether it is on or not.
         self.wish = Wish()
         self._applied: Wish | None = None
@@ -157,10 +159,7 @@ class Placing(Part):
     async def session_started(self, session: Session) -> bool:
         """Give a new session, or one that has moved, its set. Says whether links changed."""
         outcome = await self.apply("turn", session=session)
-        return any(
-            change.action in ("link", "unlink", "copy", "refresh", "trash")
-            for change in outcome.changes
-        )
+        return any(change.action in LINKING for change in outcome.changes)
 
     def sample_session(
         self, agent: str, project: Project | None, *, view: View | None = None, shared: bool = False
@@ -225,11 +224,11 @@ class Placing(Part):
         skills = catalog.offered(None)
         own = list({s.key: s for project in projects for s in catalog.added_by(project)}.values())
         capture = wants_capture(self._config.current)
-        begin = partial(self.injector.begin, agents, capture=capture, dry_run=options.dry_run)
+        begin = partial(self._applying.begin, agents, capture=capture, dry_run=options.dry_run)
         run: Run | None = None
         is_current = views.is_current(agents, skills)
         if cause in ("timer", "command") or not is_current:
-            run = await run_sync(begin)
+            run = await begin()
             await views.read(agents, skills, own, run.manifest)
         views.find_hidden(own)
         before = views.current
@@ -254,14 +253,14 @@ class Placing(Part):
         outcome = None
         needs = needs if options.adaptive else {}
         if run or applied != self._applied or needs != views.manifest.projects:
-            run = run or await run_sync(begin)
-            run.manifest.steady = steady if options.adaptive else None
-            run.manifest.projects = needs
-            work = partial(self.injector.apply, asked=options.asked)
-            outcome = await run_sync(work, run, before, skills, wanted)
+            order = Order(wanted, steady if options.adaptive else None, needs, options.asked)
+            outcome, finished = Outcome(), False
+            if not (run or options.dry_run):
+                outcome, finished = await self._applying.links(order)
+            if not finished:
+                outcome = await self._applying.all_of(run or await begin(), order, own, outcome)
             if options.dry_run:
                 return outcome
-            await views.read(agents, skills, own, run.manifest, changed=bool(outcome.changes))
         self._sets.adopt(sets, cause)
         self.wish, self._applied = wish, applied
         self._placed_for = self._differences(catalog)

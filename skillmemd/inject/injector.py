@@ -20,7 +20,7 @@ from skillmemd.inject.links import is_given_up, placed_folders, set_placements
 from skillmemd.inject.manifest import Run, Tidied, load_manifest
 from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, View, survey, take_views
-from skillmemd.inject.visibility import Wish, make_visible
+from skillmemd.inject.visibility import Wish, make_visible, place_links, set_switches
 from skillmemd.model import Skill
 from skillmemd.paths import Paths
 from skillmemd.settings.snapshot import reading_once
@@ -74,12 +74,20 @@ class Injector:
         wish: Wish,
         *,
         asked: bool = False,
+        switches: bool = True,
     ) -> Outcome:
         """Make `wish` true. Library skills are placed once a set was wished or the user `asked`."""
         run.manifest.placing |= asked or wish.visible is not None
         run.manifest.exempt = sorted(wish.exempt)
-        make_visible(run, views, skills, wish)
+        place_links(run, views, skills, wish)
+        if switches:
+            set_switches(run, views, wish)
         return run.finish()
+
+    def would_switch(self, views: Mapping[str, View], wish: Wish) -> bool:
+        """Whether the wish asks for an edit of some settings file. Changes nothing."""
+        set_switches(run := Run(self.paths, dry=True), views, wish)
+        return bool(run.outcome.changes or run.outcome.problems)
 
     def adopt(self, chosen: Sequence[Skill], catalog: Sequence[Skill]) -> Outcome:
         run = Run(self.paths)

@@ -216,10 +216,11 @@ def _follow_moves(manifest: Manifest, paths: Paths) -> None:
 class Run:
     """One pass over the agents' files: the manifest as it changes, and what came of it."""
 
-    def __init__(self, paths: Paths, *, dry: bool = False) -> None:
+    def __init__(self, paths: Paths, *, dry: bool = False, saved: Manifest | None = None) -> None:
+        """`saved` is what the file is known to hold, for a pass that edits no settings."""
         self.paths = paths
         self.dry = dry
-        self.manifest = load_manifest(paths)
+        self.manifest = replace(saved) if saved else load_manifest(paths)
         self.outcome = Outcome()
         self._saved = msgspec.json.encode(self.manifest)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from skillmemd.agents.base import Agent, setting
 from skillmemd.agents.registry import known_agents
@@ -25,6 +25,7 @@ Agents = Mapping[str, Agent]
 #: `off` is by a switch of ours and `hidden` by the user's. `unlinked` is a library skill that the
 #: agent does not find, and `foreign` another agent's.
 Standing = Literal["listed", "off", "hidden", "unlinked", "foreign"]
+_Groups = Mapping[Standing, list[Skill]]
 #: What an agent puts round a hook's text, with some to spare.
 _AROUND_OUR_TEXT = 150
 _LIBRARIES = ("library", "path")
@@ -79,7 +80,7 @@ class View:
         return "listed" if self.off.isdisjoint(names) else "off"
 
     @cached_property
-    def groups(self) -> Mapping[Standing, list[Skill]]:
+    def groups(self) -> _Groups:
         groups: dict[Standing, list[Skill]] = defaultdict(list)
         near = self.skills if self.hidden or self.denies else self.near()
         for skill in near:
@@ -100,6 +101,13 @@ class View:
         skills = self.groups["foreign"] if self.agent.dormant_listing == "nothing" else []
         return {s.ref: s for s in skills if s.model_invocable and not self.agent.kept_apart(s)}
 
+    @cached_property
+    def names_in_place(self) -> frozenset[str]:
+        """Those by which a switch would reach a skill that it finds without our help."""
+        agent, ours = self.agent, self.placements
+        found = (skill for skill in self.near() if agent.name in finding_in_place(skill, ours))
+        return frozenset(name for skill in found for name in agent.switch_names(skill))
+
     def lists(self, skill: Skill) -> bool:
         """Whether the agent itself names the skill to the model, and can load it."""
         return self._usable(skill) and self.standing(skill) == "listed"
@@ -109,8 +117,11 @@ class View:
         """Whether the agent's own list has a description for each skill that it lists."""
         if self.shortened or not self.agent.lists_descriptions:
             return False
-        listed = [skill for skill in self.groups["listed"] if skill.model_invocable]
-        return self.budget is None or self.agent.listing_size(listed, ()) <= self.budget
+        return self.budget is None or self._listing_size <= self.budget
+
+    @cached_property
+    def _listing_size(self) -> int:
+        return self.agent.listing_size([s for s in self.groups["listed"] if s.model_invocable], ())
 
     @cached_property
     def listed_keys(self) -> frozenset[str]:
@@ -125,15 +136,15 @@ class View:
         """What our setting takes out of its list, less our tools, with a project's `own` skills."""
         if not self.shortened:
             return None
-        saved = self._descriptions_size + self._descriptions_of(own)
+        saved = self._descriptions_size + self._descriptions_of(list(filter(self.lists, own)))
         return saved - self.agent.our_tools_size - _AROUND_OUR_TEXT
 
     @cached_property
     def _descriptions_size(self) -> int:
-        return self._descriptions_of(self.groups["listed"]) if self.shortened else 0
+        keys = self.listed_keys
+        return self._descriptions_of([s for s in self.groups["listed"] if s.ref in keys])
 
-    def _descriptions_of(self, skills: Sequence[Skill]) -> int:
-        listed = list(filter(self.lists, skills))
+    def _descriptions_of(self, listed: Sequence[Skill]) -> int:
         return self.agent.listing_size(listed, ()) - self.agent.shortened_size((), listed)
 
     def _usable(self, skill: Skill) -> bool:
@@ -146,9 +157,54 @@ class View:
         """
         linked = self.linked if self.agent.reloads_links else self.linked & before.linked
         off, shortened = before.off | self.off, before.shortened
-        if (linked, off, shortened) == (self.linked, self.off, self.shortened):
-            return self
+        if (off, shortened) == (self.off, self.shortened):
+            return self.relinked(self.placements, linked)
         return replace(self, linked=linked, off=off, shortened=shortened, budget=before.budget)
+
+    def relinked(self, placements: Collection[str], linked: frozenset[str]) -> "View":
+        """With other links. Of what is worked out already, only their skills' part is redone."""
+        moved = set(placements).symmetric_difference(self.placements)
+        refs = (linked ^ self.linked).union(map(os.path.basename, moved))
+        if not refs:
+            return self
+        view = replace(self, placements=frozenset(placements), linked=linked)
+        touched = [skill for skill in self.skills if skill.ref in refs]
+        old, new = replace(self, skills=touched), replace(view, skills=touched)
+        for name in vars(self).keys() & _PARTS.keys():
+            vars(view)[name] = _PARTS[name](*(getattr(one, name) for one in (self, old, new)))
+        return view
+
+
+def _regrouped(whole: _Groups, old: _Groups, new: _Groups) -> _Groups:
+    groups = defaultdict(list, whole)
+    for standing in old.keys() | new.keys():
+        if old[standing] != new[standing]:
+            refs = {skill.ref for skill in (*old[standing], *new[standing])}
+            kept = [skill for skill in groups[standing] if skill.ref not in refs]
+            groups[standing] = kept + new[standing]
+    return groups
+
+
+def _swapped(
+    whole: Mapping[str, Skill], old: Mapping[str, Skill], new: Mapping[str, Skill]
+) -> Mapping[str, Skill]:
+    swapped = {**whole, **new}
+    for ref in old.keys() - new.keys():
+        swapped.pop(ref, None)
+    return swapped
+
+
+#: By a property of `View`: how to get it from the whole, an old part, and that part anew.
+_PARTS: dict[str, Callable[[Any, Any, Any], object]] = {
+    "groups": _regrouped,
+    "unlinked": _swapped,
+    "foreign": _swapped,
+    "listed_keys": lambda whole, old, new: whole - old | new,
+    "own_keys": lambda whole, old, new: whole - old | new,
+    "names_in_place": lambda whole, old, new: whole | new,
+    "_listing_size": lambda whole, old, new: whole - old + new,
+    "_descriptions_size": lambda whole, old, new: whole - old + new,
+}
 
 
 def take_views(

@@ -69,12 +69,20 @@ class Wish(Struct, frozen=True):
 
 def make_visible(run: Run, views: Mapping[str, View], skills: Sequence[Skill], wish: Wish) -> None:
     """Place the library skills that should be seen, then set each agent's switches."""
-    agents = {name: view.agent for name, view in views.items()}
+    place_links(run, views, skills, wish)
+    set_switches(run, views, wish)
+
+
+def place_links(run: Run, views: Mapping[str, View], skills: Sequence[Skill], wish: Wish) -> None:
     try:
         if run.manifest.placing:
             _place_library(run, views, skills, wish)
     except SkillmemError as error:
         run.fail(manifest_path(run.paths), error)
+
+
+def set_switches(run: Run, views: Mapping[str, View], wish: Wish) -> None:
+    agents = {name: view.agent for name, view in views.items()}
     entries, linked = {}, linked_refs(agents, run.manifest)
     for name in sorted(agents.keys() - wish.exempt - wish.skipped):
         view = replace(views[name], placements=run.manifest.placements, linked=linked[name])
@@ -83,6 +91,28 @@ def make_visible(run: Run, views: Mapping[str, View], skills: Sequence[Skill], w
         if wish.shortens(view):
             entries[name] += view.agent.shorten_listing()
     set_entries(run, "hiding", entries, wish.skipped)
+
+
+def switch_basis(view: View, wish: Wish) -> object:
+    """What an agent's switches follow from, while its skills and settings stay as they are."""
+    agent, shown = view.agent, wish.visible is not None
+    if agent.name in wish.exempt:
+        return "exempt"
+    basis = shown, wish.shortens(view), wish.blocked, view.linked & wish.blocked
+    if not (shown and _turns_off(view)):
+        return basis
+    linked = (skill for skill in view.skills if skill.ref in view.linked)
+    namesakes = {s.ref for s in linked if not view.names_in_place.isdisjoint(agent.switch_names(s))}
+    return basis, _kept_on(view, wish), wish.unserved, namesakes
+
+
+def _turns_off(view: View) -> bool:
+    return view.agent.dormant_listing == "nothing" and not (view.hook_fault or view.load_fault)
+
+
+def _kept_on(view: View, wish: Wish) -> frozenset[str]:
+    steady = view.agent.config.settings == "steady" and wish.steady is not None
+    return (wish.steady if steady else wish.visible) or frozenset()
 
 
 def as_wished(view: View, wish: Wish) -> View:
@@ -103,12 +133,9 @@ def as_wished(view: View, wish: Wish) -> View:
 
 def switched_off(view: View, wish: Wish) -> tuple[list[Skill], list[Skill]]:
     """The dormant skills that this agent is to turn off, and the blocked ones."""
-    agent = view.agent
-    turns_off = agent.dormant_listing == "nothing" and not (view.hook_fault or view.load_fault)
+    agent, turns_off, on = view.agent, _turns_off(view), _kept_on(view, wish)
     if wish.visible is None or not (turns_off or wish.blocked):
         return [], []
-    steady = agent.config.settings == "steady" and wish.steady is not None
-    on = (wish.steady if steady else wish.visible) or frozenset()
     kept, dormant, blocked = [], [], []
     for skill in filter(view.finds, view.near()):
         # Links come and go with the project, and a switch must not.

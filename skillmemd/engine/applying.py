@@ -1,0 +1,97 @@
+"""Carrying out a wish: only its links, wherever the agents' settings are right as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from skillmemd.core.plan import LINKING, Outcome
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.inject.injector import Injector
+from skillmemd.inject.manifest import ProjectNeeds, Run, Steady
+from skillmemd.inject.views import Agents
+from skillmemd.inject.visibility import Wish, switch_basis
+from skillmemd.model import Skill
+
+
+class Order(NamedTuple):
+    wish: Wish
+    #: What the manifest is to keep of the wish's reasons.
+    steady: Steady | None
+    needs: dict[str, ProjectNeeds]
+    asked: bool
+
+
+@dataclass
+class Applying:
+    """Only `Placing` uses it, under its lock."""
+
+    _injector: Injector
+    _views: AgentViews
+
+    def __post_init__(self) -> None:
+        #: By agent, the `switch_basis` that its settings are known to meet. None after a pass
+        #: that failed or was only planned: the views' manifest may then not be the saved one.
+        self._switched: dict[str, object] | None = None
+
+    async def begin(self, agents: Agents, *, capture: bool, dry_run: bool) -> Run:
+        self._switched = None
+        return await run_sync(
+            lambda: self._injector.begin(agents, capture=capture, dry_run=dry_run)
+        )
+
+    async def links(self, order: Order) -> tuple[Outcome, bool]:
+        """For views that are current. Also says whether that was all there is to do."""
+        views, switched, self._switched = self._views, self._switched, None
+        if switched is None:
+            return Outcome(), False
+
+        def work() -> tuple[Run, Outcome]:
+            run = _noting(Run(self._injector.paths, saved=views.manifest), order)
+            return run, self._injector.apply(
+                run, views.current, views.skills, order.wish, asked=order.asked, switches=False
+            )
+
+        run, outcome = await run_sync(work)
+        await views.relink(run.manifest)
+        if outcome.problems:
+            return outcome, False
+        self._switched, due = switched, await run_sync(self._bases, order.wish, order.wish.skipped)
+        return outcome, all(switched.get(name) == basis for name, basis in due.items())
+
+    async def all_of(self, run: Run, order: Order, own: Sequence[Skill], done: Outcome) -> Outcome:
+        """`run` is from `begin`, and `done` is what `links` has made of this order."""
+        views, wish = self._views, order.wish
+        outcome = await run_sync(
+            lambda: self._injector.apply(
+                _noting(run, order), views.current, views.skills, wish, asked=order.asked
+            )
+        )
+        if run.dry:
+            return outcome
+        if all(change.action in LINKING for change in outcome.changes):
+            await views.relink(run.manifest)
+        else:
+            await views.read(views.agents, views.skills, own, run.manifest)
+        if not outcome.problems:
+            self._switched = await run_sync(lambda: self._bases(wish, self._owed(wish)))
+        deleted = list(dict.fromkeys([*done.deleted, *outcome.deleted]))
+        return replace(outcome, changes=done.changes + outcome.changes, deleted=deleted)
+
+    def _owed(self, wish: Wish) -> frozenset[str]:
+        """The agents that were left out, unless they lack nothing for it."""
+        views = self._views.current
+        only_they = replace(wish, skipped=frozenset(views.keys() - wish.skipped))
+        lacking = wish.skipped and self._injector.would_switch(views, only_they)
+        return wish.skipped if lacking else frozenset()
+
+    def _bases(self, wish: Wish, without: frozenset[str]) -> dict[str, object]:
+        views = self._views.current
+        return {name: switch_basis(views[name], wish) for name in views.keys() - without}
+
+
+def _noting(run: Run, order: Order) -> Run:
+    run.manifest.steady, run.manifest.projects = order.steady, order.needs
+    return run

@@ -1,0 +1,179 @@
+"""A start that changes only links leaves the settings unread, unless they depend on those links."""
+
+import random
+import shutil
+
+import pytest
+
+from skillmemd.inject import injector, ownership
+from skillmemd.inject.manifest import load_manifest, manifest_path
+from skillmemd.inject.views import View, linked_refs
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.in_process
+FOLDERS = (".gemini", ".copilot", ".codex", ".config/opencode", ".openclaw", ".cursor")
+
+
+@pytest.fixture
+def switching(monkeypatch):
+    """A mark for each look at whose the settings' entries are, and for each pass over them."""
+    marks = []
+    for owner, name in ((ownership, "follow_saves"), (injector, "set_switches")):
+        work = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, w=work, **k: marks.append(w) or w(*a, **k))
+    return marks
+
+
+@pytest.fixture
+def linking(live, scene):
+    """The library holds the six. Gemini CLI has three more, which are dormant."""
+    scene.add("x y z", ".gemini/skills")
+    return lambda **config: live(scene.library, **config)
+
+
+def visit(live, project, agent="claude"):
+    """The links that a session there begins with. It has ended, and been placed for, on return."""
+    live.begin("s", project, agent)
+    linked = live.linked()
+    live.end("s", agent)
+    live.home.call("focus", dir=project)
+    return linked
+
+
+def test_only_the_skills_whose_links_change_are_looked_at(linking, scene, switching, monkeypatch):
+    live = linking()
+    visit(live, live.one)
+    settings, asked, standing = scene.gemini.read_bytes(), set(), View.standing
+    monkeypatch.setattr(View, "standing", lambda *a: asked.add(a[1].ref) or standing(*a))
+    switching.clear()
+    for agent in ("claude", "gemini"):
+        assert visit(live, live.two, agent) == {"c", "d"}
+        assert visit(live, live.one, agent) == {"a", "b"}
+    assert switching == [] and asked == set("abcd")
+    assert scene.gemini.read_bytes() == settings and scene.disabled() == set("xyz")
+    live.home.call("pin", skill="x")
+    assert switching and scene.disabled() == set("yz")
+
+
+def test_a_link_that_comes_lifts_the_switch_of_its_namesake(linking, scene):
+    (folder,) = scene.add("c", ".gemini/skills")
+    folder.rename(folder.with_name("also-c"))
+    live = linking()
+    for _ in range(2):
+        visit(live, live.one)
+        assert "c" in scene.disabled()
+        visit(live, live.two)
+        assert "c" not in scene.disabled()
+
+
+def test_settings_that_follow_the_project_still_do(live, scene):
+    scene.add("a b", ".gemini/skills")
+    live = live(scene.library, agents__gemini__settings="follow")
+    for project, off in ((live.two, {"a", "b"}), (live.one, set())) * 2:
+        visit(live, project)
+        assert scene.disabled() == off
+
+
+def test_a_blocked_skill_s_switch_goes_with_its_link(linking, scene):
+    live = linking()
+    live.begin("relies", live.one)
+    live.home.call("block", skill="a")
+    assert "a" in live.linked() and "a" in scene.overrides()
+    live.end("relies")
+    wait_for(lambda: "a" not in live.linked() and "a" not in scene.overrides())
+
+
+def test_what_a_dry_run_planned_is_never_saved(linking, scene):
+    live = linking()
+    before = load_manifest(live.home.paths).settings
+    assert live.home.call("inject", all=True, dry_run=True)
+    assert visit(live, live.two) == {"c", "d"}
+    assert load_manifest(live.home.paths).settings == before and scene.disabled() == set("xyz")
+
+
+def test_a_fault_in_the_settings_is_still_reported_after_links_change(linking, scene):
+    live = linking()
+    scene.gemini.write_text("{ broken")
+    for project in (live.two, live.one, live.two):
+        live.begin("s", project)
+        live.end("s")
+        assert str(scene.gemini) in str(live.home.call("status")["problems"])
+
+
+def test_a_link_that_could_not_be_made_is_reported_and_made_later(linking, scene):
+    live = linking()
+    shutil.rmtree(folder := live.home.path / ".claude/skills")
+    folder.write_text("in the way")
+    live.begin("s", live.two)
+    assert str(folder) in str(live.home.call("status")["problems"])
+    folder.unlink()
+    live.begin("t", live.two)
+    wait_for(lambda: live.linked() >= {"c", "d"})
+
+
+def test_a_restart_beside_a_live_codex_session_leaves_nothing_owed(linking, scene, switching):
+    scene.install(".codex")
+    live = linking()
+    live.home.call("block", skill="x")
+    live.begin("stays", live.one, "codex")
+    live.home.stop()
+    live.home.start().call("working_set")
+    switching.clear()
+    live.begin("s", live.two)
+    assert live.linked() == set("abcd") and switching == []
+
+
+def test_a_switch_that_a_live_codex_session_held_back_comes_with_the_next_start(linking, scene):
+    scene.install(".codex")
+    scene.add("mine", ".codex/skills")
+    live = linking()
+    live.begin("stays", live.one, "codex")
+    live.home.stop()
+    settings = live.home.path / ".codex/config.toml"
+    wired, manifest = settings.read_text(), manifest_path(live.home.paths).read_bytes()
+    live.home.start().call("block", skill="mine")
+    live.home.stop()
+    settings.write_text(wired)
+    manifest_path(live.home.paths).write_bytes(manifest)
+    live.home.start().call("working_set")
+    assert "mine" not in settings.read_text()
+    live.begin("s", live.two)
+    assert "mine" in settings.read_text()
+
+
+def shown(view):
+    return {
+        "groups": {name: {s.ref for s in skills} for name, skills in view.groups.items() if skills},
+        "count": sum(map(len, view.groups.values())),
+        "names": (view.unlinked, view.foreign, view.listed_keys, view.own_keys),
+        "sizes": (view.describes, view._listing_size, view.saving(())),
+        "in place": view.names_in_place,
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_view_with_other_links_is_the_one_that_would_be_read(scene, seed):
+    rng, refs = random.Random(seed), [f"s{number}" for number in range(16)]
+    scene.install(*FOLDERS)
+    extras = ("", "", "", "disable-model-invocation: true\n", "paths: ['*.go']\n")
+    for ref in refs:
+        elsewhere = rng.sample([".claude/skills", ".agents/skills", ".gemini/skills"], 1)
+        description, extra = "Words. " * rng.randint(1, 30), rng.choice(extras)
+        for into in rng.choice([[scene.library]] * 3 + [elsewhere, [scene.library, *elsewhere]]):
+            scene.home.add_skill(ref, description, into=into, extra=extra)
+    scene.claude.write_text('{"skillOverrides": {"s1": "off", "s2": "off"}}')
+    scene.wire()
+    scene.show("")
+    views, seen = scene.views(), set()
+    for _ in range(6):
+        before = {name: shown(view) for name, view in views.items()}
+        run, (agents, skills) = scene.injector.begin(scene.survey()[0]), scene.survey()
+        wish = injector.Wish(frozenset(rng.sample(refs, 5)))
+        scene.injector.apply(run, views, skills, wish, switches=False)
+        linked, old = linked_refs(agents, run.manifest), views
+        views = {n: view.relinked(run.manifest.placements, linked[n]) for n, view in old.items()}
+        for name, fresh in scene.views().items():
+            assert shown(views[name]) == shown(fresh)
+            assert shown(old[name]) == before[name]
+        seen.add(views["claude"].listed_keys)
+    assert len(seen) > 2
