@@ -17,7 +17,7 @@ from skillmemd.inject import adopting, ownership, tidying, wiring
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.links import is_given_up, placed_folders, set_placements
-from skillmemd.inject.manifest import Run, Tidied, load_manifest
+from skillmemd.inject.manifest import Run, Tidied, load_links, load_manifest
 from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, View, survey, take_views
 from skillmemd.inject.visibility import Wish, make_visible, place_links, set_switches
@@ -175,6 +175,6 @@ class Injector:
     def placed(self) -> frozenset[str]:
         """The folders of our links and copies."""
         try:
-            return placed_folders(load_manifest(self.paths))
+            return placed_folders(load_links(self.paths))
         except SkillmemError:
             return frozenset()

@@ -77,12 +77,14 @@ def set_placements(
         for path in copies & placed.keys():
             with suppress(OSError):
                 trees.clear_temporary(Path(path))
+    recorded = False
     if plan.withdraw:
-        run.manifest.unfinished = True
+        run.manifest.placements, run.manifest.unfinished = plan.placements | placed, True
         # Withdrawing needs no record, and may be what frees a full disk.
         with suppress(SkillmemError):
             run.save()
-    # Withdrawing comes first and is saved apart: one path cannot be recorded as two things.
+            # One path cannot be recorded as two things, so its new one is saved apart.
+            recorded = placed.keys().isdisjoint(plan.place)
     after, placing = dict(plan.placements), set(plan.place)
     withdrawn = set()
     for path in plan.withdraw:
@@ -94,7 +96,7 @@ def set_placements(
             after[path] = placed[path]
             placing.discard(path)
     run.manifest.placements = after
-    if placing:
+    if placing and not recorded:
         run.manifest.unfinished = True
         run.save()
     for path in sorted(placing):

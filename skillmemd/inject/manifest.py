@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from skillmemd.atomic import write_atomic
 from skillmemd.core.entries import Claim, Keys, identity
@@ -146,6 +146,12 @@ class Manifest(Struct):
     tidied: list[Tidied] = []
 
 
+class _Links(Struct):
+    home: str = ""
+    data: str = ""
+    placements: dict[str, Placement] = {}
+
+
 class DamagedManifest(SkillmemError):
     code = "damaged_manifest"
 
@@ -164,6 +170,13 @@ def version_of(claims: Iterable[Claim]) -> str:
 
 def manifest_path(paths: Paths) -> Path:
     return paths.state / "manifest.json"
+
+
+def load_links(paths: Paths) -> Manifest:
+    """The manifest with only its links and copies, which spares decoding thousands of claims."""
+    links = read_document(manifest_path(paths), _Links, FORMAT_VERSION) or _Links()
+    _follow_moves(manifest := Manifest(**asdict(links)), paths)
+    return manifest
 
 
 def load_manifest(paths: Paths) -> Manifest:
