@@ -55,7 +55,7 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
         _note(top, top, os.path.realpath(top), False, root, findings.skills, findings)
     elif root.layout == "skills" and root.origin != "plugin":
         # Listed first, so that a name which comes during the search is a change next time.
-        names = frozenset(os.listdir(top))
+        names = names_in(top)
         _search(root, placed, findings)
         findings.others = _hash_without(names, findings.placed)
     else:
@@ -63,10 +63,15 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
     return findings
 
 
-def with_links_anew(before: Findings, root: Root, placed: Collection[str]) -> Findings | None:
-    """Looks into only our links and copies. None if any other name has come or gone."""
+def names_in(folder: str) -> frozenset[str]:
+    return frozenset(os.listdir(folder))
+
+
+def with_links_anew(
+    before: Findings, root: Root, names: frozenset[str], placed: Collection[str]
+) -> Findings | None:
+    """Looks into only our links and copies. None if any other of its `names` has come or gone."""
     top, ours = str(root.path), Findings()
-    names = frozenset(os.listdir(top))
     for folder in sorted(path for path in placed if os.path.dirname(path) == top):
         if os.path.isdir(folder):
             _take(folder, os.path.realpath(folder), False, root, placed, ours)
@@ -76,7 +81,7 @@ def with_links_anew(before: Findings, root: Root, placed: Collection[str]) -> Fi
 
 
 def _hash_without(names: frozenset[str], placed: Iterable[Found]) -> int:
-    return hash(names.difference(os.path.basename(found.folder) for found in placed))
+    return hash(names - {os.path.basename(found.folder) for found in placed})
 
 
 def _search(root: Root, placed: Collection[str], findings: Findings) -> None:

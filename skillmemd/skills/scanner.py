@@ -12,7 +12,7 @@ from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
 from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
-from skillmemd.skills.finder import Findings, Found, find_skills, with_links_anew
+from skillmemd.skills.finder import Findings, Found, find_skills, names_in, with_links_anew
 from skillmemd.skills.reader import SkillFile, UnreadableSkill, read_skill
 from skillmemd.skills.roots import ProjectRoots
 from skillmemd.skills.table import SkillTable
@@ -80,9 +80,11 @@ class Scanner:
     def list_links_again(self, roots: Iterable[Root], placed: Collection[str]) -> bool:
         """Take in our links and copies, and say whether nothing else came or went in the roots."""
         self._placed = placed = _with_aliases(placed, self.roots)
+        listed = cache(names_in)
         for root in roots:
             try:
-                now = with_links_anew(self._findings[root], root, placed)
+                names = listed(os.path.realpath(root.path))
+                now = with_links_anew(self._findings[root], root, names, placed)
             except OSError:
                 return False
             if root in self._unavailable or now is None:
