@@ -94,9 +94,9 @@ class Ranking(Part):
         """The refs of the best skills in each group of `AgentViews.optional`, best first."""
         known, views, evidence = self._optional, self._views, self.evidence(project)
         self._optional = {t: known.get(t) or self._shelve(t) for t in views.optional}
-        # Those that are linked rank high, and need no naming.
-        linked = {placement.ref for placement in views.manifest.placements.values()}
-        count = most_names(self._config.current.routing.directory_budget) + len(linked)
+        # Those that are linked rank high, and need no naming. An agent may have them all linked.
+        linked = max((len(v.linked) for v in views.current.values() if v.unlinked), default=0)
+        count = most_names(self._config.current.routing.directory_budget) + linked
         boards = (
             rank_leaders(Field(shelf, {}), project, evidence, depth=count, scored=scored)
             for shelf in self._optional.values()
