@@ -8,6 +8,7 @@ from skillmemd.agents.base import Agent
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
+from skillmemd.engine.lost_names import LostNames
 from skillmemd.engine.opening import NOW_USEFUL, Reader, Said, compose, describe, most_names
 from skillmemd.engine.project_choices import ProjectChoices
 from skillmemd.engine.working_sets import WorkingSet, WorkingSets
@@ -15,6 +16,7 @@ from skillmemd.inject.views import View
 from skillmemd.model import Project, Skill
 from skillmemd.observe.sessions import Session
 from skillmemd.routing.wording import inert
+from skillmemd.skills.catalog import Catalog
 
 _LISTED_DESCRIPTION = 300
 
@@ -26,6 +28,10 @@ class Briefing:
     _catalog: Cataloguing
     _views: AgentViews
     _sets: WorkingSets
+
+    def __post_init__(self) -> None:
+        #: By agent and `by_path`, with the skills and agents that they were made from.
+        self._lost: tuple[object, dict[tuple[str, bool], LostNames]] = (None, {})
 
     def is_ready(self, session: Session) -> bool:
         """Whether the session has been given its set, which may be empty."""
@@ -60,22 +66,26 @@ class Briefing:
         ]
         own = (s.key for s in catalog.added_by(project) if view.standing(s) == "off")
         adopted = self._views.manifest.adoptions.keys() & view.unlinked.keys()
-        lost = self._offered(view.own_keys.union(own, adopted) - session.listed, project)
+        barred, reader = self._barred(project), Reader(agent, session.listed, by_path)
+        since = () if view.listed_keys is session.listed else view.listed_keys - session.listed
+        lost = view.off_keys.union(since, own, adopted) - session.listed - barred
         others: list[Skill] = []
         off_here = (key for key, skill in catalog.differences(project).items() if skill is None)
-        total, away = 0, self._barred(project).union(adopted, off_here)
+        total, away = 0, barred.union(adopted, off_here)
         budget = self._config.current.routing.directory_budget
-        for group in (view.unlinked, view.foreign):
+        # With no server, no tool loads or finds the optional ones.
+        for group in () if by_path else (view.unlinked, view.foreign):
             best = (ref for ref in ranked.places if ref in group)
             rest = (ref for ref in group if ref not in ranked.places)
             keys = (ref for ref in chain(best, rest) if ref not in away)
             others += catalog.among(islice(keys, most_names(budget) + len(members)), project)
             total += len(group) - len(away & group.keys())
         return compose(
-            Reader(agent, session.listed, by_path),
+            reader,
             members,
-            lost,
+            self._lost_names(catalog, agent, by_path).among(lost, catalog, project),
             others,
+            path_of=lambda key: catalog.among([key], project)[0].path,
             unnamed=total - len(others),
             directory_budget=budget,
             room=room,
@@ -117,6 +127,12 @@ class Briefing:
         described = self._offered(sorted(session.described), project)
         texts = {agent.own_name(s): inert(s.description, _LISTED_DESCRIPTION) for s in described}
         return texts, names
+
+    def _lost_names(self, catalog: Catalog, agent: Agent, by_path: bool) -> LostNames:
+        if self._lost[0] != (basis := (catalog.shared, self._config.agents)):
+            self._lost = basis, {}
+        new = LostNames(Reader(agent, (), by_path).unlisted)
+        return self._lost[1].setdefault((agent.name, by_path), new)
 
     def _members(
         self, agent: Agent, session: Session, ranked: WorkingSet | None = None

@@ -1,15 +1,14 @@
 """The text that opens a session: the set's descriptions, and the names that the agent lacks."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from skillmemd.agents.base import Agent
 from skillmemd.model import Skill
-from skillmemd.routing.wording import DECIDE_FIRST, Offer, directory, inert, listing
+from skillmemd.routing.wording import DECIDE_FIRST, Offer, counted_directory, inert, listing
 
 OFTEN_USEFUL = f"{DECIDE_FIRST} These are often useful here."
 NOW_USEFUL = "These skills are now often useful here."
@@ -86,26 +85,25 @@ def most_names(directory_budget: int) -> int:
 def compose(
     reader: Reader,
     members: Sequence[Skill],
-    lost: Sequence[Skill],
+    lost: dict[str, Offer],
     others: Sequence[Skill],
     *,
+    path_of: Callable[[str], str],
     unnamed: int,
     directory_budget: int,
     room: int,
     worth: int | None,
 ) -> Said:
-    """`lost` are the skills that the agent would list but for us, so their names come first.
+    """`lost` are, by key, the skills that the agent would list but for us, so they come first.
 
     `others`, best first, are named as far as `directory_budget` goes; `unnamed` more never are.
     `worth` is what we took out of the agent's own list, and so may spend.
     """
-    measure = reader.agent.measure
-    # There may be thousands, and they may be laid out several times.
-    offers = {skill.key: reader.unlisted(skill) for skill in sorted(lost, key=attrgetter("ref"))}
-    for_others = min(directory_budget, room // 2) if others and not reader.by_path else 0
+    measure, offers = reader.agent.measure, lost.copy()
+    for_others = min(directory_budget, room // 2) if others else 0
     for_set, for_names = reader.agent.set_budget, room * 2 // 3
     if room - for_names - 2 < for_set:
-        for_names = min(max(measure(_names(offers)), for_others), for_names)
+        for_names = min(max(measure(_names(offers).text), for_others), for_names)
         for_set = min(for_set, room - for_names - 2)
     said = describe(reader, OFTEN_USEFUL, members, for_set, for_set if worth is None else worth)
     room -= measure(said.text) + 2
@@ -114,29 +112,32 @@ def compose(
         offers.pop(key, None)
     optional = {s.key: reader.offer(s) for s in others if s.key not in told} if for_others else {}
 
-    text = _with_paths([s for s in lost if s.key not in told]) if reader.by_path else ""
-    if not text or measure(text) > room:
+    names = _with_paths(offers, path_of, room) if reader.by_path else Said()
+    if not names.text or measure(names.text) > room:
         budget = room
         if optional:
             # The closing line, which counts the names left out, must not displace a lost one.
-            needed = len(_names(offers)) + _CLOSING_LINE * bool(offers)
+            needed = len(_names(offers).text) + _CLOSING_LINE * bool(offers)
             budget = min(max(needed, for_others), room)
         offers |= optional
-        while measure(text := _names(offers, unnamed, budget)) > max(room, 0):
+        while measure((names := _names(offers, unnamed, budget)).text) > max(room, 0):
             budget = budget * 9 // 10
-    words = set(re.split(r"\n|[,:] ", text))
-    named = [key for key, offer in offers.items() if offer.name in words]
-    return Said("\n\n".join(filter(None, (said.text, text))), said.described, named)
+    return Said("\n\n".join(filter(None, (said.text, names.text))), said.described, names.named)
 
 
-def _names(offers: Mapping[str, Offer], unnamed: int = 0, room: int = _NO_LIMIT) -> str:
-    return directory(offers.values(), len(offers) + unnamed, room)
+def _names(offers: Mapping[str, Offer], unnamed: int = 0, room: int = _NO_LIMIT) -> Said:
+    text, count = counted_directory(offers.values(), len(offers) + unnamed, room)
+    return Said(text, named=list(islice(offers, count)))
 
 
-def _with_paths(skills: Sequence[Skill]) -> str:
-    lines = [inert(f"{skill.ref}: {skill.path}") for skill in sorted(skills, key=attrgetter("ref"))]
-    heading = "More skills. To load one, read its file, with the shell if need be."
-    return "\n".join([heading, *lines]) if lines else ""
+def _with_paths(offers: Mapping[str, Offer], path_of: Callable[[str], str], room: int) -> Said:
+    """Nothing, unless they all fit."""
+    lines = ["More skills. To load one, read its file, with the shell if need be."]
+    for key, offer in offers.items():
+        lines.append(inert(f"{offer.name}: {path_of(key)}"))
+        if (room := room - len(lines[-1])) < 0:
+            return Said()
+    return Said("\n".join(lines), named=list(offers)) if offers else Said()
 
 
 def removal_notice(agent: Agent) -> str:

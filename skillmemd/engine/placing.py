@@ -304,7 +304,9 @@ class Placing(Part):
         catalog, project = self._catalog.current, None if shared else session.project
         differing = catalog.differences(project)
         own = (key for key, skill in differing.items() if skill and view.lists(skill))
-        session.listed = (view.listed_keys - differing.keys()).union(own)
+        # Sessions share the one set where they can: it may hold thousands.
+        usual = view.listed_keys
+        session.listed = usual.difference(differing).union(own) if differing else usual
         wish = replace(self.wish, exempt=self.exempt)
         rewritten = view.agent.rewrites_list and adaptive and wish.shortens(view)
         session.shortened = view.shortened or rewritten

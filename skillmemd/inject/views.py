@@ -128,9 +128,9 @@ class View:
         return frozenset(skill.key for skill in self.groups["listed"] if self._usable(skill))
 
     @cached_property
-    def own_keys(self) -> frozenset[str]:
-        """The skills that it would list but for our switches."""
-        return self.listed_keys.union(s.key for s in self.groups["off"] if self._usable(s))
+    def off_keys(self) -> frozenset[str]:
+        """The skills that it would also list but for our switches."""
+        return frozenset(skill.key for skill in self.groups["off"] if self._usable(skill))
 
     def saving(self, own: Sequence[Skill]) -> int | None:
         """What our setting takes out of its list, less our tools, with a project's `own` skills."""
@@ -171,7 +171,8 @@ class View:
         touched = [skill for skill in self.skills if skill.ref in refs]
         old, new = replace(self, skills=touched), replace(view, skills=touched)
         for name in vars(self).keys() & _PARTS.keys():
-            vars(view)[name] = _PARTS[name](*(getattr(one, name) for one in (self, old, new)))
+            whole, was, now = (getattr(one, name) for one in (self, old, new))
+            vars(view)[name] = whole if was == now else _PARTS[name](whole, was, now)
         return view
 
 
@@ -200,7 +201,7 @@ _PARTS: dict[str, Callable[[Any, Any, Any], object]] = {
     "unlinked": _swapped,
     "foreign": _swapped,
     "listed_keys": lambda whole, old, new: whole - old | new,
-    "own_keys": lambda whole, old, new: whole - old | new,
+    "off_keys": lambda whole, old, new: whole - old | new,
     "names_in_place": lambda whole, old, new: whole | new,
     "_listing_size": lambda whole, old, new: whole - old + new,
     "_descriptions_size": lambda whole, old, new: whole - old + new,
@@ -233,7 +234,8 @@ def take_views(
             read_only=any(map(is_read_only, agent.switch_files())),
         )
         # These take a pass over every skill, which must not be left to the event loop.
-        _ = view.own_keys, view.describes, view.saving(()), view.unlinked, view.foreign
+        _ = view.listed_keys, view.off_keys, view.unlinked, view.foreign
+        _ = view.describes, view.saving(())
     return views
 
 

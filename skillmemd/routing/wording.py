@@ -1,8 +1,10 @@
 """The texts that hooks give a model. They stay in its history, so every character counts."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cache
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 # A model that is told to decide loads the right skill far more often than one that gets a hint.
@@ -81,25 +83,32 @@ def whole_skill(name: str, folder: str, body: str) -> str:
 
 def directory(offers: Iterable[Offer], total: int, room: int) -> str:
     """As many of `total` names as `room` characters hold, under the way to load them."""
+    return counted_directory(offers, total, room)[0]
+
+
+def counted_directory(offers: Iterable[Offer], total: int, room: int) -> tuple[str, int]:
+    """With how many of the offers, from the first, it names."""
     heading = "More skills, by name only."
 
     def ending(left: int) -> str:
         return f"{left} more are not named; skillmem's search_skills tool finds them."
 
-    @cache
-    def label_of(hint: str) -> str:
-        return inert(f"To load one, {hint}: ")
-
     groups: dict[str, list[str]] = {}
     used, named = len(heading) + 1 + len(ending(total)), 0
-    for name, hint, _ in offers:
-        name, label = inert(name), label_of(hint)
-        cost = len(name) + (2 if label in groups else len(label) + 1)
-        if used + cost > room:
+    # There may be thousands, so those that follow each other under one hint go together.
+    for hint, run in groupby(offers, attrgetter("hint")):
+        label, names = inert(f"To load one, {hint}: "), list(map(attrgetter("name"), run))
+        if inert(joined := ", ".join(names)) != joined:
+            names = list(map(inert, names))
+        count, used = len(names), used + (label not in groups) * (len(label) - 1)
+        if used + (size := len(", ".join(names)) + 2) > room:
+            count = bisect_right(list(accumulate(len(name) + 2 for name in names)), room - used)
+        if count:
+            groups.setdefault(label, []).extend(names[:count])
+        used, named = used + size, named + count
+        if count < len(names):
             break
-        groups.setdefault(label, []).append(name)
-        used, named = used + cost, named + 1
     if not named:
-        return ""
+        return "", 0
     lines = [heading, *(label + ", ".join(names) for label, names in groups.items())]
-    return "\n".join(lines + [ending(total - named)] * (named < total))
+    return "\n".join(lines + [ending(total - named)] * (named < total)), named

@@ -145,7 +145,7 @@ def shown(view):
     return {
         "groups": {name: {s.ref for s in skills} for name, skills in view.groups.items() if skills},
         "count": sum(map(len, view.groups.values())),
-        "names": (view.unlinked, view.foreign, view.listed_keys, view.own_keys),
+        "names": (view.unlinked, view.foreign, view.listed_keys, view.off_keys),
         "sizes": (view.describes, view._listing_size, view.saving(())),
         "in place": view.names_in_place,
     }

@@ -145,3 +145,22 @@ def test_skills_that_only_another_agent_lacks_do_not_upset_the_order_of_names(ho
     home.setup()
     opening = Chat(home, cwd=home.add_project("shop", {"requirements.txt": ""})).start()
     assert "on-writing-" in opening and "about-rust-" not in opening
+
+
+def test_the_names_that_are_off_follow_the_skills_as_they_come_and_go(ready):
+    home = ready("gemini", into=".gemini/skills").home
+
+    def named(session):
+        opening = Chat(home, session, agent="gemini").start()
+        return opening.partition("by name only")[2].rpartition(": ")[2].split(", ")
+
+    off = sorted(SKILLS.keys() - {"go-tests"})
+    assert named("first") == off
+    (home.path / ".gemini/skills/car-repair/SKILL.md").unlink()
+    home.add_skill("boat-repair", into=".gemini/skills")
+    home.ctl("block", "pdf-forms")
+    wait_for(lambda: "car-repair" not in refs(home.call("skills")))
+    assert named("later") == sorted({*off, "boat-repair"} - {"car-repair", "pdf-forms"})
+    removed = json.loads((home.paths.briefings / "removed-gemini-SessionStart").read_text())
+    path = home.path / ".gemini/skills/boat-repair/SKILL.md"
+    assert f"boat-repair: {path}\n" in removed["hookSpecificOutput"]["additionalContext"]
