@@ -21,8 +21,7 @@ _QUIET_S = 0.15
 
 def run():
     with library_of(SKILLS) as (home, _):
-        (home.path / ".agents").mkdir()
-        (home.path / ".agents/skills").symlink_to(home.path / ".claude/skills")
+        _share_claudes_folder(home)
         _make_busy(home)
         yield from _in_agents_folders(home)
         assert home.call("status")["sessions"] == LIVE
@@ -30,10 +29,37 @@ def run():
         _make_busy(home)
         yield from _in_our_library(home, used_in)
         assert home.call("status")["sessions"] == LIVE
+        yield from _with_every_skill_linked(home, used_in)
     with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
         _make_busy(home)
-        start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
-        yield Row("claude: a start that changes links among 9,000 skills of its own", start, 10)
+        yield from _changing_links(home, used_in, "among 9,000 of Claude Code's own")
+    with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
+        _share_claudes_folder(home)
+        _make_busy(home)
+        yield from _changing_links(home, used_in, "among 9,000 that all three agents read")
+
+
+def _share_claudes_folder(home):
+    (home.path / ".agents").mkdir()
+    (home.path / ".agents/skills").symlink_to(home.path / ".claude/skills")
+
+
+def _changing_links(home, used_in, where):
+    for agent in AGENTS:
+        linked = set(os.listdir(home.path / ".claude/skills"))
+        start, _ = _ratios(home, agent, list(islice(used_in, ROUNDS)))
+        assert linked != set(os.listdir(home.path / ".claude/skills"))
+        yield Row(f"{agent}: a start that changes links {where}", start, 10)
+
+
+def _with_every_skill_linked(home, used_in):
+    home.call("inject", all=True, agent="codex")
+    home.call("index", wait=True)
+    start, _ = _ratios(home, "claude", _projects(home, "plain", ROUNDS))
+    yield Row("claude: start, while Codex has a link to every skill", start, 10)
+    start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
+    # The manifest lists every link, and is written whole. This shows what 10,000 of them cost.
+    yield Row("claude: a start then that changes links", start, None)
 
 
 def _in_agents_folders(home):
