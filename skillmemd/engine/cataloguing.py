@@ -208,6 +208,7 @@ class Cataloguing(Part):
         links = [os.path.split(path) for path in before | self._placed]
         real = {folder: os.path.realpath(folder) for folder in {folder for folder, _ in links}}
         ours = {os.path.join(real[folder], name) for folder, name in links}
+        touched = set(map(os.path.basename, noticed))
         roots = [
             root
             for root in self._scanner.roots
@@ -218,7 +219,7 @@ class Cataloguing(Part):
             # A folder needs a watch, be it our copy or somebody's in place of our link.
             and all(os.path.islink(path) or not os.path.lexists(path) for path in noticed)
             and polled <= {str(root.path) for root in roots}
-            and self._scanner.list_links_again(roots, self._placed)
+            and self._scanner.list_links_again(roots, self._placed, touched)
         )
 
     @staticmethod

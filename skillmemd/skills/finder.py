@@ -68,12 +68,25 @@ def names_in(folder: str) -> frozenset[str]:
 
 
 def with_links_anew(
-    before: Findings, root: Root, names: frozenset[str], placed: Collection[str]
+    before: Findings,
+    root: Root,
+    names: frozenset[str],
+    placed: Collection[str],
+    touched: Collection[str],
 ) -> Findings | None:
-    """Looks into only our links and copies. None if any other of its `names` has come or gone."""
+    """Looks into only those of our links and copies that are new or whose names were `touched`.
+
+    None if any other of its `names` has come or gone.
+    """
     top, ours = str(root.path), Findings()
-    for folder in sorted(path for path in placed if os.path.dirname(path) == top):
-        if os.path.isdir(folder):
+    known = {found.folder: found for found in before.placed}
+    for folder in sorted(placed):
+        parent, _, name = folder.rpartition(os.sep)
+        if parent != top or name not in names:
+            continue
+        if folder in known and name not in touched:
+            ours.placed.append(known[folder])
+        elif os.path.isdir(folder):
             _take(folder, os.path.realpath(folder), False, root, placed, ours)
     if _hash_without(names, ours.placed) != before.others:
         return None

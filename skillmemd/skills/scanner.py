@@ -77,14 +77,16 @@ class Scanner:
                 self._findings[root] = find_skills(root, self._placed)
         return any(self._findings[root] != findings for root, findings in before.items())
 
-    def list_links_again(self, roots: Iterable[Root], placed: Collection[str]) -> bool:
+    def list_links_again(
+        self, roots: Iterable[Root], placed: Collection[str], touched: Collection[str] = ()
+    ) -> bool:
         """Take in our links and copies, and say whether nothing else came or went in the roots."""
         self._placed = placed = _with_aliases(placed, self.roots)
         listed = cache(names_in)
         for root in roots:
             try:
                 names = listed(os.path.realpath(root.path))
-                now = with_links_anew(self._findings[root], root, names, placed)
+                now = with_links_anew(self._findings[root], root, names, placed, touched)
             except OSError:
                 return False
             if root in self._unavailable or now is None:

@@ -58,8 +58,7 @@ def _with_every_skill_linked(home, used_in):
     start, _ = _ratios(home, "claude", _projects(home, "plain", ROUNDS))
     yield Row("claude: start, while Codex has a link to every skill", start, 10)
     start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
-    # The manifest lists every link, and is written whole. This shows what 10,000 of them cost.
-    yield Row("claude: a start then that changes links", start, None)
+    yield Row("claude: a start then that changes links", start, 10)
 
 
 def _in_agents_folders(home):

@@ -97,6 +97,24 @@ def test_a_listing_for_our_links_notices_any_other_newcomer(home):
     assert not lister.list_links_again(roots, {str(link)})
 
 
+def test_of_the_known_links_only_a_touched_one_is_followed_again(home):
+    roots = [Root(home.path / ".claude/skills", "agent", ("claude",))]
+    links, lister = [roots[0].path / name for name in ("one", "two")], scanner.Scanner()
+    for link in links:
+        link.symlink_to(home.paths.library / "go-tests")
+    lister.find(roots, placed := set(map(str, links)))
+    home.add_skill("moved", into=home.path / "elsewhere")
+    for link in links:
+        link.unlink()
+        link.symlink_to(home.path / "elsewhere/moved")
+    assert lister.list_links_again(roots, placed, {"two"})
+    led_to = {ref: Path(real).parent.name for ref, real, _ in lister.build().placed}
+    assert led_to == {"one": "go-tests", "two": "moved"}
+    links[0].unlink()
+    assert lister.list_links_again(roots, placed)
+    assert [ref for ref, _, _ in lister.build().placed] == ["two"]
+
+
 @only_inotify
 def test_a_folder_in_place_of_our_link_is_watched_until_it_has_its_skill(home):
     home.setup()
