@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -54,7 +55,7 @@ def set_placements(
     run: Run, wanted: Mapping[str, Placement], untouched: Collection[str] = ()
 ) -> None:
     """Make `wanted`, by path, our only links and copies. `untouched` paths stay as they are."""
-    placed = run.manifest.placements
+    placed = _under_wanted_paths(run.manifest.placements, wanted)
     copies = {path for both in (wanted, placed) for path in both if both[path].digest}
     found = {path: look_at(path, digest=path in copies) for path in {*wanted, *placed}}
     plan = plan_placements(wanted, placed, found, untouched)
@@ -106,6 +107,20 @@ def set_placements(
             run.fail(os.path.dirname(path), error)
             del after[path]
     run.manifest.unfinished = False
+
+
+def _under_wanted_paths(
+    placed: dict[str, Placement], wanted: Mapping[str, Placement]
+) -> dict[str, Placement]:
+    """Where two agents' paths lead to one folder, a link may be wanted under its other path."""
+    real = cache(os.path.realpath)
+
+    def spot(path: str) -> tuple[str, str]:
+        return real(os.path.dirname(path)), os.path.basename(path)
+
+    coming = {spot(path): path for path in wanted.keys() - placed.keys()}
+    moved = {path: coming.get(spot(path), path) for path in placed.keys() - wanted.keys()}
+    return {moved.get(path, path): placement for path, placement in placed.items()}
 
 
 def with_digest(placement: Placement) -> Placement:

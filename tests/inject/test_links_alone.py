@@ -141,6 +141,25 @@ def test_a_switch_that_a_live_codex_session_held_back_comes_with_the_next_start(
     assert "mine" in settings.read_text()
 
 
+@pytest.mark.parametrize(
+    ("other", "reason"), [(".codex", "adopted"), (".codex", "all"), (".gemini", "all")]
+)
+def test_a_link_stays_whichever_path_to_its_folder_it_is_wanted_under(live, scene, other, reason):
+    scene.install(".codex", ".gemini", ".claude/skills")
+    (scene.home.path / other / "skills").symlink_to(scene.home.path / ".claude/skills")
+    if reason == "adopted":
+        live = live()
+        # Codex's hooks are not trusted yet, so it keeps a link to each.
+        live.home.ctl("adopt", *"abcdef")
+    else:
+        live = live(scene.library)
+        live.home.call("inject", all=True, agent=other[1:])
+    for project in (live.two, live.one) * 2:
+        assert visit(live, project) == set("abcdef")
+        placed = load_manifest(live.home.paths).placements.values()
+        assert {placement.ref for placement in placed} == live.linked()
+
+
 def shown(view):
     return {
         "groups": {name: {s.ref for s in skills} for name, skills in view.groups.items() if skills},
