@@ -1,5 +1,6 @@
 """Carrying out a wish: only its links, wherever the agents' settings are right as they are."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from skillmemd.core.plan import LINKING, Outcome
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.inject.injector import Injector
-from skillmemd.inject.manifest import ProjectNeeds, Run, Steady
+from skillmemd.inject.manifest import ProjectNeeds, Run, Steady, manifest_path
 from skillmemd.inject.views import Agents
 from skillmemd.inject.visibility import Wish, switch_basis
 from skillmemd.model import Skill
@@ -35,6 +36,8 @@ class Applying:
         #: By agent, the `switch_basis` that its settings are known to meet. None after a pass
         #: that failed or was only planned: the views' manifest may then not be the saved one.
         self._switched: dict[str, object] | None = None
+        #: The refs whose links are known to be gone, though a full disk left them in the manifest.
+        self._unrecorded: set[str] = set()
 
     async def begin(self, agents: Agents, *, capture: bool, dry_run: bool) -> Run:
         self._switched = None
@@ -55,6 +58,7 @@ class Applying:
             )
 
         run, outcome = await run_sync(work)
+        self._sift_deleted(outcome)
         await views.relink(run.manifest)
         if outcome.problems:
             return outcome, False
@@ -71,6 +75,7 @@ class Applying:
         )
         if run.dry:
             return outcome
+        self._sift_deleted(outcome)
         if all(change.action in LINKING for change in outcome.changes):
             await views.relink(run.manifest)
         else:
@@ -79,6 +84,16 @@ class Applying:
             self._switched = await run_sync(lambda: self._bases(wish, self._owed(wish)))
         deleted = list(dict.fromkeys([*done.deleted, *outcome.deleted]))
         return replace(outcome, changes=done.changes + outcome.changes, deleted=deleted)
+
+    def _sift_deleted(self, outcome: Outcome) -> None:
+        """A link that we took away, or whose loss we have counted, is no news of the user."""
+        outcome.deleted = [ref for ref in outcome.deleted if ref not in self._unrecorded]
+        manifest = str(manifest_path(self._injector.paths))
+        if any(problem.path == manifest for problem in outcome.problems):
+            changed = (os.path.basename(c.path) for c in outcome.changes if c.action in LINKING)
+            self._unrecorded.update(changed, outcome.deleted)
+        else:
+            self._unrecorded.clear()
 
     def _owed(self, wish: Wish) -> frozenset[str]:
         """The agents that were left out, unless they lack nothing for it."""

@@ -1,6 +1,7 @@
 """A disk that really is full, under our data and under an agent's settings."""
 
 import json
+import os
 
 import pytest
 
@@ -117,3 +118,26 @@ def test_an_agents_settings_stay_whole_and_are_changed_once_there_is_room(tmp_pa
         assert json.loads(settings.read_text())["skillOverrides"] == {"b": "user-invocable-only"}
         home.call("restore")
         assert settings.read_text() == mine
+
+
+def test_a_link_that_we_withdrew_unrecorded_is_not_held_against_its_skill(tmp_path):
+    with home_with_small_disk(tmp_path, ".local/share/skillmem/state") as home:
+        (home.path / ".claude").mkdir()
+        for name in "ab":
+            home.add_skill(name, into=home.paths.library)
+        home.configure({"memory.working_memory_max": 1})
+        home.start().call("inject", adaptive=True)
+        (first,) = os.listdir(links := home.path / ".claude/skills")
+        (second,) = set("ab") - {first}
+        home.disk.fill()
+        home.call("emit", skill=second)
+        with pytest.raises(Refused, match=FULL):
+            home.call("inject")
+        assert not (links / first).exists()
+        home.disk.free()
+        home.call("inject")
+        # A deletion by the user, counted after any that the passes above reported.
+        (links / second).unlink()
+        home.call("inject")
+        wait_for(lambda: second in str(home.call("feedback")))
+        assert [row["skill_ref"] for row in home.call("feedback")] == [second]
