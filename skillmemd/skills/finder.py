@@ -78,6 +78,9 @@ def with_links_anew(
 
     None if any other of its `names` has come or gone.
     """
+    # A search that ran beside a pass may have taken a link of ours for the user's.
+    if any(found.folder in placed for found in before.skills):
+        return None
     top, ours = str(root.path), Findings()
     known = {found.folder: found for found in before.placed}
     for folder in sorted(placed):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skillmemd.model import Root
-from skillmemd.skills import scanner
+from skillmemd.skills import finder, scanner
 from tests.routing.library import refs, stock
 from tests.support.waiting import wait_for
 
@@ -94,6 +94,17 @@ def test_a_listing_for_our_links_notices_any_other_newcomer(home):
     assert lister.list_links_again(roots, {str(link)})
     assert [ref for ref, _, _ in lister.build().placed] == ["go-tests"]
     home.add_skill("theirs")
+    assert not lister.list_links_again(roots, {str(link)})
+
+
+def test_a_link_that_a_search_took_for_the_users_calls_for_another_search(home, monkeypatch):
+    roots = [Root(home.path / ".claude/skills", "agent", ("claude",))]
+    link, lister, search = roots[0].path / "go-tests", scanner.Scanner(), finder._search
+    monkeypatch.setattr(
+        finder, "_search", lambda *a: link.symlink_to(home.paths.library / "go-tests") or search(*a)
+    )
+    lister.find(roots, ())
+    assert "go-tests" in lister.build().skills
     assert not lister.list_links_again(roots, {str(link)})
 
 
