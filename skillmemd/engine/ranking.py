@@ -94,9 +94,12 @@ class Ranking(Part):
         """The refs of the best skills in each group of `AgentViews.optional`, best first."""
         known, views, evidence = self._optional, self._views, self.evidence(project)
         self._optional = {t: known.get(t) or self._shelve(t) for t in views.optional}
-        # Those that are linked rank high, and need no naming. An agent may have them all linked.
-        linked = max((len(v.linked) for v in views.current.values() if v.unlinked), default=0)
-        count = most_names(self._config.current.routing.directory_budget) + linked
+        # Those that are linked, or about to be, rank high and need no naming. An agent that has
+        # them all linked is told of none.
+        linked = (len(view.linked) for view in views.current.values() if view.unlinked)
+        config = self._config.current
+        count = most_names(config.routing.directory_budget)
+        count += max([config.memory.working_memory_max, *linked])
         boards = (
             rank_leaders(Field(shelf, {}), project, evidence, depth=count, scored=scored)
             for shelf in self._optional.values()

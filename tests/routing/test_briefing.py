@@ -147,6 +147,21 @@ def test_skills_that_only_another_agent_lacks_do_not_upset_the_order_of_names(ho
     assert "on-writing-" in opening and "about-rust-" not in opening
 
 
+def test_the_names_are_the_best_ones_in_the_pass_that_unlinks_them(home):
+    (home.path / ".claude").mkdir()
+    used = [f"u{number:02}" for number in range(60)]
+    for name in (*used, "aaa"):
+        home.add_skill(name, into=home.paths.library)
+    home.configure({"routing.directory_budget": 300, "memory.working_memory_max": 30})
+    home.setup()
+    for name in used:
+        home.call("emit", skill=name)
+    home.call("inject", all=True)
+    home.call("inject", adaptive=True)
+    names = (home.paths.briefings / "claude-SessionStart").read_text().partition("by name only")[2]
+    assert names.count(", u") > 10 and "aaa" not in names
+
+
 def test_the_names_that_are_off_follow_the_skills_as_they_come_and_go(ready):
     home = ready("gemini", into=".gemini/skills").home
 
