@@ -57,6 +57,9 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
         # Listed first, so that a name which comes during the search is a change next time.
         names = names_in(top)
         _search(root, placed, findings)
+        # If that name is a new link of ours, it has passed for the user's and must be a change too.
+        met = (found.folder.rpartition(os.sep) for found in findings.skills)
+        names = names.union(name for parent, _, name in met if parent == top)
         findings.others = _hash_without(names, findings.placed)
     else:
         _search(root, placed, findings)
@@ -78,9 +81,6 @@ def with_links_anew(
 
     None if any other of its `names` has come or gone.
     """
-    # A search that ran beside a pass may have taken a link of ours for the user's.
-    if any(found.folder in placed for found in before.skills):
-        return None
     top, ours = str(root.path), Findings()
     known = {found.folder: found for found in before.placed}
     for folder in sorted(placed):
