@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -58,10 +59,11 @@ def describe(
     members = members[: max(room, 0) // _SHORTEST_LINE]
     offers = list(map(reader.offer, members))
 
+    @cache
     def text_of(length: int, count: int) -> str:
         groups = defaultdict(list)
         for one, skill in zip(offers[:count], members, strict=False):
-            groups[one.hint].append(one._replace(description=inert(skill.description, length)))
+            groups[one.hint].append(Offer(one.name, one.hint, inert(skill.description, length)))
         headings = (heading, *["Also these."] * len(groups))
         return "\n".join(map(listing, headings, groups.values()))
 
@@ -73,7 +75,8 @@ def describe(
     length = next(
         (n for n in _DESCRIPTION_LENGTHS if size(n, count) <= aim), _DESCRIPTION_LENGTHS[-1]
     )
-    count = bisect_left(range(1, count + 1), True, key=lambda count: size(length, count) > room)
+    if size(length, count) > room:
+        count = bisect_left(range(1, count), True, key=lambda count: size(length, count) > room)
     return Said(text_of(length, count), [skill.key for skill in members[:count]])
 
 

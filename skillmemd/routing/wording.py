@@ -51,7 +51,8 @@ class Offer(NamedTuple):
         """With NAME in its path, so that the skills of one folder share a hint."""
         if "/SKILL.md" not in self.hint:
             return self
-        return self._replace(hint=self.hint.replace(f"/{self.name}/SKILL.md", "/NAME/SKILL.md"))
+        hint = self.hint.replace(f"/{self.name}/SKILL.md", "/NAME/SKILL.md")
+        return Offer(self.name, hint, self.description)
 
 
 def listing(heading: str, offers: Sequence[Offer]) -> str:
