@@ -24,6 +24,8 @@ class AgentViews:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self.current: dict[str, View] = {}
+        #: How often they have been read, which a change of links alone does not call for.
+        self.readings = 0
         self.manifest = Manifest()
         #: Those on offer outside any project, and those of them that only the user may call.
         self.skills: Sequence[Skill] = ()
@@ -70,7 +72,7 @@ class AgentViews:
 
         views, stamps, readable = await run_sync(look)
         optional = await run_sync(self._optional, skills, views)
-        self.current, self._stamps = views, stamps
+        self.current, self._stamps, self.readings = views, stamps, self.readings + 1
         if skills != self.skills:
             self.skills, self.manual = skills, [s for s in skills if not s.model_invocable]
             self._refs = digest(repr(sorted(skill.ref for skill in skills)).encode())

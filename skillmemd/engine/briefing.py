@@ -50,10 +50,16 @@ class Briefing:
         return said.text
 
     def for_new_context(
-        self, agent: Agent, session: Session, room: int, *, by_path: bool = False
+        self,
+        agent: Agent,
+        session: Session,
+        room: int,
+        *,
+        by_path: bool = False,
+        view: View | None = None,
     ) -> Said:
         """The opening for a model that has been told nothing, such as a subagent's."""
-        if not (view := self._views.current.get(agent.name)) or not self._config.adaptive:
+        if not (view := view or self._views.current.get(agent.name)) or not self._config.adaptive:
             return Said()
         return self.compose(view, session, self._sets.of(session.project), room, by_path=by_path)
 

@@ -73,6 +73,8 @@ class Placing(Part):
         #: What adaptive injection asks of the agents, whether it is on or not.
         self.wish = Wish()
         self._applied: Wish | None = None
+        #: `AgentViews.readings` as of the last pass that has come to its end.
+        self.readings = 0
         self._placed_for: _Differences | None = None
         self._lock = anyio.Lock()
         self._command = anyio.Lock()
@@ -262,7 +264,7 @@ class Placing(Part):
             if options.dry_run:
                 return outcome
         self._sets.adopt(sets, cause)
-        self.wish, self._applied = wish, applied
+        self.wish, self._applied, self.readings = wish, applied, views.readings
         self._placed_for = self._differences(catalog)
         self._steady_is_due = self._purged = False
         if session:

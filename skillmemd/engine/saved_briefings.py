@@ -3,6 +3,7 @@
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from anyio.to_thread import run_sync
@@ -17,9 +18,11 @@ from skillmemd.engine.opening import removal_notice
 from skillmemd.engine.part import Part
 from skillmemd.engine.placing import Placing
 from skillmemd.engine.projects import Projects
+from skillmemd.inject.views import View
 from skillmemd.paths import Paths
 
 #: In a larger library, composing them anew would cost more than the session's start that led to it.
+#: There they count on none of the links that come and go, and so stay true without that.
 _MOST_SKILLS_FOLLOWED = 2000
 
 
@@ -33,7 +36,11 @@ class SavedBriefings(Part):
 
     def __post_init__(self) -> None:
         self._saving = anyio.Lock()
-        self._saved_for: object = None
+        self._saved_for: int | None = None
+
+    @property
+    def _following(self) -> bool:
+        return len(self._views.skills) <= _MOST_SKILLS_FOLLOWED
 
     async def start(self) -> None:
         await self._save()
@@ -47,30 +54,34 @@ class SavedBriefings(Part):
 
     async def placed(self) -> None:
         # A command or the timer reads the views anew. A session that comes or goes seldom does.
-        views = self._views
-        if views.current is not self._saved_for or len(views.skills) <= _MOST_SKILLS_FOLLOWED:
+        if self._following or self._placing.readings != self._saved_for:
             await self._save()
 
     async def _save(self) -> None:
         if self._placing.stopped:
             return
         async with self._saving:
-            views = self._views.current
+            readings = self._placing.readings
             files: dict[str, bytes] = {}
-            for name, view in views.items():
+            for name, view in self._views.current.items():
                 if self._views.wired(name):
-                    files |= self._replies(view.agent)
+                    files |= self._replies(self._to_count_on(view))
             await run_sync(self._write, {name: data for name, data in files.items() if data})
-            self._saved_for = views
+            self._saved_for = readings
 
-    def _replies(self, agent: Agent) -> dict[str, bytes]:
+    def _to_count_on(self, view: View) -> View:
+        keeps_all = view.load_fault or view.agent.name in self._views.manifest.exempt
+        return view if self._following or keeps_all else view.relinked(view.placements, frozenset())
+
+    def _replies(self, view: View) -> dict[str, bytes]:
+        agent, project = view.agent, self._projects.current
         # The next session may be in another project, which must not hear of this one's skills.
-        session = self._placing.sample_session(agent.name, self._projects.current, shared=True)
+        session = self._placing.sample_session(agent.name, project, view=view, shared=True)
         anywhere = replace(session, project=None)
         notice = removal_notice(agent)
         room = agent.context_limit - agent.measure(notice) - 100
-        text = self._briefing.for_new_context(agent, session, room).text
-        by_path = self._briefing.for_new_context(agent, session, room, by_path=True).text
+        opening = partial(self._briefing.for_new_context, agent, session, room, view=view)
+        text, by_path = opening().text, opening(by_path=True).text
         replies = {}
         for event, kind in agent.events.items():
             name = f"{agent.name}-{event}"

@@ -1,13 +1,17 @@
 """A start that changes only links leaves the settings unread, unless they depend on those links."""
 
 import random
+import re
 import shutil
 
 import pytest
 
+from skillmemd.engine import saved_briefings
+from skillmemd.engine.briefing import Briefing
 from skillmemd.inject import injector, ownership
 from skillmemd.inject.manifest import load_manifest, manifest_path
 from skillmemd.inject.views import View, linked_refs
+from tests.inject.live import output_of
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.in_process
@@ -158,6 +162,26 @@ def test_a_link_stays_whichever_path_to_its_folder_it_is_wanted_under(live, scen
         assert visit(live, project) == set("abcdef")
         placed = load_manifest(live.home.paths).placements.values()
         assert {placement.ref for placement in placed} == live.linked()
+
+
+def test_a_large_librarys_saved_briefing_holds_whichever_links_there_are(live, monkeypatch):
+    monkeypatch.setattr(saved_briefings, "_MOST_SKILLS_FOLLOWED", 1)
+    live = live()
+    live.home.ctl("adopt", *"abcdef")
+    live.home.call("inject")
+    assert live.linked() == {"a", "b"}
+    files = sorted(live.home.paths.briefings.glob("*claude-SessionStart"))
+    texts = [output_of(file.read_text())["additionalContext"] for file in files]
+    assert len(texts) == 2
+    for text in texts:
+        assert "Skill tool" not in text
+        assert set(re.findall(r"(?:- |[:,] |\n)([a-f])(?=[:,]|$)", text)) == set("abcdef")
+    composed, compose = [], Briefing.compose
+    monkeypatch.setattr(
+        Briefing, "compose", lambda *a, **k: composed.append(a[2].id) or compose(*a, **k)
+    )
+    assert visit(live, live.two) == {"c", "d"}
+    assert composed == ["s"]
 
 
 def shown(view):
