@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skillmemd.config import load_config
-from skillmemd.core.plan import Action, Change, Found, Placement, plan_placements
+from skillmemd.core.plan import Action, Change, Found, Placement, is_intact, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.manifest import Manifest, Run
@@ -55,17 +55,17 @@ def set_placements(
     run: Run, wanted: Mapping[str, Placement], untouched: Collection[str] = ()
 ) -> None:
     """Make `wanted`, by path, our only links and copies. `untouched` paths stay as they are."""
-    placed = _under_wanted_paths(run.manifest.placements, wanted)
+    placed = _recorded_once(run.manifest.placements, wanted, frozenset(untouched))
     copies = {path for both in (wanted, placed) for path in both if both[path].digest}
     found = {path: look_at(path, digest=path in copies) for path in {*wanted, *placed}}
     plan = plan_placements(wanted, placed, found, untouched)
+    gone = [path for path in placed if found[path] is None and os.path.isdir(os.path.dirname(path))]
     # A link that is recorded and absent may also be one that a kill kept us from making.
     if not run.manifest.unfinished:
-        run.outcome.deleted += [
-            placement.ref
-            for path, placement in placed.items()
-            if found[path] is None and os.path.isdir(os.path.dirname(path))
-        ]
+        run.outcome.deleted += [placed[path].ref for path in gone]
+    # Where it is not made again, its record would pass for a new deletion at a later pass.
+    for path in set(gone).difference(plan.place):
+        plan.placements.pop(path, None)
     for path in plan.edited:
         run.note(
             path,
@@ -97,30 +97,43 @@ def set_placements(
             after[path] = placed[path]
             placing.discard(path)
     run.manifest.placements = after
-    if placing and not recorded:
-        run.manifest.unfinished = True
-        run.save()
-    for path in sorted(placing):
-        try:
-            _place(run, Path(path), after[path], refreshing=path in withdrawn)
-        except OSError as error:
-            run.fail(os.path.dirname(path), error)
+    try:
+        if placing and not recorded:
+            run.manifest.unfinished = True
+            run.save()
+        for path in sorted(placing):
+            try:
+                _place(run, Path(path), after[path], refreshing=path in withdrawn)
+                placing.remove(path)
+            except OSError as error:
+                run.fail(os.path.dirname(path), error)
+    finally:
+        # Also when it cannot be saved, the manifest says which links the model may count on.
+        for path in placing:
             del after[path]
     run.manifest.unfinished = False
 
 
-def _under_wanted_paths(
-    placed: dict[str, Placement], wanted: Mapping[str, Placement]
+def _recorded_once(
+    placed: dict[str, Placement], wanted: Mapping[str, Placement], untouched: frozenset[str]
 ) -> dict[str, Placement]:
-    """Where two agents' paths lead to one folder, a link may be wanted under its other path."""
+    """Where two agents' paths lead to one folder, a link has two paths. It keeps the wanted one."""
     real = cache(os.path.realpath)
 
     def spot(path: str) -> tuple[str, str]:
         return real(os.path.dirname(path)), os.path.basename(path)
 
-    coming = {spot(path): path for path in wanted.keys() - placed.keys()}
-    moved = {path: coming.get(spot(path), path) for path in placed.keys() - wanted.keys()}
-    return {moved.get(path, path): placement for path, placement in placed.items()}
+    unwanted = sorted(placed.keys() - wanted.keys(), key=lambda path: (path in untouched, path))
+    refs = {placed[path].ref for path in unwanted}
+    # Of the paths to one spot, the last stands.
+    paths = [*unwanted, *(path for path, placement in wanted.items() if placement.ref in refs)]
+    standing, once = {spot(path): path for path in paths}, dict(placed)
+    for path in unwanted:
+        if (other := standing[spot(path)]) != path:
+            record = once.pop(path)
+            if other not in once or is_intact(record, look_at(path, digest=bool(record.digest))):
+                once[other] = record
+    return once
 
 
 def with_digest(placement: Placement) -> Placement:

@@ -120,24 +120,47 @@ def test_an_agents_settings_stay_whole_and_are_changed_once_there_is_room(tmp_pa
         assert settings.read_text() == mine
 
 
-def test_a_link_that_we_withdrew_unrecorded_is_not_held_against_its_skill(tmp_path):
+def fill_with_a_swap_due(home, agent):
+    """The agent's folder, the skill linked there, and the one that is to take its place."""
+    (links := home.path / f".{agent}/skills").mkdir(parents=True)
+    for name in "ab":
+        home.add_skill(name, into=home.paths.library)
+    home.configure({"memory.working_memory_max": 1})
+    home.start().call("wire")
+    home.call("inject", adaptive=True)
+    # Only a skill that was shown lately can be held to have been removed in haste.
+    for event in ("SessionStart", "SessionEnd"):
+        home.hook(agent, event, {"session_id": "earlier", "cwd": home.path})
+    home.call("inject")
+    (first,) = os.listdir(links)
+    (second,) = set("ab") - {first}
+    home.disk.fill()
+    home.call("emit", skill=second)
+    return links, first, second
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_link_that_we_withdrew_unrecorded_is_not_held_against_its_skill(tmp_path, agent):
     with home_with_small_disk(tmp_path, ".local/share/skillmem/state") as home:
-        (home.path / ".claude").mkdir()
-        for name in "ab":
-            home.add_skill(name, into=home.paths.library)
-        home.configure({"memory.working_memory_max": 1})
-        home.start().call("inject", adaptive=True)
-        (first,) = os.listdir(links := home.path / ".claude/skills")
-        (second,) = set("ab") - {first}
-        home.disk.fill()
-        home.call("emit", skill=second)
-        with pytest.raises(Refused, match=FULL):
-            home.call("inject")
+        links, first, second = fill_with_a_swap_due(home, agent)
+        # The retry leaves the folder of a live Codex session as it is.
+        project = home.add_project("p", {"go.mod": "module p\n"})
+        home.hook(agent, "SessionStart", {"session_id": "s", "cwd": project})
         assert not (links / first).exists()
+        assert "manifest.json" in str(home.call("status")["problems"])
         home.disk.free()
+        wait_for(lambda: "manifest.json" not in str(home.call("status")["problems"]))
         home.call("inject")
         # A deletion by the user, counted after any that the passes above reported.
         (links / second).unlink()
         home.call("inject")
         wait_for(lambda: second in str(home.call("feedback")))
         assert [row["skill_ref"] for row in home.call("feedback")] == [second]
+
+
+def test_the_model_is_not_sent_to_a_link_that_could_not_be_made(tmp_path):
+    with home_with_small_disk(tmp_path, ".local/share/skillmem/state") as home:
+        links, _, second = fill_with_a_swap_due(home, "claude")
+        opening = home.hook("claude", "SessionStart", {"session_id": "s", "cwd": home.path})
+        assert not (links / second).exists()
+        assert f"- {second}: " in opening and "Skill tool" not in opening
