@@ -58,13 +58,24 @@ class Briefing:
         by_path: bool = False,
         view: View | None = None,
     ) -> Said:
-        """The opening for a model that has been told nothing, such as a subagent's."""
-        if not (view := view or self._views.current.get(agent.name)) or not self._config.adaptive:
+        """The opening for a model that has been told nothing, such as a subagent's.
+
+        `view` is what the text may count on, where that is less than the agent shows now.
+        """
+        if not (shown := self._views.current.get(agent.name)) or not self._config.adaptive:
             return Said()
-        return self.compose(view, session, self._sets.of(session.project), room, by_path=by_path)
+        ranked = self._sets.of(session.project)
+        return self.compose(view or shown, session, ranked, room, by_path=by_path, paid_by=shown)
 
     def compose(
-        self, view: View, session: Session, ranked: WorkingSet, room: int, *, by_path: bool = False
+        self,
+        view: View,
+        session: Session,
+        ranked: WorkingSet,
+        room: int,
+        *,
+        by_path: bool = False,
+        paid_by: View | None = None,
     ) -> Said:
         agent, catalog, project = view.agent, self._catalog.current, session.project
         members = [
@@ -95,7 +106,7 @@ class Briefing:
             unnamed=total - len(others),
             directory_budget=budget,
             room=room,
-            worth=view.saving(catalog.added_by(project)),
+            worth=(paid_by or view).saving(catalog.added_by(project)),
         )
 
     def new_members(self, agent: Agent, session: Session, room: int) -> str:

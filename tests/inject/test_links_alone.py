@@ -164,6 +164,40 @@ def test_a_link_stays_whichever_path_to_its_folder_it_is_wanted_under(live, scen
         assert {placement.ref for placement in placed} == live.linked()
 
 
+@pytest.mark.parametrize("then", ["stay", "change", "uninstall"])
+def test_links_made_in_two_folders_are_one_once_the_user_joins_those(live, scene, then):
+    scene.install(".codex")
+    live = live(scene.library)
+    live.home.stop()
+    shutil.rmtree(folder := live.home.path / ".codex/skills")
+    folder.symlink_to(live.home.path / ".claude/skills")
+    if then == "uninstall":
+        assert scene.injector.uninstall().problems == [] and live.linked() == set()
+        return
+    project, linked = (live.one, {"a", "b"}) if then == "stay" else (live.two, {"c", "d"})
+    live.home.start()
+    assert visit(live, project) == linked and not live.home.call("status")["problems"]
+    placed = load_manifest(live.home.paths).placements.values()
+    assert sorted(placement.ref for placement in placed) == sorted(linked)
+
+
+def test_a_large_librarys_saved_briefing_describes_as_fully_as_a_live_one(home, monkeypatch):
+    monkeypatch.setattr(saved_briefings, "_MOST_SKILLS_FOLLOWED", 1)
+    home.add_skill("mine", "Mine.")
+    for number in range(30):
+        home.add_skill(f"s{number}", "Many useful words here. " * 14, into=home.paths.library)
+    home.configure({"memory.working_memory_max": 10})
+    home.setup()
+    for number in range(10):
+        home.call("emit", skill=f"s{number}")
+    home.call("inject")
+    saved = (home.paths.briefings / "claude-SessionStart").read_text()
+    said = home.hook("claude", "SessionStart", {"session_id": "s", "cwd": home.path})
+    for reply in (said, saved):
+        lines = re.findall(r"^- s\d+: (.*)", output_of(reply)["additionalContext"], re.MULTILINE)
+        assert len(lines) == 10 and min(map(len, lines)) > 200
+
+
 def test_a_large_librarys_saved_briefing_holds_whichever_links_there_are(live, monkeypatch):
     monkeypatch.setattr(saved_briefings, "_MOST_SKILLS_FOLLOWED", 1)
     live = live()
