@@ -41,7 +41,10 @@ class Part:
         """Something in a skill folder was read or changed."""
 
     async def recorded(self, events: Sequence[Event]) -> None:
-        """These events, seen as they happened, are in the log."""
+        """These events, seen as they happened, are in the log.
+
+        Answers wait for this, so spawn slow work.
+        """
 
     async def session_ended(self, session: Session) -> None:
         """It has left the open sessions."""

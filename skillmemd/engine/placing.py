@@ -126,7 +126,7 @@ class Placing(Part):
     async def recorded(self, events: Sequence[Event]) -> None:
         typed = (event.key for event in events if event.fields.get("trigger") == "slash")
         if any(key not in self._wishing.reasons for key in typed):
-            await self._follow("leave")
+            self._tasks.spawn("placing again", self._follow, "leave")
 
     async def session_ended(self, session: Session) -> None:
         await self._follow("leave")

@@ -61,8 +61,8 @@ class Recorder:
             )
 
     async def record(self, events: Sequence[Event]) -> None:
-        """Durable on return. Nothing is recorded while skillmem is disabled."""
+        """Durable, and known to the parts, on return. Nothing is recorded while disabled."""
         if not events or not self._config.enabled:
             return
         await self._ledger.record(events)
-        self._parts.tell_soon("recorded", events)
+        await self._parts.tell("recorded", events)

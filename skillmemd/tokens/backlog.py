@@ -38,8 +38,7 @@ class Backlog:
         self._characters -= len(first.job.text)
         first.done.set()
 
-    async def caught_up(self, patience_s: float) -> None:
+    async def caught_up(self) -> None:
         """Wait for the texts that are here now, but not for later ones."""
         if self.texts:
-            with anyio.move_on_after(patience_s):
-                await self.texts[-1].done.wait()
+            await self.texts[-1].done.wait()

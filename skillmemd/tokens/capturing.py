@@ -11,7 +11,7 @@ import anyio
 
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Part
-from skillmemd.engine.tasks import Tasks
+from skillmemd.engine.tasks import Tasks, Work
 from skillmemd.engine.troubles import Troubles
 from skillmemd.errors import SkillmemError
 from skillmemd.model import HookEvent
@@ -49,6 +49,7 @@ class Capturing(Part):
         self._closed = False
         self._last_work = 0.0
         self._last_input = 0
+        self._last_capture: anyio.Event | None = None
         self._sightings: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
 
     @property
@@ -80,8 +81,23 @@ class Capturing(Part):
         for token_id in token_ids:
             self._sightings[agent, session][token_id] += 1
 
+    def in_background(self, work: Work, *args: object) -> None:
+        """For a capture that scans no text. Captures run in turn, and `caught_up` waits."""
+        before = self._last_capture
+
+        async def in_turn() -> None:
+            if before:
+                await before.wait()
+            await work(*args)
+
+        self._last_capture = self._tasks.spawn("tracking a skill", in_turn)
+
     async def caught_up(self) -> None:
-        await self.backlog.caught_up(PATIENCE_S)
+        with anyio.move_on_after(PATIENCE_S):
+            last_capture = self._last_capture
+            await self.backlog.caught_up()
+            if last_capture:
+                await last_capture.wait()
 
     async def session_ended(self, session: Session) -> None:
         self._tasks.spawn("token sightings", self._consolidate, [(session.agent, session.id)])

@@ -73,8 +73,7 @@ class Feature(Part):
     async def recorded(self, events: Sequence[Event]) -> None:
         for event in events if self._config.current.tokens.enabled and self._vault.ready else ():
             if event.kind == "invoke" and (skill := self._catalog.current.skills.get(event.key)):
-                with suppress(SkillmemError):
-                    await self._track(skill, event)
+                self._capturing.in_background(self._track, skill, event)
 
     async def known_secrets(self) -> KnownSecrets:
         """Every secret that the vault holds, in any project; none while it does not open."""
@@ -92,12 +91,13 @@ class Feature(Part):
         session_id = event.fields.get("session", "")
         session = self._sessions.get(event.agent, session_id)
         provenance = Provenance("skill_use", "discovered", event.agent, session_id)
-        seen_again = await self._vault.in_project(
-            event.context.project_root or (session.cwd if session else None),
-            lambda tokens: track(tokens, skill.ref, os.path.dirname(skill.path), provenance),
-            capturing=True,
-        )
-        self._capturing.count(event.agent, session_id, seen_again)
+        with suppress(SkillmemError):
+            seen_again = await self._vault.in_project(
+                event.context.project_root or (session.cwd if session else None),
+                lambda tokens: track(tokens, skill.ref, os.path.dirname(skill.path), provenance),
+                capturing=True,
+            )
+            self._capturing.count(event.agent, session_id, seen_again)
 
     async def _note(self, session: Session) -> str:
         found = await self._vault.in_project(session.cwd, lambda tokens: recall(tokens, session.id))

@@ -198,7 +198,7 @@ def test_skills_are_tracked_and_recalled_without_values(home, shop):
     claude.use_skill(home, "no-such-skill", "s2", shop)
     home.call("emit", skill="gamma", dir=shop)
     wanted = [f"skill:{kind}:{name}" for kind in ("activated", "folder") for name in files]
-    wait_for(lambda: keys(home, dir=shop, category="capability") == wanted)
+    assert keys(home, dir=shop, category="capability") == wanted
     folder = home.call("tokens_get", key="skill:folder:alpha", dir=shop)
     assert (folder["value"], folder["token_type"]) == (str(files["alpha"].parent), "skill_id")
     assert folder["tags"] == ["skill", "dynamic_import", "alpha"]
