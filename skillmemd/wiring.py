@@ -144,10 +144,10 @@ class Daemon:
         briefing = Briefing(config, chosen, catalog, views, sets)
         saved_briefings = SavedBriefings(paths, projects, views, placing, briefing)
         available = Available(paths, tasks, config, catalog, views, tracking, routing)
-        suggestions = Suggestions(tasks, config, recorder, catalog, ranking, routing)
+        suggestions = Suggestions(now, tasks, config, recorder, catalog, ranking, routing)
 
         # Advice and upkeep.
-        journal = Journal(paths, now, tasks, config, catalog)
+        self.journal = journal = Journal(paths, now, tasks, config, catalog)
         rehearsing = Rehearsing(
             config, catalog, views, sets, placing, briefing, routing, suggestions
         )

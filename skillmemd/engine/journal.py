@@ -100,7 +100,12 @@ class Journal(Part):
             async with self._saving:
                 self._unsaved = False
                 data = msgspec.json.encode(_Saved(sessions=list(self._entries.values())))
-                await anyio.to_thread.run_sync(write_atomic, self._file, data)
+                try:
+                    await anyio.to_thread.run_sync(write_atomic, self._file, data)
+                except BaseException:
+                    # A stop cancels the timer, and `close` must then find the work undone.
+                    self._unsaved = True
+                    raise
 
     async def close(self) -> None:
         await self.poll()
@@ -187,7 +192,8 @@ class Journal(Part):
             if not used:
                 margin = float(fields["margin"]) if "margin" in fields else None
                 new = Suggestion(at, event.skill_ref, fields.get("reason", ""), margin)
-                entry.suggestions = [*entry.suggestions, new][-_MOST_ROWS:]
+                in_order = sorted([*entry.suggestions, new], key=lambda one: one.timestamp)
+                entry.suggestions = in_order[-_MOST_ROWS:]
             elif len(entry.loads) < _MOST_ROWS:
                 load = Load(at, event.skill_ref, fields.get("trigger", ""))
                 entry.loads.setdefault(event.key, load)

@@ -11,6 +11,7 @@ from skillmemd.agents.base import Agent
 from skillmemd.engine.cataloguing import Cataloguing
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.delivery import Delivery
+from skillmemd.engine.part import Clock
 from skillmemd.engine.ranking import Ranking
 from skillmemd.engine.recorder import Recorder
 from skillmemd.engine.routing import Routing
@@ -29,6 +30,7 @@ _MOST_LINKS = 3
 
 @dataclass
 class Suggestions:
+    _now: Clock
     _tasks: Tasks
     _config: Configuring
     _recorder: Recorder
@@ -170,9 +172,14 @@ class Suggestions:
         delivery.suggested += skills
         if self._config.current.routing.notice:
             session.notify(f"suggested {', '.join(skill.ref for skill in skills)}")
-        self._tasks.spawn_tracked("recording suggestions", self._record, session, skills, delivery)
+        # Dated now: we may hear of the skill's use before we learn that the hook took the reply.
+        self._tasks.spawn_tracked(
+            "recording suggestions", self._record, session, skills, delivery, self._now()
+        )
 
-    async def _record(self, session: Session, skills: Sequence[Skill], delivery: Delivery) -> None:
+    async def _record(
+        self, session: Session, skills: Sequence[Skill], delivery: Delivery, at: float
+    ) -> None:
         if not await delivery.was_taken():
             return
         await self._recorder.record(
@@ -184,7 +191,7 @@ class Suggestions:
                     agent=session.agent,
                     session=session.id,
                     project=session.project,
-                    at=None,
+                    at=at,
                     **delivery.grounds.get(skill.key, {}),
                 )
                 for skill in skills

@@ -1,11 +1,15 @@
 """`session`, `events --session` and the notice."""
 
 import json
+import select
 import socket
+from contextlib import contextmanager
 
+import anyio
 import pytest
 
 from skillmemd.engine.journal import SESSIONS_KEPT
+from skillmemd.wiring import running_daemon
 from tests.support import claude
 from tests.support.waiting import wait_for
 
@@ -66,6 +70,69 @@ def test_a_reply_that_the_hook_did_not_take_is_not_shown_as_told(stocked):
     wait_for(lambda: stocked.call("session")["missed"])
     found = stocked.call("session")
     assert (found["suggested"], found["characters"]) == ([], len(opening))
+
+
+@contextmanager
+def reply_left_unread(home, prompt):
+    payload = json.dumps({"session_id": "s1", "cwd": str(home.path), "prompt": prompt})
+    with home.connect() as connection, connection.makefile("rb") as reply:
+        connection.sendall(f"\0claude UserPromptSubmit\n{payload}".encode())
+        connection.shutdown(socket.SHUT_WR)
+        assert select.select([connection], [], [], 60)[0]
+        yield
+        assert reply.read()
+
+
+def test_a_suggestion_is_dated_when_made_however_late_we_learn_that_it_was_taken(stocked):
+    claude.start_session(stocked)
+    with reply_left_unread(stocked, MERGE):
+        claude.prompt(stocked, "now use the ledger skill")
+        claude.use_skill(stocked, "pdf-forms")
+    events = stocked.json("events", "--session", "s1")
+    assert [(event["kind"], event["skill_ref"]) for event in events] == [
+        ("suggest", "pdf-forms"),
+        ("suggest", "ledger"),
+        ("invoke", "pdf-forms"),
+    ]
+    assert stocked.json("session")["suggested"] == ["pdf-forms", "ledger"]
+
+
+def test_an_answer_given_the_moment_a_use_is_recorded_shows_it(stocked):
+    async def scenario():
+        async with running_daemon(stocked.paths) as daemon:
+            skill = daemon.catalog.current.resolve("ledger", None)
+            use = daemon.recorder.new_event(skill, "invoke", method="hook", session="s1")
+            await daemon.recorder.record([use])
+            return await daemon.dispatcher.answer("session", b'{"list": true}')
+
+    stocked.stop()
+    assert [session["used"] for session in anyio.run(scenario)] == [["ledger"]]
+
+
+def test_a_stop_that_cuts_the_timers_save_short_still_saves(stocked):
+    async def scenario():
+        async with running_daemon(stocked.paths) as daemon:
+            await daemon.dispatcher.answer("emit", b'{"skill": "ledger", "session": "s1"}')
+            threads = anyio.to_thread.current_default_thread_limiter()
+            threads.total_tokens = 1
+            async with threads, anyio.create_task_group() as timer:
+                timer.start_soon(daemon.journal.poll)
+                await anyio.wait_all_tasks_blocked()
+                timer.cancel_scope.cancel()
+
+    stocked.stop()
+    anyio.run(scenario)
+    assert stocked.start().call("session")["used"] == ["ledger"]
+
+
+def test_a_save_that_failed_is_made_up_for(stocked):
+    in_the_way = stocked.paths.memory / "journal.json"
+    in_the_way.mkdir()
+    stocked.call("emit", skill="ledger", session="s1")
+    wait_for(lambda: "journal.json" in json.dumps(stocked.call("status")))
+    in_the_way.rmdir()
+    stocked.stop()
+    assert stocked.start().call("session")["used"] == ["ledger"]
 
 
 def test_clear_messages(stocked):
