@@ -51,6 +51,9 @@ class Calls(Part):
 
     async def purge(self) -> None:
         self._saved = _Saved()
+        # A call since the folder was emptied has written the earlier ones back.
+        async with self._saving:
+            await anyio.Path(self._file).unlink(missing_ok=True)
 
     def of(self, agent: str, kind: Kind) -> dict[str, Called]:
         """By the name that this `Agent.program` has for each; of skills, those not catalogued."""

@@ -6,7 +6,9 @@ import time
 import anyio
 import pytest
 
+from skillmemd.core.calls import Call
 from skillmemd.engine.calls import Calls
+from skillmemd.wiring import running_daemon
 from tests.agents.histories import (
     Claude,
     Copilot,
@@ -118,6 +120,24 @@ def test_bundled_skills_are_counted_and_no_word_of_a_prompt(home):
     wait_for(lambda: counts(home, "claude", "skill") == {"simplify": 2, "loop": 1, "init": 4})
     assert counts(home, "claude", "subagent") == {"kit:tester": 1}
     assert home.uses() == {"deploy": 1}
+
+
+def test_a_call_during_a_purge_does_not_bring_back_the_earlier_ones(home):
+    async def scenario():
+        async with running_daemon(home.paths) as daemon, anyio.create_task_group() as purging:
+
+            async def call(name):
+                made = Call(agent="claude", kind="subagent", name=name, at=time.time())
+                await daemon.calls.record([made])
+
+            await call("earlier")
+            purging.start_soon(daemon.dispatcher.answer, "purge", b"{}")
+            while (home.paths.memory / "calls.json").exists():
+                await anyio.lowlevel.checkpoint()
+            await call("meanwhile")
+
+    anyio.run(scenario)
+    assert "earlier" not in counts(home, "claude", "subagent")
 
 
 def test_lost_calls_are_read_again_but_purged_ones_are_not(home):
