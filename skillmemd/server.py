@@ -155,12 +155,15 @@ class Server:
 
     async def _hook_call(self, client: socket.socket, request: bytes, pid: int) -> None:
         delivery, taken = Delivery(), False
-        reply = await self._hooks.answer(*protocol.split_hook_call(request), pid, delivery)
-        with suppress(OSError):
-            # This fails if the hook has gone.
-            await self._send(client, reply)
-            taken = not reply or await _was_read(client)
-        delivery.settle(taken=taken)
+        try:
+            reply = await self._hooks.answer(*protocol.split_hook_call(request), pid, delivery)
+            with suppress(OSError):
+                # This fails if the hook has gone.
+                await self._send(client, reply)
+                taken = not reply or await _was_read(client)
+        finally:
+            # Also when a stop cancels the call, since the stop waits for those who wait for this.
+            delivery.settle(taken=taken)
 
     async def _refuse(self, client: socket.socket, error: BadRequest) -> None:
         """Most clients read only once they have sent all, so the rest is taken and thrown away."""
@@ -240,7 +243,8 @@ async def _was_read(client: socket.socket) -> bool:
     if sys.platform != "linux":
         return True
     client.shutdown(socket.SHUT_WR)
-    with select.epoll() as changes, anyio.fail_after(_LONGEST_HOOK_S):
+    # Shielded, or a stop would count a reply as missed that was read a moment before.
+    with select.epoll() as changes, anyio.fail_after(_LONGEST_HOOK_S, shield=True):
         changes.register(client, select.EPOLLOUT | select.EPOLLET)
         while True:
             changes.poll(0)

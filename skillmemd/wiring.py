@@ -98,7 +98,7 @@ class Daemon:
 
         # Evidence of use.
         self.recorder = recorder = Recorder(now, parts, config, ledger)
-        observing = Observing(
+        self.observing = observing = Observing(
             paths, now, tasks, config, choices, recorder, catalog, projects, sessions
         )
         pausing = Pausing(paths, now, troubles, config, choices)
@@ -206,8 +206,10 @@ class Daemon:
 
         # Callbacks run in this order: evidence first, then scores, then what follows from them.
         parts.add(config=config, catalog=catalog, shared_choices=chosen)
-        parts.add(sessions=tracking, journal=journal, calls=calls)
+        parts.add(sessions=tracking, calls=calls)
         parts.add(reads=observing, pauses=pausing, transcripts=transcripts, processes=processes)
+        # After the reads, whose `close` records those that were held back.
+        parts.add(journal=journal)
         parts.add(feedback=feedback, ranking=ranking, consolidation=consolidation)
         parts.add(placing=placing, briefings=saved_briefings, past=past, sizes=sizes)
         parts.add(tidy_notices=tidy_notices, available=available, sync=sync)

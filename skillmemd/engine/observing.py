@@ -43,6 +43,8 @@ class Observing(Part):
         self._reads = Reads(self._whole_folder)
         self._waiting = False
         self._comparing = anyio.Lock()
+        #: Held from taking reads until they are in the log, so that `drain` waits for those too.
+        self._logging = anyio.Lock()
         self._record = self._paths.memory / "access-times.json"
 
     async def start(self) -> None:
@@ -68,7 +70,7 @@ class Observing(Part):
         """Wait until a read made before this call has been logged."""
         if self._reads.due is not None:
             await anyio.sleep(HOLD_S)
-            await self._log_lone_reads()
+        await self._log_lone_reads()
 
     async def compare_access_times(self) -> int:
         """Stand in for a watcher that reports no reads. Returns the events recorded."""
@@ -125,10 +127,11 @@ class Observing(Part):
             self._waiting = False
 
     async def _log_lone_reads(self) -> None:
-        now = time.monotonic()
-        offset = self._now() - now
-        events = [self._event(file, at + offset, "watcher") for file, at in self._reads.settle(now)]
-        await self._recorder.record([event for event in events if event])
+        async with self._logging:
+            now = time.monotonic()
+            offset, lone = self._now() - now, self._reads.settle(now)
+            events = [self._event(file, at + offset, "watcher") for file, at in lone]
+            await self._recorder.record([event for event in events if event])
 
     def _event(self, file: str, at: float, method: str) -> Event | None:
         if file not in self._catalog.current.files:

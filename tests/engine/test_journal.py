@@ -1,14 +1,18 @@
 """`session`, `events --session` and the notice."""
 
 import json
+import os
 import select
 import socket
+import sys
+import time
 from contextlib import contextmanager
 
 import anyio
 import pytest
 
 from skillmemd.engine.journal import SESSIONS_KEPT
+from skillmemd.observe.watcher import Notice
 from skillmemd.wiring import running_daemon
 from tests.support import claude
 from tests.support.waiting import wait_for
@@ -83,7 +87,8 @@ def reply_left_unread(home, prompt):
         assert reply.read()
 
 
-def test_a_suggestion_is_dated_when_made_however_late_we_learn_that_it_was_taken(stocked):
+def test_a_suggestion_is_dated_when_made_however_late_it_is_taken(stocked, monkeypatch):
+    monkeypatch.setattr("skillmemd.server._LONGEST_HOOK_S", 600)
     claude.start_session(stocked)
     with reply_left_unread(stocked, MERGE):
         claude.prompt(stocked, "now use the ledger skill")
@@ -123,6 +128,26 @@ def test_a_stop_that_cuts_the_timers_save_short_still_saves(stocked):
     stocked.stop()
     anyio.run(scenario)
     assert stocked.start().call("session")["used"] == ["ledger"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells that a reply is unread.")
+def test_a_stop_does_not_leave_an_unread_reply_undecided(stocked):
+    claude.start_session(stocked)
+    with reply_left_unread(stocked, MERGE):
+        stocked.stop()
+    assert stocked.start().call("session")["missed"] == 1
+
+
+def test_a_read_that_is_logged_by_the_stop_itself_is_saved(stocked):
+    async def scenario():
+        async with running_daemon(stocked.paths) as daemon:
+            await daemon.dispatcher.answer("session_begin", b'{"pid": %d}' % os.getpid())
+            file = daemon.catalog.current.resolve("ledger", None).path
+            daemon.parts.file_event(Notice("read", file, time.monotonic()))
+
+    stocked.stop()
+    anyio.run(scenario)
+    assert [one["used"] for one in stocked.start().call("session", list=True)] == [["ledger"]]
 
 
 def test_a_save_that_failed_is_made_up_for(stocked):

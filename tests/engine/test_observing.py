@@ -4,8 +4,12 @@ import os
 import sys
 import time
 
+import anyio
 import pytest
 
+from skillmemd.core.sweeps import HOLD_S
+from skillmemd.observe.watcher import Notice
+from skillmemd.wiring import running_daemon
 from tests.support import claude
 from tests.support.waiting import wait_for
 
@@ -44,6 +48,23 @@ def test_a_lone_read_is_logged_as_it_happens(home, files):
     (event,) = wait_for(lambda: home.call("events"))
     assert (event["skill_ref"], event["kind"], event["agent"]) == ("a", "access", "unknown")
     assert home.uses() == {"a": 1}
+
+
+def test_draining_waits_for_a_read_that_is_being_written(home, files):
+    async def scenario():
+        async with running_daemon(home.paths) as daemon:
+            threads = anyio.to_thread.current_default_thread_limiter()
+            threads.total_tokens = 1
+            async with threads:
+                daemon.parts.file_event(Notice("read", str(files["a"]), time.monotonic()))
+                await anyio.sleep(2 * HOLD_S)
+                draining = daemon.tasks.spawn("drain", daemon.observing.drain)
+                await anyio.wait_all_tasks_blocked()
+                assert not draining.is_set()
+            await draining.wait()
+            assert daemon.ledger.totals.usage.keys() == {"a"}
+
+    anyio.run(scenario)
 
 
 @on_linux
