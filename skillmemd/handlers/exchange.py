@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from anyio import CancelScope
 from anyio.to_thread import run_sync
 from msgspec import Struct
 from msgspec.structs import replace
@@ -92,8 +93,10 @@ class ExchangeHandlers(Handlers):
         async with self._consolidation.running, self._syncing.running:
             # The time goes first: after a kill, old transcripts must not fill what was emptied.
             await self._choices.change(lambda choices: replace(choices, purged_at=self._now()))
-            deleted = await self._ledger.erase(partial(delete_memory, self._paths))
-            await self._parts.tell("purge")
+            # A stop must not come between the two: a part that was not told would save it all.
+            with CancelScope(shield=True):
+                deleted = await self._ledger.erase(partial(delete_memory, self._paths))
+                await self._parts.tell("purge")
         return Purged(deleted, len(changes))
 
     async def _import_batch(self, batch: Batch, counts: Counts) -> None:

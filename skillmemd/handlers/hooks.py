@@ -1,7 +1,8 @@
 """Calls from agents' hooks and from the shell. The user is waiting, so little is done first."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -212,8 +213,10 @@ class Hooks:
                     delivery.if_missed.append(partial(feature.take_back, session))
         if not (event.takes_context and self._config.enabled):
             return texts
-        before = session.history()
-        with self._troubles.catching("briefing"):
+        with (
+            self._troubles.catching("briefing"),
+            _taken_back_if_missed(session, delivery) as before,
+        ):
             room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
             if event.kind == "subagent_start":
                 return [self._briefing.for_new_context(agent, session, agent.context_limit).text]
@@ -225,7 +228,6 @@ class Hooks:
             delivery.described = session.suggested - before.suggested
             room = agent.context_limit - sum(agent.measure(text) + 4 for text in texts)
             texts.append(await self._offer(agent, event, session, room, delivery))
-        delivery.if_missed.append(partial(session.take_back, before, session.history()))
         return texts
 
     async def _offer(
@@ -315,3 +317,13 @@ class Hooks:
         repeats = command == last and event.kind != kind and now - at < _SAME_SLASH_S
         self._last_slash = (None if repeats else command, event.kind, now)
         return repeats
+
+
+@contextmanager
+def _taken_back_if_missed(session: Session, delivery: Delivery) -> Iterator[Session]:
+    """For what is told in here, also if a stop cuts the call short. Gives the history so far."""
+    before = session.history()
+    try:
+        yield before
+    finally:
+        delivery.if_missed.append(partial(session.take_back, before, session.history()))
