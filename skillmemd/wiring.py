@@ -93,7 +93,7 @@ class Daemon:
         )
         chosen = ProjectChoices(troubles, choices, catalog)
         projects = Projects(paths, troubles, catalog, chosen)
-        sessions = Sessions()
+        self.sessions = sessions = Sessions()
         views = AgentViews(paths)
 
         # Evidence of use.
@@ -132,7 +132,7 @@ class Daemon:
         )
 
         # Sessions, and what their models are told.
-        tracking = SessionTracking(
+        self.tracking = tracking = SessionTracking(
             paths, now, troubles, tasks, parts, config, choices, projects, sessions,
             observing, placing,
         )  # fmt: skip

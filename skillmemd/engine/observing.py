@@ -66,9 +66,14 @@ class Observing(Part):
     async def close(self) -> None:
         await self.drain()
 
+    @property
+    def holds_reads(self) -> bool:
+        """Whether some read has yet to be put down to a session."""
+        return self._reads.due is not None
+
     async def drain(self) -> None:
         """Wait until a read made before this call has been logged."""
-        if self._reads.due is not None:
+        if self.holds_reads:
             await anyio.sleep(HOLD_S)
         await self._log_lone_reads()
 

@@ -133,7 +133,7 @@ class SessionTracking(Part):
                 await self.begin(session)
 
     async def end(self, session: Session) -> None:
-        if session.source != "hook":
+        if session.source != "hook" and self._observing.holds_reads:
             # Its last read is still held back, and belongs to it.
             await self._observing.drain()
         if self._sessions.get(session.agent, session.id) is session:

@@ -67,6 +67,27 @@ def test_draining_waits_for_a_read_that_is_being_written(home, files):
     anyio.run(scenario)
 
 
+def test_a_session_ends_without_waiting_for_a_read_that_is_being_written(home, files):
+    async def scenario():
+        async with running_daemon(home.paths) as daemon:
+            await daemon.dispatcher.answer("session_begin", b'{"pid": %d}' % os.getpid())
+            (session,) = daemon.sessions
+            threads = anyio.to_thread.current_default_thread_limiter()
+            threads.total_tokens = 1
+            async with threads:
+                daemon.parts.file_event(Notice("read", str(files["a"]), time.monotonic()))
+                while daemon.observing.holds_reads:
+                    await anyio.lowlevel.checkpoint()
+                # Another session's start waits for this, and its hook has a deadline.
+                ending = daemon.tasks.spawn("end", daemon.tracking.end, session)
+                await anyio.wait_all_tasks_blocked()
+                assert ending.is_set()
+        return session.id
+
+    session = anyio.run(scenario)
+    assert len(home.start().call("events", session=session)) == 1
+
+
 @on_linux
 def test_a_read_through_a_link_is_seen(home, files):
     target = home.add_skill("linked", into="store")
