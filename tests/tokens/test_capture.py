@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import anyio
 import msgspec
 import psutil
 import pytest
 
 from skillmemd.errors import SkillmemError
 from skillmemd.tokens import capture as capturing
+from skillmemd.tokens.capturing import Capturing
+from skillmemd.tokens.feature import Feature
 from skillmemd.tokens.project_tokens import ProjectTokens
 from skillmemd.tokens.record import Provenance
 from skillmemd.tokens.recovery import recall
@@ -214,6 +217,23 @@ def test_skills_are_tracked_and_recalled_without_values(home, shop):
     assert "alpha" in compacted and "beta" not in compacted
     other = note_at_start(home, "s4", home.add_project("blog"))
     assert "docs" in other and "stripe" not in other and "alpha" not in other
+
+
+@pytest.mark.in_process
+def test_an_answer_about_tokens_waits_for_a_skill_that_is_being_tracked(home, monkeypatch):
+    track, caught_up, asked = Feature._track, Capturing.caught_up, anyio.Event()
+
+    async def track_once_asked(*args):
+        await asked.wait()
+        await anyio.wait_all_tasks_blocked()
+        await track(*args)
+
+    monkeypatch.setattr(Feature, "_track", track_once_asked)
+    with_tokens(home).add_skill("alpha")
+    store(home.start(), "docs", "/srv/handbook", "file_path")
+    home.call("emit", skill="alpha")
+    monkeypatch.setattr(Capturing, "caught_up", lambda self: asked.set() or caught_up(self))
+    assert keys(home, category="capability") == ["skill:activated:alpha", "skill:folder:alpha"]
 
 
 def test_the_note_names_each_skill_once_and_no_key_that_is_hidden(tokens):
