@@ -1,7 +1,7 @@
 """Where skillmem keeps things."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,3 +108,13 @@ def expand(text: str, home: Path) -> Path:
         if text == prefix or text.startswith(prefix + "/"):
             return home / text[len(prefix) :].lstrip("/")
     return Path(text)
+
+
+def parents_of(paths: Iterable[str]) -> set[str]:
+    """For thousands of absolute paths, on which `os.path.dirname` is slow."""
+    return {path.rpartition(os.sep)[0] for path in paths}
+
+
+def directly_in(folder: str, paths: Iterable[str]) -> list[str]:
+    start = folder + os.sep
+    return [path for path in paths if path.startswith(start) and os.sep not in path[len(start) :]]

@@ -88,13 +88,13 @@ class Daemon:
         self.choices = choices = StoredChoices(paths, now)
         self.ledger = ledger = Ledger(paths, choices.current.renames)
         renaming = Renaming(paths, now, choices, ledger)
+        views = AgentViews(paths)
         self.catalog = catalog = Cataloguing(
-            paths, now, troubles, tasks, parts, config, choices, renaming
+            paths, now, troubles, tasks, parts, config, choices, renaming, views
         )
         chosen = ProjectChoices(troubles, choices, catalog)
         projects = Projects(paths, troubles, catalog, chosen)
         self.sessions = sessions = Sessions()
-        views = AgentViews(paths)
 
         # Evidence of use.
         self.recorder = recorder = Recorder(now, parts, config, ledger)

@@ -48,6 +48,11 @@ class AgentViews:
     def wired(self, agent: str) -> bool:
         return bool(self.manifest.wired.get(agent))
 
+    def saved_manifest(self) -> Manifest | None:
+        """None if the file has changed since, as it has while a pass is under way."""
+        path = manifest_path(self._paths)
+        return self.manifest if Stamp.of(path) == self._stamps.get(path) else None
+
     def changed_files(self) -> dict[Path, Stamp]:
         """Those that the views rest on, and that are no longer as they were read."""
         stamps = {path: Stamp.of(path) for path in self._stamps}
@@ -86,8 +91,8 @@ class AgentViews:
         def look() -> tuple[dict[Path, Stamp], dict[str, View]]:
             stamps = self._stamp_links(self.agents, manifest)
             linked = linked_refs(self.agents, manifest)
-            views = self.current.items()
-            return stamps, {n: view.relinked(manifest.placements, linked[n]) for n, view in views}
+            views, placed = self.current.items(), frozenset(manifest.placements)
+            return stamps, {name: view.relinked(placed, linked[name]) for name, view in views}
 
         stamps, views = await run_sync(look)
         if any(view is not self.current[name] for name, view in views.items()):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from skillmemd.core.plan import LINKING, Outcome
 from skillmemd.engine.agent_views import AgentViews
 from skillmemd.inject.injector import Injector
-from skillmemd.inject.manifest import ProjectNeeds, Run, Steady, manifest_path
+from skillmemd.inject.manifest import ProjectNeeds, Run, Settled, Steady, manifest_path
 from skillmemd.inject.views import Agents
 from skillmemd.inject.visibility import Wish, switch_basis
 from skillmemd.model import Skill
@@ -36,6 +36,8 @@ class Applying:
         #: By agent, the `switch_basis` that its settings are known to meet. None after a pass
         #: that failed or was only planned: the views' manifest may then not be the saved one.
         self._switched: dict[str, object] | None = None
+        #: From the last pass. It holds for as long as `_switched` does.
+        self._settled: Settled | None = None
         #: The refs whose links are known to be gone, though a full disk left them in the manifest.
         self._unrecorded: set[str] = set()
 
@@ -53,11 +55,13 @@ class Applying:
 
         def work() -> tuple[Run, Outcome]:
             run = _noting(Run(self._injector.paths, saved=views.manifest), order)
+            run.settled = self._settled
             return run, self._injector.apply(
                 run, views.current, views.skills, order.wish, asked=order.asked, switches=False
             )
 
         run, outcome = await run_sync(work)
+        self._settled = run.settled
         self._sift_deleted(outcome)
         await views.relink(run.manifest)
         if outcome.problems:
@@ -75,6 +79,7 @@ class Applying:
         )
         if run.dry:
             return outcome
+        self._settled = run.settled
         self._sift_deleted(outcome)
         if all(change.action in LINKING for change in outcome.changes):
             await views.relink(run.manifest)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from skillmemd.agents.base import Agent
 from skillmemd.atomic import TEMPORARY_SUFFIX
 from skillmemd.config import Config
+from skillmemd.engine.agent_views import AgentViews
 from skillmemd.engine.choices import StoredChoices
 from skillmemd.engine.configuring import Configuring
 from skillmemd.engine.part import Clock, Part, Parts
@@ -21,9 +22,11 @@ from skillmemd.engine.tasks import Tasks
 from skillmemd.engine.troubles import Troubles
 from skillmemd.engine.watching import Watching
 from skillmemd.inject.injector import Injector
+from skillmemd.inject.links import still_ours
+from skillmemd.inject.manifest import Manifest
 from skillmemd.model import Project, Root
 from skillmemd.observe.watcher import Notice, reports_reads
-from skillmemd.paths import Paths
+from skillmemd.paths import Paths, parents_of
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.roots import (
     ProjectRoots,
@@ -60,6 +63,7 @@ class Cataloguing(Part):
     _config: Configuring
     _choices: StoredChoices
     _renaming: Renaming
+    _views: AgentViews
 
     def __post_init__(self) -> None:
         self.current = Catalog()
@@ -130,7 +134,9 @@ class Cataloguing(Part):
                 # A folder that has just come needs a watch, whoever made it.
                 afresh = not (
                     all(old and old.inode == looks[path].inode for path, old in changed.items())
-                    and await anyio.to_thread.run_sync(self._take_in_links, noticed, set(changed))
+                    and await anyio.to_thread.run_sync(
+                        self._take_in_links, noticed, set(changed), self._views.saved_manifest()
+                    )
                 )
             projects = {start: roots for start, (_, roots) in self._known_projects.items()}
             watched, config = self._roots_of(self._open), self._config.current
@@ -202,13 +208,12 @@ class Cataloguing(Part):
         catalog = self._scanner.build(projects)
         return catalog, catalog.same_as(before)
 
-    def _take_in_links(self, noticed: set[str], polled: set[str]) -> bool:
+    def _take_in_links(self, noticed: set[str], polled: set[str], saved: Manifest | None) -> bool:
         """Whether our own links explain these changed paths, so that no other needs a look."""
-        before, self._placed = self._placed, Injector(self._paths).placed()
-        links = [os.path.split(path) for path in before | self._placed]
-        real = {folder: os.path.realpath(folder) for folder in {folder for folder, _ in links}}
-        ours = {os.path.join(real[folder], name) for folder, name in links}
         touched = set(map(os.path.basename, noticed))
+        links = self._look_at_links(saved or Injector(self._paths).links(), touched)
+        real = {folder: os.path.realpath(folder) for folder in parents_of(links)}
+        ours = {os.path.join(real[folder], name) for folder, name in map(os.path.split, links)}
         roots = [
             root
             for root in self._scanner.roots
@@ -221,6 +226,14 @@ class Cataloguing(Part):
             and polled <= {str(root.path) for root in roots}
             and self._scanner.list_links_again(roots, self._placed, touched)
         )
+
+    def _look_at_links(self, manifest: Manifest, touched: set[str]) -> frozenset[str]:
+        """Only at those that came, went or were `touched`. Gives the ones that were or are ours."""
+        before, recorded = self._placed, manifest.placements
+        due = {path: p for path, p in recorded.items() if p.ref in touched or path not in before}
+        were, are = before.difference(recorded) | before.intersection(due), still_ours(due)
+        self._placed = before - were | are
+        return were | are
 
     @staticmethod
     def _wants_reads(config: Config) -> bool:

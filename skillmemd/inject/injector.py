@@ -17,7 +17,7 @@ from skillmemd.inject import adopting, ownership, tidying, wiring
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.links import is_given_up, placed_folders, set_placements
-from skillmemd.inject.manifest import Run, Tidied, load_links, load_manifest
+from skillmemd.inject.manifest import Manifest, Run, Tidied, load_links, load_manifest
 from skillmemd.inject.owned_files import set_files
 from skillmemd.inject.views import Agents, View, survey, take_views
 from skillmemd.inject.visibility import Wish, make_visible, place_links, set_switches
@@ -174,7 +174,11 @@ class Injector:
 
     def placed(self) -> frozenset[str]:
         """The folders of our links and copies."""
+        return placed_folders(self.links())
+
+    def links(self) -> Manifest:
+        """`load_links`, with none if the manifest cannot be read."""
         try:
-            return placed_folders(load_links(self.paths))
+            return load_links(self.paths)
         except SkillmemError:
-            return frozenset()
+            return Manifest()

@@ -12,7 +12,7 @@ from skillmemd.config import load_config
 from skillmemd.core.plan import Action, Change, Found, Placement, is_intact, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
-from skillmemd.inject.manifest import Manifest, Run
+from skillmemd.inject.manifest import Manifest, Run, placements_of
 from skillmemd.paths import Paths
 from skillmemd.settings.files import temporary_beside
 from skillmemd.skills.roots import user_roots
@@ -30,6 +30,10 @@ def look_at(path: str, *, digest: bool) -> Found | None:
 
 
 def placed_folders(manifest: Manifest) -> frozenset[str]:
+    return still_ours(manifest.placements)
+
+
+def still_ours(placements: Mapping[str, Placement]) -> frozenset[str]:
     """Our links and copies, without those that an installer has replaced by its own."""
 
     def is_ours(path: str, placement: Placement) -> bool:
@@ -39,7 +43,7 @@ def placed_folders(manifest: Manifest) -> frozenset[str]:
             Found("folder") if placement.digest else Found("link", placement.source),
         )
 
-    return frozenset(path for path, p in manifest.placements.items() if is_ours(path, p))
+    return frozenset(path for path, p in placements.items() if is_ours(path, p))
 
 
 def is_given_up(paths: Paths, root: str) -> bool:
@@ -52,10 +56,20 @@ def is_given_up(paths: Paths, root: str) -> bool:
 
 
 def set_placements(
-    run: Run, wanted: Mapping[str, Placement], untouched: Collection[str] = ()
-) -> None:
-    """Make `wanted`, by path, our only links and copies. `untouched` paths stay as they are."""
-    placed = _recorded_once(run.manifest.placements, wanted, frozenset(untouched))
+    run: Run,
+    wanted: Mapping[str, Placement],
+    untouched: Collection[str] = (),
+    refs: Collection[str] | None = None,
+) -> set[str]:
+    """Make `wanted`, by path, our only links and copies, or the only ones of these `refs`.
+
+    `untouched` paths stay as they are. Gives the paths that the next pass must look at again:
+    those that are not as wanted, and copies, which can be edited without their folder showing it.
+    """
+    placed, others = placements_of(run.manifest, refs), run.manifest.placements.copy()
+    for path in placed:
+        del others[path]
+    placed = _recorded_once(placed, wanted, frozenset(untouched))
     copies = {path for both in (wanted, placed) for path in both if both[path].digest}
     found = {path: look_at(path, digest=path in copies) for path in {*wanted, *placed}}
     plan = plan_placements(wanted, placed, found, untouched)
@@ -80,13 +94,13 @@ def set_placements(
                 trees.clear_temporary(Path(path))
     recorded = False
     if plan.withdraw:
-        run.manifest.placements, run.manifest.unfinished = plan.placements | placed, True
+        run.manifest.placements, run.manifest.unfinished = others | plan.placements | placed, True
         # Withdrawing needs no record, and may be what frees a full disk.
         with suppress(SkillmemError):
             run.save()
             # One path cannot be recorded as two things, so its new one is saved apart.
             recorded = placed.keys().isdisjoint(plan.place)
-    after, placing = dict(plan.placements), set(plan.place)
+    after, placing = others | plan.placements, set(plan.place)
     withdrawn = set()
     for path in plan.withdraw:
         try:
@@ -112,6 +126,10 @@ def set_placements(
         for path in placing:
             del after[path]
     run.manifest.unfinished = False
+    return copies.union(
+        (path for path in found if after.get(path) != wanted.get(path)),
+        (p for p in placed.keys() & untouched if not is_intact(placed[p], found[p])),
+    )
 
 
 def _recorded_once(

@@ -7,7 +7,7 @@ on disk is known to be ours.
 import errno
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -21,10 +21,12 @@ from skillmemd.core.entries import Claim, Keys, identity
 from skillmemd.core.plan import Outcome, Placement
 from skillmemd.errors import SkillmemError
 from skillmemd.model import Problem
-from skillmemd.paths import Paths
+from skillmemd.paths import Paths, parents_of
 from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
+#: Nobody reads a larger one by eye, and indenting it would double the cost of a save.
+_MOST_BYTES_INDENTED = 2**20
 _CURES: dict[int | None, str] = {
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some space",
@@ -146,6 +148,15 @@ class Manifest(Struct):
     tidied: list[Tidied] = []
 
 
+class Settled(Struct, frozen=True):
+    """What a pass leaves known of the links, for as long as no skill, folder or setting changes."""
+
+    #: The agents that keep a link to every skill, and those that keep one to each adopted skill.
+    keeping: tuple[set[str], set[str]]
+    #: The refs that were wished for, copied, or not placed as wanted. Any other's links are right.
+    apart_from: frozenset[str]
+
+
 class _Links(Struct):
     home: str = ""
     data: str = ""
@@ -166,6 +177,11 @@ def merged(first: Iterable[Claim], second: Iterable[Claim]) -> list[Claim]:
 
 def version_of(claims: Iterable[Claim]) -> str:
     return digest(repr(sorted(set(map(identity, claims)))).encode())[:12]
+
+
+def placements_of(manifest: Manifest, refs: Collection[str] | None) -> dict[str, Placement]:
+    """By path, the links and copies of these skills, or of all."""
+    return {path: p for path, p in manifest.placements.items() if refs is None or p.ref in refs}
 
 
 def manifest_path(paths: Paths) -> Path:
@@ -235,6 +251,7 @@ class Run:
         self.dry = dry
         self.manifest = replace(saved) if saved else load_manifest(paths)
         self.outcome = Outcome()
+        self.settled: Settled | None = None
         self._saved = msgspec.json.encode(self.manifest)
 
     def save(self) -> None:
@@ -242,8 +259,9 @@ class Run:
         if self.dry or data == self._saved:
             return
         path = manifest_path(self.paths)
+        text = msgspec.json.format(data, indent=1) if len(data) <= _MOST_BYTES_INDENTED else data
         try:
-            write_atomic(path, msgspec.json.format(data, indent=1) + b"\n")
+            write_atomic(path, text + b"\n")
         except OSError as error:
             raise SkillmemError(
                 f"Cannot write {path}: {error.strerror}. Nothing more is changed until it can be "
@@ -274,7 +292,7 @@ class Run:
         """Remove the folders of ours that are empty again, and save."""
         if not self.dry:
             # With its folder gone, a link that the user deleted would pass for a lost folder.
-            in_use = set(map(os.path.dirname, self.manifest.placements))
+            in_use = parents_of(self.manifest.placements)
             for folder in sorted(set(self.manifest.folders) - in_use, reverse=True):
                 with suppress(OSError):
                     os.rmdir(folder)

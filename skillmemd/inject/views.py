@@ -163,8 +163,8 @@ class View:
 
     def relinked(self, placements: Collection[str], linked: frozenset[str]) -> "View":
         """With other links. Of what is worked out already, only their skills' part is redone."""
-        moved = set(placements).symmetric_difference(self.placements)
-        refs = (linked ^ self.linked).union(map(os.path.basename, moved))
+        moved = _differing(frozenset(placements), frozenset(self.placements))
+        refs = _differing(linked, self.linked).union(map(os.path.basename, moved))
         if not refs:
             return self
         view = replace(self, placements=frozenset(placements), linked=linked)
@@ -174,6 +174,11 @@ class View:
             whole, was, now = (getattr(one, name) for one in (self, old, new))
             vars(view)[name] = whole if was == now else _PARTS[name](whole, was, now)
         return view
+
+
+def _differing(one: frozenset[str], other: frozenset[str]) -> frozenset[str]:
+    """Unlike `^`, it copies neither."""
+    return frozenset() if one is other else (one - other) | (other - one)
 
 
 def _regrouped(whole: _Groups, old: _Groups, new: _Groups) -> _Groups:
@@ -288,9 +293,11 @@ def finding_in_place(skill: Skill, placements: Collection[str]) -> set[str]:
 
 def linked_refs(agents: Agents, manifest: Manifest) -> dict[str, frozenset[str]]:
     """By agent, the skills that it finds through a link or copy of ours."""
-    readers = {folder.path: folder.readers for folder in first_folders(agents)}
-    refs: dict[str, set[str]] = defaultdict(set)
+    refs: dict[str, list[str]] = defaultdict(list)
     for path, placement in manifest.placements.items():
-        for name in readers.get(os.path.dirname(path), ()):
-            refs[name].add(placement.ref)
-    return {name: frozenset(refs[name]) for name in agents}
+        refs[path.rpartition(os.sep)[0]].append(placement.ref)
+    folders = first_folders(agents)
+    return {
+        name: frozenset[str]().union(*(refs[one.path] for one in folders if name in one.readers))
+        for name in agents
+    }

@@ -13,7 +13,7 @@ from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.links import is_given_up, set_placements, with_digest
-from skillmemd.inject.manifest import Run, manifest_path
+from skillmemd.inject.manifest import Run, Settled, manifest_path, placements_of
 from skillmemd.inject.views import (
     View,
     finding_in_place,
@@ -57,8 +57,12 @@ class Wish(Struct, frozen=True):
         """`links`, for thousands at once."""
         if self.visible is None:
             return library
-        shown = self.visible | self.called_for | self.unserved
-        return [skill for skill in library if skill.ref in shown or not skill.model_invocable]
+        named = self.named()
+        return [skill for skill in library if skill.ref in named or not skill.model_invocable]
+
+    def named(self) -> frozenset[str]:
+        """The refs that it asks for one by one."""
+        return self.called_for.union(self.visible or (), self.unserved)
 
     def shortens(self, view: View) -> bool:
         """Whether this agent is to list its skills by name alone."""
@@ -161,12 +165,15 @@ def _place_library(
     agents = {name: view.agent for name, view in views.items()}
     showing_all = {name for name in views if name in wish.exempt or views[name].load_fault}
     manifest = run.manifest
-    library = [skill for skill in skills if in_library(skill)]
+    # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
+    unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
+    last, run.settled, refs = run.settled, None, None
+    if last and last.keeping == (showing_all, unwired) and wish.visible is not None:
+        refs = last.apart_from | wish.named()
+    library = [s for s in skills if (refs is None or s.ref in refs) and in_library(s)]
     everywhere = first_folders(agents)
     roots = sorted({str(root.path) for root, _ in groupby(s.copies[0].root for s in library)})
     folders = {root: _apart_from(run, root, everywhere) for root in roots}
-    # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
-    unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
     wanted: dict[str, Placement] = {}
     untouched = set()
     for skill in library if showing_all or unwired else wish.linked_among(library):
@@ -188,8 +195,12 @@ def _place_library(
                 run.fail(source, SkillmemError(f"Cannot copy {source}: {error}. Make it readable."))
                 untouched.add(path)
     frozen = {folder.path for folder in everywhere if folder.readers & wish.skipped}
-    untouched |= {p for p in (*wanted, *manifest.placements) if os.path.dirname(p) in frozen}
-    set_placements(run, wanted, untouched | _of_unreadable_roots(run, library))
+    placed = placements_of(manifest, refs)
+    untouched |= {path for path in (*wanted, *placed) if os.path.dirname(path) in frozen}
+    untouched |= _of_unreadable_roots(run, library, placed)
+    unsettled = map(os.path.basename, set_placements(run, wanted, untouched, refs))
+    if wish.visible is not None:
+        run.settled = Settled((showing_all, unwired), wish.named().union(unsettled))
 
 
 def _names_skills(view: View) -> bool:
@@ -210,12 +221,14 @@ def _apart_from(run: Run, root: str, folders: Sequence[Folder]) -> list[Folder]:
     return usable
 
 
-def _of_unreadable_roots(run: Run, library: Sequence[Skill]) -> set[str]:
+def _of_unreadable_roots(
+    run: Run, library: Sequence[Skill], placed: Mapping[str, Placement]
+) -> set[str]:
     """An unplugged disk or a lost permission does not mean that its skills were removed."""
     # One that is on offer from another place has moved there.
-    placed = {placement.ref for placement in run.manifest.placements.values()}
-    offered = {s.ref for s in library if s.ref in placed and os.path.isdir(s.copies[0].folder)}
-    placements = {path: p for path, p in run.manifest.placements.items() if p.ref not in offered}
+    refs = {placement.ref for placement in placed.values()}
+    offered = {s.ref for s in library if s.ref in refs and os.path.isdir(s.copies[0].folder)}
+    placements = {path: p for path, p in placed.items() if p.ref not in offered}
     unreadable = set()
     for root in sorted({placement.root for placement in placements.values()}):
         try:

@@ -41,14 +41,18 @@ class Catalog:
         #: By key, wherever they are on offer, each with all its copies.
         self.skills = shared.by_key | self.local.by_key
         self.problems = list(problems)
-        #: Our own links and copies: the ref, the resolved SKILL.md and where it was met.
-        self.placed = list(placed)
+        self._placed = placed
         #: Folders that cannot be listed now. Their skills were not removed.
         self.unavailable = frozenset(unavailable)
         #: Gives the skills too deep in an agent's folder for it to find, with that agent's name.
         self.overlooked = overlooked
         self._everywhere = shared.by_key
         self._projects = projects
+
+    @cached_property
+    def placed(self) -> list[tuple[str, str, Root]]:
+        """Our own links and copies: the ref, the resolved SKILL.md and where it was met."""
+        return list(self._placed)
 
     def same_as(self, other: "Catalog") -> bool:
         """Whether nothing differs but our own links and copies."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
+from skillmemd.paths import directly_in
 from skillmemd.stamps import Stamp
 from skillmemd.text import readable
 
@@ -83,9 +84,8 @@ def with_links_anew(
     """
     top, ours = str(root.path), Findings()
     known = {found.folder: found for found in before.placed}
-    for folder in sorted(placed):
-        parent, _, name = folder.rpartition(os.sep)
-        if parent != top or name not in names:
+    for folder in sorted(directly_in(top, placed)):
+        if (name := folder.rpartition(os.sep)[2]) not in names:
             continue
         if folder in known and name not in touched:
             ours.placed.append(known[folder])
@@ -97,7 +97,7 @@ def with_links_anew(
 
 
 def _hash_without(names: frozenset[str], placed: Iterable[Found]) -> int:
-    return hash(names - {os.path.basename(found.folder) for found in placed})
+    return hash(names - {found.folder.rpartition(os.sep)[2] for found in placed})
 
 
 def _search(root: Root, placed: Collection[str], findings: Findings) -> None:

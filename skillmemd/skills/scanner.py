@@ -1,8 +1,9 @@
 """Turning folders into a catalog, reading only the files that changed."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
+from skillmemd.paths import directly_in, parents_of
 from skillmemd.skills.assembly import Assembly
 from skillmemd.skills.catalog import Catalog
 from skillmemd.skills.finder import Findings, Found, find_skills, names_in, with_links_anew
@@ -28,6 +30,17 @@ class _Reading(NamedTuple):
     files: _Files
     assembly: Assembly
     problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """For `Catalog.placed`, which most catalogs are never asked for."""
+
+    by_root: Mapping[Root, Sequence[Found]]
+
+    def __iter__(self) -> Iterator[tuple[str, str, Root]]:
+        for root, placed in self.by_root.items():
+            yield from ((os.path.basename(found.folder), found.real, root) for found in placed)
 
 
 class Scanner:
@@ -130,11 +143,7 @@ class Scanner:
             overlooked=assembly.overlooked,
             shared=self._table,
             projects={start: assembly.at(roots) for start, roots in (projects or {}).items()},
-            placed=[
-                (os.path.basename(found.folder), found.real, root)
-                for root, findings in self._findings.items()
-                for found in findings.placed
-            ],
+            placed=_Placed({root: findings.placed for root, findings in self._findings.items()}),
             unavailable=(str(root.path) for root in self._unavailable),
         )
 
@@ -144,10 +153,11 @@ def _with_aliases(placed: Collection[str], roots: Iterable[Root]) -> frozenset[s
     real = cache(os.path.realpath)
     folders = [str(root.path) for root in roots if root.origin == "agent"]
     return frozenset(placed).union(
-        os.path.join(folder, name)
-        for parent, name in map(os.path.split, placed)
+        folder + path.removeprefix(parent)
+        for parent in parents_of(placed)
         for folder in folders
-        if real(folder) == real(parent)
+        if folder != parent and real(folder) == real(parent)
+        for path in directly_in(parent, placed)
     )
 
 

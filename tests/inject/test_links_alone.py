@@ -3,13 +3,16 @@
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from skillmemd.core.plan import Placement
 from skillmemd.engine import saved_briefings
 from skillmemd.engine.briefing import Briefing
-from skillmemd.inject import injector, ownership
-from skillmemd.inject.manifest import load_manifest, manifest_path
+from skillmemd.inject import injector, links, ownership
+from skillmemd.inject.manifest import Run, load_manifest, manifest_path
 from skillmemd.inject.views import View, linked_refs
 from tests.inject.live import output_of
 from tests.support.waiting import wait_for
@@ -57,6 +60,96 @@ def test_only_the_skills_whose_links_change_are_looked_at(linking, scene, switch
     assert scene.gemini.read_bytes() == settings and scene.disabled() == set("xyz")
     live.home.call("pin", skill="x")
     assert switching and scene.disabled() == set("yz")
+
+
+def test_a_folder_with_every_skill_linked_is_not_gone_through(linking, scene, monkeypatch):
+    scene.install(".codex")
+    live = linking()
+    live.home.call("inject", all=True, agent="codex")
+    looked_at, look_at = set(), links.look_at
+    monkeypatch.setattr(
+        links, "look_at", lambda path, **k: looked_at.add(Path(path).name) or look_at(path, **k)
+    )
+
+    def changes_links_quietly():
+        """Not while the events of the command still arrive."""
+        looked_at.clear()
+        assert visit(live, live.two) == {"c", "d"}
+        assert visit(live, live.one) == {"a", "b"}
+        return looked_at == set("abcd")
+
+    wait_for(changes_links_quietly)
+    assert scene.listed(".codex/skills") == "a b c d e f"
+
+
+@pytest.mark.parametrize("loss", ["deleted", "replaced"])
+def test_a_link_outside_the_set_is_still_followed(linking, scene, loss):
+    scene.install(".codex")
+    live = linking()
+    live.home.call("inject", all=True, agent="codex")
+    # A scan that is still due for the command would look at every link.
+    live.home.stop()
+    live.home.start()
+    visit(live, live.two)
+    (link := live.home.path / ".codex/skills/f").unlink()
+    if loss == "replaced":
+        link.symlink_to(live.home.add_skill("f", "The installer's own.", into="store").parent)
+    visit(live, live.one)
+    if loss == "replaced":
+        assert "differ" in str(live.home.call("skills", problems=True))
+        assert str(link) not in load_manifest(live.home.paths).placements
+    else:
+        assert link.resolve() == scene.library / "f"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_pass_over_a_few_links_does_what_one_over_all_would(scene, seed):
+    rng, refs = random.Random(seed), [f"s{number}" for number in range(14)]
+    scene.install(*FOLDERS, *[".kiro"] * (with_copies := seed % 3 == 0))
+    for ref in refs:
+        extra = "disable-model-invocation: true\n" * (rng.random() < 0.15)
+        scene.home.add_skill(ref, into=scene.library, extra=extra)
+    scene.add(rng.choice(refs), ".agents/skills")
+    scene.add("adopted")
+    scene.wire()
+    scene.adopt(*rng.choice([["adopted"], []]))
+    scene.install(f".codex/skills/{rng.choice(refs)}")
+    scene.show(None, asked=True)
+    if with_copies:
+        (scene.home.path / ".kiro/skills" / rng.choice(refs) / "edited").touch()
+    (taken := rng.choice(sorted(scene.home.path.glob(".claude/skills/s*")))).unlink()
+    taken.symlink_to(scene.home.path)
+    agents, skills = scene.survey()
+    exempt, settled, narrow = frozenset({"claude", "kiro" if with_copies else "codex"}), None, 0
+
+    def some(names, most):
+        return frozenset(rng.sample(sorted(names), rng.randint(0, most)))
+
+    for _ in range(12):
+        exempt = some(agents, 2) if rng.random() < 0.15 else exempt
+        visible = None if rng.random() < 0.1 else some(refs, 4)
+        wish = injector.Wish(visible, called_for=some(refs, 1), unserved=some(refs, 1))
+        wish = replace(wish, skipped=some(agents, 4), exempt=exempt)
+        views, whole = scene.views(), scene.injector.begin(agents, dry_run=True)
+        expected = scene.injector.apply(whole, views, skills, wish, switches=False)
+        run = scene.injector.begin(agents)
+        run.settled, narrow = settled, narrow + bool(settled)
+        assert scene.injector.apply(run, views, skills, wish, switches=False) == expected
+        assert load_manifest(scene.home.paths).placements == whole.manifest.placements
+        settled = run.settled
+    assert narrow > 5
+
+
+def test_a_large_manifest_is_saved_without_indents_and_reads_the_same(scene):
+    run = Run(scene.home.paths)
+    for count, indented in ((10, True), (20_000, False)):
+        placed = {
+            f"/skills/{n}": Placement(f"{n}", f"/from/{n}", "/from", "x") for n in range(count)
+        }
+        run.manifest.placements = placed
+        run.save()
+        assert (manifest_path(scene.home.paths).read_text().count("\n") > 1) == indented
+        assert load_manifest(scene.home.paths).placements == placed
 
 
 def test_a_link_that_comes_lifts_the_switch_of_its_namesake(linking, scene):
