@@ -7,6 +7,7 @@ import statistics
 import time
 from itertools import islice
 
+from skillmemd.inject.manifest import load_manifest
 from tests.benchmarks.bench_scoring import library_of
 from tests.benchmarks.measure import BARE_PYTHON, Row, runner
 
@@ -29,7 +30,12 @@ def run():
         _make_busy(home)
         yield from _in_our_library(home, used_in)
         assert home.call("status")["sessions"] == LIVE
-        yield from _with_every_skill_linked(home, used_in)
+        yield from _with_every_skill_linked(home, used_in, "codex")
+        # It also reads Claude Code's folder, so each change moves links in and out of its own.
+        (home.path / ".config/opencode").mkdir(parents=True)
+        home.setup()
+        home.call("inject")
+        yield from _with_every_skill_linked(home, used_in, "opencode")
     with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
         _make_busy(home)
         yield from _changing_links(home, used_in, "among 9,000 of Claude Code's own")
@@ -52,11 +58,12 @@ def _changing_links(home, used_in, where):
         yield Row(f"{agent}: a start that changes links {where}", start, 10)
 
 
-def _with_every_skill_linked(home, used_in):
-    home.call("inject", all=True, agent="codex")
+def _with_every_skill_linked(home, used_in, agent):
+    home.call("inject", all=True, agent=agent)
+    assert load_manifest(home.paths).exempt == [agent]
     home.call("index", wait=True)
-    start, _ = _ratios(home, "claude", _projects(home, "plain", ROUNDS))
-    yield Row("claude: start, while Codex has a link to every skill", start, 10)
+    start, _ = _ratios(home, "claude", _projects(home, f"beside-{agent}", ROUNDS))
+    yield Row(f"claude: start, while {agent} has a link to every skill", start, 10)
     start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
     yield Row("claude: a start then that changes links", start, 10)
 
