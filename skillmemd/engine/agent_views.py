@@ -1,17 +1,19 @@
 """What each agent shows, as last read from its settings and our manifest."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
+from skillmemd.core.plan import Outcome
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import Manifest, digest, manifest_path
 from skillmemd.inject.views import Agents, View, first_folders, in_library, linked_refs, take_views
 from skillmemd.model import Skill
-from skillmemd.paths import Paths
+from skillmemd.paths import Paths, parents_of
 from skillmemd.settings.document import read_settings
 from skillmemd.settings.snapshot import reading_once
 from skillmemd.skills.table import SkillTable
@@ -85,11 +87,20 @@ class AgentViews:
         self.optional = optional
         self.find_hidden(own, keep=not readable)
 
-    async def relink(self, manifest: Manifest) -> None:
+    async def relink(self, manifest: Manifest, outcome: Outcome) -> None:
         """In place of `read`, after a pass that changed no more than links and the manifest."""
 
         def look() -> tuple[dict[Path, Stamp], dict[str, View]]:
             stamps = self._stamp_links(self.agents, manifest)
+            if not outcome.problems:
+                # What somebody else did meanwhile to another folder must still show as a change.
+                folders = parents_of(change.path for change in outcome.changes)
+                written = set(map(os.path.realpath, folders | {str(manifest_path(self._paths))}))
+                stamps |= {
+                    path: self._stamps[path]
+                    for path in stamps.keys() & self._stamps.keys()
+                    if os.path.realpath(path) not in written
+                }
             linked = linked_refs(self.agents, manifest)
             views, placed = self.current.items(), frozenset(manifest.placements)
             return stamps, {name: view.relinked(placed, linked[name]) for name, view in views}

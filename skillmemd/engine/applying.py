@@ -63,7 +63,7 @@ class Applying:
         run, outcome = await run_sync(work)
         self._settled = run.settled
         self._sift_deleted(outcome)
-        await views.relink(run.manifest)
+        await views.relink(run.manifest, outcome)
         if outcome.problems:
             return outcome, False
         self._switched, due = switched, await run_sync(self._bases, order.wish, order.wish.skipped)
@@ -82,7 +82,7 @@ class Applying:
         self._settled = run.settled
         self._sift_deleted(outcome)
         if all(change.action in LINKING for change in outcome.changes):
-            await views.relink(run.manifest)
+            await views.relink(run.manifest, outcome)
         else:
             await views.read(views.agents, views.skills, own, run.manifest)
         if not outcome.problems:

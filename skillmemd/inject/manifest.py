@@ -151,8 +151,8 @@ class Manifest(Struct):
 class Settled(Struct, frozen=True):
     """What a pass leaves known of the links, for as long as no skill, folder or setting changes."""
 
-    #: The agents that keep a link to every skill, and those that keep one to each adopted skill.
-    keeping: tuple[set[str], set[str]]
+    #: All but the set that decides where links go.
+    basis: object
     #: The refs that were wished for, copied, or not placed as wanted. Any other's links are right.
     apart_from: frozenset[str]
 

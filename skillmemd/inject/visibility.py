@@ -167,21 +167,24 @@ def _place_library(
     manifest = run.manifest
     # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
     unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
-    last, run.settled, refs = run.settled, None, None
-    if last and last.keeping == (showing_all, unwired) and wish.visible is not None:
+    everywhere = first_folders(agents)
+    basis, last, run.settled, refs = (showing_all, unwired, everywhere), run.settled, None, None
+    if last and last.basis == basis and wish.visible is not None:
         refs = last.apart_from | wish.named()
     library = [s for s in skills if (refs is None or s.ref in refs) and in_library(s)]
-    everywhere = first_folders(agents)
     roots = sorted({str(root.path) for root, _ in groupby(s.copies[0].root for s in library)})
     folders = {root: _apart_from(run, root, everywhere) for root in roots}
     wanted: dict[str, Placement] = {}
-    untouched = set()
+    untouched, absent = set(), set()
     for skill in library if showing_all or unwired else wish.linked_among(library):
         if wish.links(skill):
             wanting = set(agents)
         else:
             wanting = showing_all | unwired if skill.ref in manifest.adoptions else showing_all
-        if not wanting or not os.path.isdir(source := skill.copies[0].folder):
+        if not wanting:
+            continue
+        if not os.path.isdir(source := skill.copies[0].folder):
+            absent.add(skill.ref)
             continue
         root = str(skill.copies[0].root.path)
         meeting = finding_in_place(skill, manifest.placements)
@@ -200,7 +203,7 @@ def _place_library(
     untouched |= _of_unreadable_roots(run, library, placed)
     unsettled = map(os.path.basename, set_placements(run, wanted, untouched, refs))
     if wish.visible is not None:
-        run.settled = Settled((showing_all, unwired), wish.named().union(unsettled))
+        run.settled = Settled(basis, wish.named().union(unsettled, absent))
 
 
 def _names_skills(view: View) -> bool:

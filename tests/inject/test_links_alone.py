@@ -91,15 +91,53 @@ def test_a_link_outside_the_set_is_still_followed(linking, scene, loss):
     live.home.stop()
     live.home.start()
     visit(live, live.two)
-    (link := live.home.path / ".codex/skills/f").unlink()
+    link, theirs = live.home.path / ".codex/skills/f", live.home.path / "new-link"
     if loss == "replaced":
-        link.symlink_to(live.home.add_skill("f", "The installer's own.", into="store").parent)
+        theirs.symlink_to(live.home.add_skill("f", "The installer's own.", into="store").parent)
+        theirs.replace(link)
+    else:
+        link.unlink()
     visit(live, live.one)
     if loss == "replaced":
         assert "differ" in str(live.home.call("skills", problems=True))
         assert str(link) not in load_manifest(live.home.paths).placements
     else:
         assert link.resolve() == scene.library / "f"
+
+
+def test_a_link_that_is_deleted_during_a_pass_comes_back(linking, scene, monkeypatch):
+    scene.install(".codex")
+    live = linking()
+    live.home.call("inject", all=True, agent="codex")
+    doomed, place = [live.home.path / ".codex/skills/f"], links._place
+    monkeypatch.setattr(
+        links, "_place", lambda *a, **k: (doomed and doomed.pop().unlink()) or place(*a, **k)
+    )
+    for project in (live.two, live.one):
+        visit(live, project)
+    assert not doomed and scene.listed(".codex/skills") == "a b c d e f"
+
+
+def test_a_library_that_comes_back_is_linked_whole(linking, scene):
+    scene.install(".codex")
+    live = linking()
+    away = scene.library.rename(live.home.path / "away")
+    live.home.call("inject", all=True, agent="codex")
+    away.rename(scene.library)
+    visit(live, live.two)
+    assert scene.listed(".codex/skills") == "a b c d e f"
+
+
+def test_an_agent_that_no_longer_reads_a_folder_gets_links_of_its_own(linking, scene):
+    scene.install(".codex", ".agents", ".claude/skills")
+    (shared := scene.home.path / ".agents/skills").symlink_to(scene.home.path / ".claude/skills")
+    scene.home.add_skill("manual", into=scene.library, extra="disable-model-invocation: true\n")
+    live = linking()
+    visit(live, live.one)
+    assert scene.listed(".codex/skills") == ""
+    shared.unlink()
+    visit(live, live.two)
+    assert scene.listed(".codex/skills") == "c d manual"
 
 
 @pytest.mark.parametrize("seed", range(12))
