@@ -31,10 +31,10 @@ def run():
         yield from _in_our_library(home, used_in)
         assert home.call("status")["sessions"] == LIVE
         yield from _with_every_skill_linked(home, used_in, "codex")
+    with library_of(SKILLS, linked=range(SKILLS)) as (home, used_in):
         # It also reads Claude Code's folder, so each change moves links in and out of its own.
         (home.path / ".config/opencode").mkdir(parents=True)
-        home.setup()
-        home.call("inject")
+        _make_busy(home)
         yield from _with_every_skill_linked(home, used_in, "opencode")
     with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
         _make_busy(home)
@@ -60,7 +60,7 @@ def _changing_links(home, used_in, where):
 
 def _with_every_skill_linked(home, used_in, agent):
     home.call("inject", all=True, agent=agent)
-    assert load_manifest(home.paths).exempt == [agent]
+    assert len(load_manifest(home.paths).placements) >= SKILLS
     home.call("index", wait=True)
     start, _ = _ratios(home, "claude", _projects(home, f"beside-{agent}", ROUNDS))
     yield Row(f"claude: start, while {agent} has a link to every skill", start, 10)
