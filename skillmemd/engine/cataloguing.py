@@ -228,7 +228,7 @@ class Cataloguing(Part):
         )
 
     def _look_at_links(self, manifest: Manifest, touched: set[str]) -> frozenset[str]:
-        """Only at those that came, went or were `touched`. Gives the ones that were or are ours."""
+        """Update `_placed` for links that came, went or were `touched`, and give their paths."""
         before, recorded = self._placed, manifest.placements
         due = {path: p for path, p in recorded.items() if p.ref in touched or path not in before}
         were, are = before.difference(recorded) | before.intersection(due), still_ours(due)

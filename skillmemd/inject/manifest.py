@@ -25,7 +25,7 @@ from skillmemd.paths import Paths, parents_of
 from skillmemd.store.documents import DamagedFile, read_document
 
 FORMAT_VERSION = 1
-#: Nobody reads a larger one by eye, and indenting it would double the cost of a save.
+#: Nobody reads a larger one by eye, and indenting it slows each change of links.
 _MOST_BYTES_INDENTED = 2**20
 _CURES: dict[int | None, str] = {
     errno.ENOSPC: "Free some space",

@@ -168,9 +168,10 @@ def _place_library(
     # An adopted skill was in the agent's list until we took it, and only a hook can name it now.
     unwired = {name for name in agents if manifest.adoptions and not _names_skills(views[name])}
     everywhere = first_folders(agents)
-    basis, last, run.settled, refs = (showing_all, unwired, everywhere), run.settled, None, None
-    if last and last.basis == basis and wish.visible is not None:
-        refs = last.apart_from | wish.named()
+    basis, refs = (showing_all, unwired, everywhere), None
+    if run.settled and run.settled.basis == basis and wish.visible is not None:
+        refs = run.settled.apart_from | wish.named()
+    run.settled = None
     library = [s for s in skills if (refs is None or s.ref in refs) and in_library(s)]
     roots = sorted({str(root.path) for root, _ in groupby(s.copies[0].root for s in library)})
     folders = {root: _apart_from(run, root, everywhere) for root in roots}
