@@ -43,6 +43,19 @@ def run():
         _share_claudes_folder(home)
         _make_busy(home)
         yield from _changing_links(home, used_in, "among 9,000 that all three agents read")
+    with library_of(SKILLS) as (home, used_in):
+        _share_claudes_folder(home)
+        _make_busy(home)
+        yield _writing_settings(home, used_in)
+
+
+def _writing_settings(home, used_in):
+    home.configure({"agents.gemini.settings": "follow"})
+    home.call("inject")
+    before = (settings := home.path / ".gemini/settings.json").read_bytes()
+    start, _ = _ratios(home, "gemini", list(islice(used_in, ROUNDS)))
+    assert settings.read_bytes() != before
+    return Row("gemini: a start that writes settings, which follow the project", start, 10)
 
 
 def _share_claudes_folder(home):
