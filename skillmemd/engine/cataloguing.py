@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import anyio
 from msgspec.structs import replace
@@ -79,7 +80,7 @@ class Cataloguing(Part):
         #: The roots that are read in every project, as of the last whole scan.
         self._shared: list[Root] = []
         #: The folders of our links and copies.
-        self._placed = frozenset[str]()
+        self._placed: set[str] = set()
         #: The folders and links of which file events have told since the last scan.
         self._noticed_at: set[str] = set()
         #: The paths at which a change may raise no file event, and how they last looked.
@@ -195,7 +196,7 @@ class Cataloguing(Part):
         if afresh:
             self._plugin_roots = installed_plugin_roots(agents)
             self._shared = [*roots, *plugin_roots(agents)]
-            self._placed = Injector(self._paths).placed()
+            self._placed = set(Injector(self._paths).placed())
         added = (root for here in projects.values() for root in here.added)
         shared, listed_at = self._shared, time.time()
         self._scanner.find(list(dict.fromkeys([*shared, *added])), self._placed, afresh=afresh)
@@ -210,30 +211,35 @@ class Cataloguing(Part):
 
     def _take_in_links(self, noticed: set[str], polled: set[str], saved: Manifest | None) -> bool:
         """Whether our own links explain these changed paths, so that no other needs a look."""
-        touched = set(map(os.path.basename, noticed))
-        links = self._look_at_links(saved or Injector(self._paths).links(), touched)
-        real = {folder: os.path.realpath(folder) for folder in parents_of(links)}
-        ours = {os.path.join(real[folder], name) for folder, name in map(os.path.split, links)}
-        roots = [
-            root
-            for root in self._scanner.roots
-            if root.origin != "plugin" and os.path.realpath(root.path) in real.values()
-        ]
+        real = cache(os.path.realpath)
+        folders = {root: str(root.path) for root in self._scanner.roots if root.origin != "plugin"}
+        told_of = {
+            os.path.join(folder, name)
+            for parent, name in map(os.path.split, noticed)
+            for root, folder in folders.items()
+            if root.origin == "agent" and real(folder) == parent
+        }
+        were, are = self._look_at_links(saved or Injector(self._paths).links(), told_of)
+        ours = {os.path.join(real(folder), name) for folder, name in map(os.path.split, were | are)}
+        changed = parents_of(ours)
+        roots = [root for root, folder in folders.items() if real(folder) in changed]
         return (
             all(path in ours or path.endswith(TEMPORARY_SUFFIX) for path in noticed)
             # A folder needs a watch, be it our copy or somebody's in place of our link.
             and all(os.path.islink(path) or not os.path.lexists(path) for path in noticed)
             and polled <= {str(root.path) for root in roots}
-            and self._scanner.list_links_again(roots, self._placed, touched)
+            and self._scanner.list_links_again(roots, were=were, are=are)
         )
 
-    def _look_at_links(self, manifest: Manifest, touched: set[str]) -> frozenset[str]:
-        """Update `_placed` for links that came, went or were `touched`, and give their paths."""
-        before, recorded = self._placed, manifest.placements
-        due = {path: p for path, p in recorded.items() if p.ref in touched or path not in before}
-        were, are = before.difference(recorded) | before.intersection(due), still_ours(due)
-        self._placed = before - were | are
-        return were | are
+    def _look_at_links(self, manifest: Manifest, told_of: set[str]) -> tuple[set[str], set[str]]:
+        """Of the links that came, went or were `told_of`, those that were ours and that are."""
+        recorded = manifest.placements
+        due = self._placed.symmetric_difference(recorded) | told_of
+        were = due & self._placed
+        are = set(still_ours({path: recorded[path] for path in due if path in recorded}))
+        self._placed -= were
+        self._placed |= are
+        return were, are
 
     @staticmethod
     def _wants_reads(config: Config) -> bool:

@@ -2,14 +2,13 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
-from skillmemd.paths import directly_in
 from skillmemd.stamps import Stamp
 from skillmemd.text import readable
 
@@ -35,8 +34,8 @@ class Found(Struct, frozen=True):
 
 class Findings(Struct):
     skills: list[Found] = []
-    #: The links and copies that we made.
-    placed: list[Found] = []
+    #: The links and copies that we made, by their paths below the root.
+    placed: dict[str, Found] = {}
     problems: list[Problem] = []
     #: Paths through links that lead to no skill now. One that appears there raises no file event.
     awaited: list[str] = []
@@ -53,7 +52,7 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
     if root.layout == "skill":
         _take(top, os.path.realpath(top), False, root, placed, findings)
     elif root.layout == "commands" and os.path.isfile(top):
-        _note(top, top, os.path.realpath(top), False, root, findings.skills, findings)
+        _note(top, top, os.path.realpath(top), False, root, findings)
     elif root.layout == "skills" and root.origin != "plugin":
         # Listed first, so that a name which comes during the search is a change next time.
         names = names_in(top)
@@ -61,7 +60,7 @@ def find_skills(root: Root, placed: Collection[str]) -> Findings:
         # If that name is a new link of ours, it has passed for the user's and must be a change too.
         met = (found.folder.rpartition(os.sep) for found in findings.skills)
         names = names.union(name for parent, _, name in met if parent == top)
-        findings.others = _hash_without(names, findings.placed)
+        findings.others = hash(names.difference(findings.placed))
     else:
         _search(root, placed, findings)
     return findings
@@ -78,26 +77,18 @@ def with_links_anew(
     placed: Collection[str],
     touched: Collection[str],
 ) -> Findings | None:
-    """Looks into only those of our links and copies that are new or whose names were `touched`.
+    """Of our links and copies, looks into only those whose names were `touched`.
 
     None if any other of its `names` has come or gone.
     """
-    top, ours = str(root.path), Findings()
-    known = {found.folder: found for found in before.placed}
-    for folder in sorted(directly_in(top, placed)):
-        if (name := folder.rpartition(os.sep)[2]) not in names:
-            continue
-        if folder in known and name not in touched:
-            ours.placed.append(known[folder])
-        elif os.path.isdir(folder):
+    ours = Findings(placed=before.placed.copy())
+    for name in (ours.placed.keys() - names).union(touched):
+        ours.placed.pop(name, None)
+        if (folder := os.path.join(root.path, name)) in placed and os.path.isdir(folder):
             _take(folder, os.path.realpath(folder), False, root, placed, ours)
-    if _hash_without(names, ours.placed) != before.others:
+    if hash(names.difference(ours.placed)) != before.others:
         return None
     return replace(before, placed=ours.placed)
-
-
-def _hash_without(names: frozenset[str], placed: Iterable[Found]) -> int:
-    return hash(names - {found.folder.rpartition(os.sep)[2] for found in placed})
 
 
 def _search(root: Root, placed: Collection[str], findings: Findings) -> None:
@@ -139,7 +130,7 @@ def _take_commands(parent: str, real_parent: str, root: Root, findings: Findings
         path = os.path.join(parent, name)
         if name.endswith(".md") and not name.startswith(".") and not os.path.isdir(path):
             real = os.path.join(real_parent, name)
-            _note(path, path, real, False, root, findings.skills, findings)
+            _note(path, path, real, False, root, findings)
 
 
 def _subfolders(
@@ -177,8 +168,7 @@ def _take(
         return True
     if name is not None:
         path, real = os.path.join(folder, name), os.path.join(real_folder, name)
-        kept = findings.placed if folder in placed else findings.skills
-        _note(folder, path, real, inside, root, kept, findings)
+        _note(folder, path, real, inside, root, findings, ours=folder in placed)
     return name is not None
 
 
@@ -188,8 +178,9 @@ def _note(
     real: str,
     inside: bool,
     root: Root,
-    kept: list[Found],
     findings: Findings,
+    *,
+    ours: bool = False,
 ) -> None:
     try:
         if linked := os.path.islink(path):
@@ -211,7 +202,11 @@ def _note(
         return
     # Each scan meets the same paths, and would otherwise hold a second copy of them all.
     folder, path, real = map(sys.intern, (folder, path, real))
-    kept.append(Found(folder, path, real, Stamp.of(status), inside, linked))
+    found = Found(folder, path, real, Stamp.of(status), inside, linked)
+    if ours:
+        findings.placed[folder.removeprefix(str(root.path) + os.sep)] = found
+    else:
+        findings.skills.append(found)
 
 
 def _skill_file(folder: str, *, any_case: bool) -> str | None:

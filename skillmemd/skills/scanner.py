@@ -36,11 +36,11 @@ class _Reading(NamedTuple):
 class _Placed:
     """For `Catalog.placed`, which most catalogs are never asked for."""
 
-    by_root: Mapping[Root, Sequence[Found]]
+    by_root: Mapping[Root, Mapping[str, Found]]
 
     def __iter__(self) -> Iterator[tuple[str, str, Root]]:
         for root, placed in self.by_root.items():
-            yield from ((os.path.basename(found.folder), found.real, root) for found in placed)
+            yield from ((os.path.basename(path), one.real, root) for path, one in placed.items())
 
 
 class Scanner:
@@ -49,14 +49,17 @@ class Scanner:
     def __init__(self) -> None:
         self._findings: dict[Root, Findings] = {}
         self._unavailable: dict[Root, Problem] = {}
-        self._placed: Collection[str] = ()
+        #: Our links and copies, by every path that leads to them.
+        self._placed: set[str] = set()
         #: Of the roots that are read in every project, and of those that projects add.
         self._shared = self._local = _Reading({}, {}, Assembly((), {}), [])
         self._table = SkillTable()
 
     def find(self, roots: Sequence[Root], placed: Collection[str], *, afresh: bool = True) -> None:
-        """List the roots' skills. Unless `afresh`, a root listed before is taken as it was."""
-        before, self._findings, self._placed = self._findings, {}, _with_aliases(placed, roots)
+        """List the roots' skills. Unless `afresh`, known roots and links stay as they were."""
+        before, self._findings = self._findings, {}
+        if afresh:
+            self._placed = _with_aliases(placed, roots)
         for root in roots:
             self._findings[root] = before.get(root) or Findings()
             if root in before and not afresh:
@@ -91,15 +94,17 @@ class Scanner:
         return any(self._findings[root] != findings for root, findings in before.items())
 
     def list_links_again(
-        self, roots: Iterable[Root], placed: Collection[str], touched: Collection[str] = ()
+        self, roots: Iterable[Root], *, were: Collection[str] = (), are: Collection[str] = ()
     ) -> bool:
-        """Take in our links and copies, and say whether nothing else came or went in the roots."""
-        self._placed = placed = _with_aliases(placed, self.roots)
+        """Take in the paths that `were` and `are` ours. Says whether nothing else came or went."""
+        self._placed -= _with_aliases(were, self.roots)
+        self._placed |= _with_aliases(are, self.roots)
+        touched = set(map(os.path.basename, (*were, *are)))
         listed = cache(names_in)
         for root in roots:
             try:
                 names = listed(os.path.realpath(root.path))
-                now = with_links_anew(self._findings[root], root, names, placed, touched)
+                now = with_links_anew(self._findings[root], root, names, self._placed, touched)
             except OSError:
                 return False
             if root in self._unavailable or now is None:
@@ -109,7 +114,7 @@ class Scanner:
 
     def real_files(self, roots: Iterable[Root]) -> set[str]:
         listed = (self._findings[root] for root in roots if root in self._findings)
-        return {found.real for all_ in listed for found in (*all_.skills, *all_.placed)}
+        return {found.real for all_ in listed for found in (*all_.skills, *all_.placed.values())}
 
     def awaited(self) -> list[str]:
         return [path for findings in self._findings.values() for path in findings.awaited]
@@ -148,11 +153,11 @@ class Scanner:
         )
 
 
-def _with_aliases(placed: Collection[str], roots: Iterable[Root]) -> frozenset[str]:
+def _with_aliases(placed: Collection[str], roots: Iterable[Root]) -> set[str]:
     """Where one agent's folder is a link to another's, each link of ours has two paths."""
     real = cache(os.path.realpath)
     folders = [str(root.path) for root in roots if root.origin == "agent"]
-    return frozenset(placed).union(
+    return set(placed).union(
         folder + path.removeprefix(parent)
         for parent in parents_of(placed)
         for folder in folders

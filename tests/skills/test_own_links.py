@@ -91,10 +91,10 @@ def test_a_listing_for_our_links_notices_any_other_newcomer(home):
     link, lister = roots[0].path / "go-tests", scanner.Scanner()
     lister.find(roots, ())
     link.symlink_to(home.paths.library / "go-tests")
-    assert lister.list_links_again(roots, {str(link)})
+    assert lister.list_links_again(roots, are={str(link)})
     assert [ref for ref, _, _ in lister.build().placed] == ["go-tests"]
     home.add_skill("theirs")
-    assert not lister.list_links_again(roots, {str(link)})
+    assert not lister.list_links_again(roots, are={str(link)})
 
 
 def test_a_link_that_a_search_took_for_the_users_calls_for_another_search(home, monkeypatch):
@@ -105,7 +105,7 @@ def test_a_link_that_a_search_took_for_the_users_calls_for_another_search(home, 
     )
     lister.find(roots, ())
     assert "go-tests" in lister.build().skills
-    assert not lister.list_links_again(roots, {str(link)})
+    assert not lister.list_links_again(roots, are={str(link)})
 
 
 def test_of_the_known_links_only_a_touched_one_is_followed_again(home):
@@ -113,16 +113,16 @@ def test_of_the_known_links_only_a_touched_one_is_followed_again(home):
     links, lister = [roots[0].path / name for name in ("one", "two")], scanner.Scanner()
     for link in links:
         link.symlink_to(home.paths.library / "go-tests")
-    lister.find(roots, placed := set(map(str, links)))
+    lister.find(roots, set(map(str, links)))
     home.add_skill("moved", into=home.path / "elsewhere")
     for link in links:
         link.unlink()
         link.symlink_to(home.path / "elsewhere/moved")
-    assert lister.list_links_again(roots, placed, {"two"})
+    assert lister.list_links_again(roots, were={str(links[1])}, are={str(links[1])})
     led_to = {ref: Path(real).parent.name for ref, real, _ in lister.build().placed}
     assert led_to == {"one": "go-tests", "two": "moved"}
     links[0].unlink()
-    assert lister.list_links_again(roots, placed)
+    assert lister.list_links_again(roots)
     assert [ref for ref, _, _ in lister.build().placed] == ["two"]
 
 
