@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -11,10 +12,11 @@ from skillmemd.core.plan import Outcome
 from skillmemd.errors import SkillmemError
 from skillmemd.inject.launch import launch_for
 from skillmemd.inject.manifest import Manifest, digest, manifest_path
-from skillmemd.inject.views import Agents, View, first_folders, in_library, linked_refs, take_views
+from skillmemd.inject.views import Agents, View, first_folders, in_library, relinked, take_views
 from skillmemd.model import Skill
 from skillmemd.paths import Paths, parents_of
 from skillmemd.settings.document import read_settings
+from skillmemd.settings.files import read_bytes
 from skillmemd.settings.snapshot import reading_once
 from skillmemd.skills.table import SkillTable
 from skillmemd.stamps import Stamp
@@ -40,6 +42,7 @@ class AgentViews:
         self._refs = ""
         self.agents: Agents = {}
         self._stamps: dict[Path, Stamp] = {}
+        self._settings_files: list[Path] = []
 
     @property
     def steady_basis(self) -> str:
@@ -63,22 +66,41 @@ class AgentViews:
     def is_current(self, agents: Agents, skills: Sequence[Skill]) -> bool:
         return self.agents is agents and self.skills == skills and not self.changed_files()
 
-    async def read(
-        self, agents: Agents, skills: Sequence[Skill], own: Sequence[Skill], manifest: Manifest
-    ) -> None:
-        """`own` are the open projects' skills."""
-        launch = launch_for(self._paths)
+    def hold_settings(self) -> bool:
+        """Have `reading_once` keep them. False if they are not what the views were taken from."""
+        for path in self._settings_files:
+            with suppress(SkillmemError):
+                read_bytes(path)
+        return not self.changed_files()
 
-        def look() -> tuple[dict[str, View], dict[Path, Stamp], bool]:
+    async def read(
+        self,
+        agents: Agents,
+        skills: Sequence[Skill],
+        own: Sequence[Skill],
+        manifest: Manifest,
+        *,
+        settings_alone: bool = False,
+    ) -> None:
+        """`own` are the open projects' skills. `settings_alone` says what changed since last."""
+        launch, known = launch_for(self._paths), self.current if settings_alone else None
+        saved = manifest_path(self._paths)
+
+        def look() -> tuple[dict[str, View], dict[Path, Stamp], list[Path], bool]:
             programs = map(Path, (*launch.hook[::3], launch.mcp[0]))
             stamps = self._stamp_links(agents, manifest) | {p: Stamp.of(p) for p in programs}
+            if known:
+                # What somebody else did meanwhile to a folder must still show as a change.
+                stamps |= {
+                    p: self._stamps[p] for p in self._stamps.keys() & stamps.keys() - {saved}
+                }
             with reading_once() as snapshot:
-                views = take_views(agents, skills, manifest, launch)
+                views = take_views(agents, skills, manifest, launch, known)
                 readable = _switches_readable(agents)
-                return views, stamps | snapshot.stamps, readable
+                return views, stamps | snapshot.stamps, list(snapshot.stamps), readable
 
-        views, stamps, readable = await run_sync(look)
-        optional = await run_sync(self._optional, skills, views)
+        views, stamps, self._settings_files, readable = await run_sync(look)
+        optional = self.optional if known else await run_sync(self._optional, skills, views)
         self.current, self._stamps, self.readings = views, stamps, self.readings + 1
         if skills != self.skills:
             self.skills, self.manual = skills, [s for s in skills if not s.model_invocable]
@@ -101,9 +123,7 @@ class AgentViews:
                     for path in stamps.keys() & self._stamps.keys()
                     if os.path.realpath(path) not in written
                 }
-            linked = linked_refs(self.agents, manifest)
-            views, placed = self.current.items(), frozenset(manifest.placements)
-            return stamps, {name: view.relinked(placed, linked[name]) for name, view in views}
+            return stamps, relinked(self.current, manifest.placements)
 
         stamps, views = await run_sync(look)
         if any(view is not self.current[name] for name, view in views.items()):

@@ -1,4 +1,4 @@
-"""Carrying out a wish: only its links, wherever the agents' settings are right as they are."""
+"""Carrying out a wish: only what differs from the last one, while nothing else has changed."""
 
 import os
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class Applying:
             lambda: self._injector.begin(agents, capture=capture, dry_run=dry_run)
         )
 
-    async def links(self, order: Order) -> tuple[Outcome, bool]:
+    async def changes(self, order: Order, own: Sequence[Skill]) -> tuple[Outcome, bool]:
         """For views that are current. Also says whether that was all there is to do."""
         views, switched, self._switched = self._views, self._switched, None
         if switched is None:
@@ -66,11 +66,20 @@ class Applying:
         await views.relink(run.manifest, outcome)
         if outcome.problems:
             return outcome, False
-        self._switched, due = switched, await run_sync(self._bases, order.wish, order.wish.skipped)
-        return outcome, all(switched.get(name) == basis for name, basis in due.items())
+        bases = await run_sync(self._bases, order.wish, order.wish.skipped)
+        if due := {name for name, basis in bases.items() if switched.get(name) != basis}:
+            # Whose each entry is was settled for these very files, and needs no second look.
+            if not await run_sync(views.hold_settings):
+                return outcome, False
+            run = Run(self._injector.paths, saved=views.manifest)
+            run.outcome, wish = outcome, replace(order.wish, skipped=frozenset(views.current) - due)
+            await run_sync(self._injector.switch, run, views.current, wish)
+            await views.read(views.agents, views.skills, own, run.manifest, settings_alone=True)
+        self._switched = None if outcome.problems else switched | bases
+        return outcome, True
 
     async def all_of(self, run: Run, order: Order, own: Sequence[Skill], done: Outcome) -> Outcome:
-        """`run` is from `begin`, and `done` is what `links` has made of this order."""
+        """`run` is from `begin`, and `done` is what `changes` has made of this order."""
         views, wish = self._views, order.wish
         outcome = await run_sync(
             lambda: self._injector.apply(

@@ -258,7 +258,7 @@ class Placing(Part):
             order = Order(wanted, steady if options.adaptive else None, needs, options.asked)
             outcome, finished = Outcome(), False
             if not (run or options.dry_run):
-                outcome, finished = await self._applying.links(order)
+                outcome, finished = await self._applying.changes(order, own)
             if not finished:
                 outcome = await self._applying.all_of(run or await begin(), order, own, outcome)
             if options.dry_run:

@@ -71,7 +71,7 @@ class SavedBriefings(Part):
 
     def _to_count_on(self, view: View) -> View:
         keeps_all = view.load_fault or view.agent.name in self._views.manifest.exempt
-        return view if self._following or keeps_all else view.relinked(view.placements, frozenset())
+        return view if self._following or keeps_all else view.without_links()
 
     def _replies(self, view: View) -> dict[str, bytes]:
         agent, project = view.agent, self._projects.current

@@ -84,6 +84,11 @@ class Injector:
             set_switches(run, views, wish)
         return run.finish()
 
+    def switch(self, run: Run, views: Mapping[str, View], wish: Wish) -> Outcome:
+        """The part of `apply` that `switches` stands for."""
+        set_switches(run, views, wish)
+        return run.finish()
+
     def would_switch(self, views: Mapping[str, View], wish: Wish) -> bool:
         """Whether the wish asks for an edit of some settings file. Changes nothing."""
         set_switches(run := Run(self.paths, dry=True), views, wish)

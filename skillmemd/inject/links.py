@@ -12,7 +12,7 @@ from skillmemd.config import load_config
 from skillmemd.core.plan import Action, Change, Found, Placement, is_intact, plan_placements
 from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
-from skillmemd.inject.manifest import Manifest, Run, placements_of
+from skillmemd.inject.manifest import Manifest, Run
 from skillmemd.paths import Paths
 from skillmemd.settings.files import temporary_beside
 from skillmemd.skills.roots import user_roots
@@ -59,14 +59,15 @@ def set_placements(
     run: Run,
     wanted: Mapping[str, Placement],
     untouched: Collection[str] = (),
-    refs: Collection[str] | None = None,
+    among: Mapping[str, Placement] | None = None,
 ) -> set[str]:
-    """Make `wanted`, by path, our only links and copies, or the only ones of these `refs`.
+    """Make `wanted`, by path, our only links and copies, or all that is left `among` these.
 
     `untouched` paths stay as they are. Gives the paths that the next pass must look at again:
     those that are not as wanted, and copies, which can be edited without their folder showing it.
     """
-    placed, others = placements_of(run.manifest, refs), run.manifest.placements.copy()
+    others = run.manifest.placements.copy()
+    placed = dict(others if among is None else among)
     for path in placed:
         del others[path]
     placed = _recorded_once(placed, wanted, frozenset(untouched))

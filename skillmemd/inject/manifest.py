@@ -7,7 +7,7 @@ on disk is known to be ours.
 import errno
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -179,11 +179,6 @@ def version_of(claims: Iterable[Claim]) -> str:
     return digest(repr(sorted(set(map(identity, claims)))).encode())[:12]
 
 
-def placements_of(manifest: Manifest, refs: Collection[str] | None) -> dict[str, Placement]:
-    """By path, the links and copies of these skills, or of all."""
-    return {path: p for path, p in manifest.placements.items() if refs is None or p.ref in refs}
-
-
 def manifest_path(paths: Paths) -> Path:
     return paths.state / "manifest.json"
 
@@ -242,26 +237,37 @@ def _follow_moves(manifest: Manifest, paths: Paths) -> None:
         ]
 
 
+def _encoded(manifest: Manifest) -> bytes:
+    return msgspec.json.Encoder().encode_lines([manifest])
+
+
+def _is_empty(folder: str) -> bool:
+    with os.scandir(folder) as entries:
+        return not any(entries)
+
+
 class Run:
     """One pass over the agents' files: the manifest as it changes, and what came of it."""
 
     def __init__(self, paths: Paths, *, dry: bool = False, saved: Manifest | None = None) -> None:
-        """`saved` is what the file is known to hold, for a pass that edits no settings."""
+        """`saved` is what the file is known to hold. Its records are replaced, never changed."""
         self.paths = paths
         self.dry = dry
-        self.manifest = replace(saved) if saved else load_manifest(paths)
+        self.manifest = (
+            replace(saved, settings={**saved.settings}) if saved else load_manifest(paths)
+        )
         self.outcome = Outcome()
         self.settled: Settled | None = None
-        self._saved = msgspec.json.encode(self.manifest)
+        self._saved = saved or _encoded(self.manifest)
 
     def save(self) -> None:
-        data = msgspec.json.encode(self.manifest)
-        if self.dry or data == self._saved:
+        if self.dry or self._saved == self.manifest:
             return
-        path = manifest_path(self.paths)
-        text = msgspec.json.format(data, indent=1) if len(data) <= _MOST_BYTES_INDENTED else data
+        if (data := _encoded(self.manifest)) == self._saved:
+            return
+        path, small = manifest_path(self.paths), len(data) <= _MOST_BYTES_INDENTED
         try:
-            write_atomic(path, text + b"\n")
+            write_atomic(path, msgspec.json.format(data, indent=1) + b"\n" if small else data)
         except OSError as error:
             raise SkillmemError(
                 f"Cannot write {path}: {error.strerror}. Nothing more is changed until it can be "
@@ -291,11 +297,11 @@ class Run:
     def finish(self) -> Outcome:
         """Remove the folders of ours that are empty again, and save."""
         if not self.dry:
-            # With its folder gone, a link that the user deleted would pass for a lost folder.
-            in_use = parents_of(self.manifest.placements)
-            for folder in sorted(set(self.manifest.folders) - in_use, reverse=True):
+            for folder in sorted(self.manifest.folders, reverse=True):
                 with suppress(OSError):
-                    os.rmdir(folder)
+                    # Without it, a link that the user deleted would pass for a lost folder.
+                    if _is_empty(folder) and folder not in parents_of(self.manifest.placements):
+                        os.rmdir(folder)
             self.manifest.folders = list(filter(os.path.isdir, self.manifest.folders))
         try:
             self.save()

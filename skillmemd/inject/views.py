@@ -2,8 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from skillmemd.agents.base import Agent, setting
 from skillmemd.agents.registry import known_agents
 from skillmemd.config import Config
 from skillmemd.core.entries import identity
-from skillmemd.core.plan import Folder
+from skillmemd.core.plan import Folder, Placement
 from skillmemd.core.wants import Launch
 from skillmemd.inject.manifest import Manifest
 from skillmemd.model import Project, Skill
@@ -36,9 +36,11 @@ class View:
     agent: Agent
     #: Those on offer outside any project. A project's own can be asked about one by one.
     skills: Sequence[Skill] = ()
-    #: The paths of our links and copies, and the refs that this agent finds through one.
-    placements: Collection[str] = ()
+    #: Our links and copies by path, and the refs that this agent finds through one.
+    placements: Mapping[str, Placement] = field(default_factory=dict)
     linked: frozenset[str] = frozenset()
+    #: The folders that we link into and that it reads, each with a closing separator.
+    reads: frozenset[str] = frozenset()
     #: The names that our switches turn off, and those that the user's do.
     off: frozenset[str] = frozenset()
     hidden: frozenset[str] = frozenset()
@@ -102,11 +104,24 @@ class View:
         return {s.ref: s for s in skills if s.model_invocable and not self.agent.kept_apart(s)}
 
     @cached_property
-    def names_in_place(self) -> frozenset[str]:
-        """Those by which a switch would reach a skill that it finds without our help."""
-        agent, ours = self.agent, self.placements
-        found = (skill for skill in self.near() if agent.name in finding_in_place(skill, ours))
-        return frozenset(name for skill in found for name in agent.switch_names(skill))
+    def in_place(self) -> frozenset[str]:
+        """The refs of those that it finds without our help."""
+        name, ours = self.agent.name, self.placements
+        return frozenset(s.ref for s in self.near() if name in finding_in_place(s, ours))
+
+    @cached_property
+    def refs_by_switch(self) -> Mapping[str, tuple[str, ...]]:
+        """By name, the skills that a switch would reach."""
+        refs: dict[str, list[str]] = defaultdict(list)
+        for skill in self.skills:
+            for name in self.agent.switch_names(skill):
+                refs[name].append(skill.ref)
+        return {name: tuple(reached) for name, reached in refs.items()}
+
+    def sharing_a_switch(self, skills: Iterable[Skill]) -> set[str]:
+        """The refs of these skills and their namesakes."""
+        names = (name for skill in skills for name in self.agent.switch_names(skill))
+        return {ref for name in names for ref in self.refs_by_switch[name]}
 
     def lists(self, skill: Skill) -> bool:
         """Whether the agent itself names the skill to the model, and can load it."""
@@ -157,18 +172,24 @@ class View:
         """
         linked = self.linked if self.agent.reloads_links else self.linked & before.linked
         off, shortened = before.off | self.off, before.shortened
-        if (off, shortened) == (self.off, self.shortened):
-            return self.relinked(self.placements, linked)
-        return replace(self, linked=linked, off=off, shortened=shortened, budget=before.budget)
+        budget = self.budget if (off, shortened) == (self.off, self.shortened) else before.budget
+        view = replace(self, linked=linked, off=off, shortened=shortened, budget=budget)
+        return self.carried_into(view)
 
-    def relinked(self, placements: Collection[str], linked: frozenset[str]) -> "View":
-        """With other links. Of what is worked out already, only their skills' part is redone."""
-        moved = _differing(frozenset(placements), frozenset(self.placements))
-        refs = _differing(linked, self.linked).union(map(os.path.basename, moved))
-        if not refs:
-            return self
-        view = replace(self, placements=frozenset(placements), linked=linked)
-        touched = [skill for skill in self.skills if skill.ref in refs]
+    def without_links(self) -> "View":
+        return self.carried_into(replace(self, linked=frozenset()))
+
+    def carried_into(self, view: "View", moved: Collection[str] = ()) -> "View":
+        """`view`, of the same agent and skills, with what is worked out here and still holds.
+
+        `moved` are the refs whose placements differ.
+        """
+        if self.denies is not view.denies:
+            return view
+        refs = _differing(view.linked, self.linked).union(moved)
+        names = _differing(view.off, self.off) | _differing(view.hidden, self.hidden)
+        refs = refs.union(*(self.refs_by_switch.get(name, ()) for name in names))
+        touched = [skill for skill in self.skills if skill.ref in refs] if refs else []
         old, new = replace(self, skills=touched), replace(view, skills=touched)
         for name in vars(self).keys() & _PARTS.keys():
             whole, was, now = (getattr(one, name) for one in (self, old, new))
@@ -207,16 +228,42 @@ _PARTS: dict[str, Callable[[Any, Any, Any], object]] = {
     "foreign": _swapped,
     "listed_keys": lambda whole, old, new: whole - old | new,
     "off_keys": lambda whole, old, new: whole - old | new,
-    "names_in_place": lambda whole, old, new: whole | new,
+    "in_place": lambda whole, old, new: whole - old | new,
+    "refs_by_switch": lambda whole, old, new: whole,
     "_listing_size": lambda whole, old, new: whole - old + new,
     "_descriptions_size": lambda whole, old, new: whole - old + new,
 }
 
 
+def relinked(views: Mapping[str, View], placements: Mapping[str, Placement]) -> dict[str, View]:
+    """Views that were taken together, with other links."""
+    before = next((view.placements for view in views.values()), placements)
+    moved = frozenset(placement.ref for _, placement in before.items() ^ placements.items())
+    folders = first_folders({name: view.agent for name, view in views.items()})
+    changed = dict(views)
+    for name, view in views.items():
+        if (reads := _read_by(name, folders)) != view.reads:
+            linked = _linked_in(reads, placements)
+        elif moved:
+            found = {ref for ref in moved if any(folder + ref in placements for folder in reads)}
+            flipped = (moved & view.linked) ^ found
+            linked = flipped ^ view.linked if flipped else view.linked
+        else:
+            continue
+        now = replace(view, placements=placements, reads=reads, linked=linked)
+        changed[name] = view.carried_into(now, moved)
+    return changed
+
+
 def take_views(
-    agents: Agents, skills: Sequence[Skill], manifest: Manifest, launch: Launch
+    agents: Agents,
+    skills: Sequence[Skill],
+    manifest: Manifest,
+    launch: Launch,
+    known: Mapping[str, View] | None = None,
 ) -> dict[str, View]:
-    linked = linked_refs(agents, manifest)
+    """`known` are views of the same agents, skills and links, which spare a look at each skill."""
+    folders = first_folders(agents)
     ours = {file: set(map(identity, record.claims)) for file, record in manifest.settings.items()}
     views = {}
     for name, agent in agents.items():
@@ -226,8 +273,9 @@ def take_views(
         view = views[name] = View(
             agent,
             skills,
-            placements=frozenset(manifest.placements),
-            linked=linked[name],
+            placements=manifest.placements,
+            reads=(reads := _read_by(name, folders)),
+            linked=_linked_in(reads, manifest.placements),
             off=off,
             hidden=frozenset(switches) - off,
             denies=agent.denied_by_pattern(),
@@ -238,9 +286,13 @@ def take_views(
             shortened=shortened,
             read_only=any(map(is_read_only, agent.switch_files())),
         )
+        if known:
+            known[name].carried_into(view)
         # These take a pass over every skill, which must not be left to the event loop.
         _ = view.listed_keys, view.off_keys, view.unlinked, view.foreign
         _ = view.describes, view.saving(())
+        if agent.dormant_listing == "nothing":
+            _ = view.in_place, view.refs_by_switch
     return views
 
 
@@ -291,13 +343,9 @@ def finding_in_place(skill: Skill, placements: Collection[str]) -> set[str]:
     }
 
 
-def linked_refs(agents: Agents, manifest: Manifest) -> dict[str, frozenset[str]]:
-    """By agent, the skills that it finds through a link or copy of ours."""
-    refs: dict[str, list[str]] = defaultdict(list)
-    for path, placement in manifest.placements.items():
-        refs[path.rpartition(os.sep)[0]].append(placement.ref)
-    folders = first_folders(agents)
-    return {
-        name: frozenset[str]().union(*(refs[one.path] for one in folders if name in one.readers))
-        for name in agents
-    }
+def _read_by(agent: str, folders: Sequence[Folder]) -> frozenset[str]:
+    return frozenset(folder.path + os.sep for folder in folders if agent in folder.readers)
+
+
+def _linked_in(folders: frozenset[str], placements: Mapping[str, Placement]) -> frozenset[str]:
+    return frozenset(p.ref for path, p in placements.items() if path.removesuffix(p.ref) in folders)

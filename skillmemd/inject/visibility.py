@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,13 +13,13 @@ from skillmemd.errors import SkillmemError
 from skillmemd.inject import trees
 from skillmemd.inject.editing import set_entries
 from skillmemd.inject.links import is_given_up, set_placements, with_digest
-from skillmemd.inject.manifest import Run, Settled, manifest_path, placements_of
+from skillmemd.inject.manifest import Run, Settled, manifest_path
 from skillmemd.inject.views import (
     View,
     finding_in_place,
     first_folders,
     in_library,
-    linked_refs,
+    relinked,
 )
 from skillmemd.model import Skill
 
@@ -86,11 +86,9 @@ def place_links(run: Run, views: Mapping[str, View], skills: Sequence[Skill], wi
 
 
 def set_switches(run: Run, views: Mapping[str, View], wish: Wish) -> None:
-    agents = {name: view.agent for name, view in views.items()}
-    entries, linked = {}, linked_refs(agents, run.manifest)
-    for name in sorted(agents.keys() - wish.exempt - wish.skipped):
-        view = replace(views[name], placements=run.manifest.placements, linked=linked[name])
-        dormant, blocked = switched_off(view, wish)
+    entries, views = {}, relinked(views, run.manifest.placements)
+    for name in sorted(views.keys() - wish.exempt - wish.skipped):
+        dormant, blocked = switched_off(view := views[name], wish)
         entries[name] = [*view.agent.hide(dormant), *view.agent.block(blocked)]
         if wish.shortens(view):
             entries[name] += view.agent.shorten_listing()
@@ -106,7 +104,7 @@ def switch_basis(view: View, wish: Wish) -> object:
     if not (shown and _turns_off(view)):
         return basis
     linked = (skill for skill in view.skills if skill.ref in view.linked)
-    namesakes = {s.ref for s in linked if not view.names_in_place.isdisjoint(agent.switch_names(s))}
+    namesakes = {s.ref for s in linked if not view.in_place.isdisjoint(view.sharing_a_switch([s]))}
     return basis, _kept_on(view, wish), wish.unserved, namesakes
 
 
@@ -140,23 +138,29 @@ def switched_off(view: View, wish: Wish) -> tuple[list[Skill], list[Skill]]:
     agent, turns_off, on = view.agent, _turns_off(view), _kept_on(view, wish)
     if wish.visible is None or not (turns_off or wish.blocked):
         return [], []
-    kept, dormant, blocked = [], [], []
-    for skill in filter(view.finds, view.near()):
+    named = on | wish.unserved | view.linked | wish.blocked
+    singled_out = [s for s in view.skills if s.ref in named or not s.model_invocable]
+    found = [s for s in singled_out if s.ref in view.linked or s.ref in view.in_place]
+    blocked = [skill for skill in found if skill.ref in wish.blocked]
+    if not turns_off:
+        return [], blocked
+    kept = (
+        skill
+        for skill in found
+        if skill.ref not in wish.blocked
         # Links come and go with the project, and a switch must not.
-        only_linked = agent.name not in finding_in_place(skill, view.placements)
-        if skill.key in wish.blocked:
-            blocked.append(skill)
-        elif not turns_off or only_linked or skill.ref in on or wish.spares(skill):
-            kept.append(skill)
-        else:
-            dormant.append(skill)
+        and (skill.ref in on or wish.spares(skill) or skill.ref not in view.in_place)
+    )
     # A switch goes by name, and would take a namesake down with it.
-    names = {name for skill in kept for name in agent.switch_names(skill)}
-    dormant = [skill for skill in dormant if names.isdisjoint(agent.switch_names(skill))]
-    # Only as many as the hook can name.
-    lengths = accumulate(agent.measure(skill.ref) + 2 for skill in dormant)
-    room = agent.context_limit - _KEPT_FOR_OTHER_TEXT
-    return [skill for skill, end in zip(dormant, lengths, strict=True) if end <= room], blocked
+    spared, in_place = view.sharing_a_switch(kept) | wish.blocked, view.in_place
+    dormant, room = [], agent.context_limit - _KEPT_FOR_OTHER_TEXT
+    for skill in view.skills:
+        if skill.ref in in_place and skill.ref not in spared:
+            # Only as many as the hook can name.
+            if (room := room - agent.measure(skill.ref) - 2) < 0:
+                break
+            dormant.append(skill)
+    return dormant, blocked
 
 
 def _place_library(
@@ -199,10 +203,10 @@ def _place_library(
                 run.fail(source, SkillmemError(f"Cannot copy {source}: {error}. Make it readable."))
                 untouched.add(path)
     frozen = {folder.path for folder in everywhere if folder.readers & wish.skipped}
-    placed = placements_of(manifest, refs)
+    placed = {path: p for path, p in manifest.placements.items() if refs is None or p.ref in refs}
     untouched |= {path for path in (*wanted, *placed) if os.path.dirname(path) in frozen}
     untouched |= _of_unreadable_roots(run, library, placed)
-    unsettled = map(os.path.basename, set_placements(run, wanted, untouched, refs))
+    unsettled = map(os.path.basename, set_placements(run, wanted, untouched, placed))
     if wish.visible is not None:
         run.settled = Settled(basis, wish.named().union(unsettled, absent))
 

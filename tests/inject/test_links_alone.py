@@ -13,7 +13,7 @@ from skillmemd.engine import saved_briefings
 from skillmemd.engine.briefing import Briefing
 from skillmemd.inject import injector, links, ownership
 from skillmemd.inject.manifest import Run, load_manifest, manifest_path
-from skillmemd.inject.views import View, linked_refs
+from skillmemd.inject.views import View, relinked
 from tests.inject.live import output_of
 from tests.support.waiting import wait_for
 
@@ -355,7 +355,7 @@ def shown(view):
         "count": sum(map(len, view.groups.values())),
         "names": (view.unlinked, view.foreign, view.listed_keys, view.off_keys),
         "sizes": (view.describes, view._listing_size, view.saving(())),
-        "in place": view.names_in_place,
+        "in place": view.in_place,
     }
 
 
@@ -375,11 +375,11 @@ def test_a_view_with_other_links_is_the_one_that_would_be_read(scene, seed):
     views, seen = scene.views(), set()
     for _ in range(6):
         before = {name: shown(view) for name, view in views.items()}
-        run, (agents, skills) = scene.injector.begin(scene.survey()[0]), scene.survey()
+        agents, skills = scene.survey()
+        run = scene.injector.begin(agents)
         wish = injector.Wish(frozenset(rng.sample(refs, 5)))
         scene.injector.apply(run, views, skills, wish, switches=False)
-        linked, old = linked_refs(agents, run.manifest), views
-        views = {n: view.relinked(run.manifest.placements, linked[n]) for n, view in old.items()}
+        old, views = views, relinked(views, run.manifest.placements)
         for name, fresh in scene.views().items():
             assert shown(views[name]) == shown(fresh)
             assert shown(old[name]) == before[name]
