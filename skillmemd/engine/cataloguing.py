@@ -81,7 +81,7 @@ class Cataloguing(Part):
         self._shared: list[Root] = []
         #: The folders of our links and copies.
         self._placed: set[str] = set()
-        #: The folders and links of which file events have told since the last scan.
+        #: The paths of which file events have told since the last scan.
         self._noticed_at: set[str] = set()
         #: The paths at which a change may raise no file event, and how they last looked.
         self._polled: dict[str, Stamp] = {}
@@ -210,25 +210,36 @@ class Cataloguing(Part):
         return catalog, catalog.same_as(before)
 
     def _take_in_links(self, noticed: set[str], polled: set[str], saved: Manifest | None) -> bool:
-        """Whether our own links explain these changed paths, so that no other needs a look."""
-        real = cache(os.path.realpath)
-        folders = {root: str(root.path) for root in self._scanner.roots if root.origin != "plugin"}
-        told_of = {
-            os.path.join(folder, name)
-            for parent, name in map(os.path.split, noticed)
-            for root, folder in folders.items()
-            if root.origin == "agent" and real(folder) == parent
-        }
+        """Whether our links and copies explain these changes, so that nothing else needs a look."""
+        real, scanner = cache(os.path.realpath), self._scanner
+        folders = {root: str(root.path) for root in scanner.roots if root.origin != "plugin"}
+        of_agents = {folder for root, folder in folders.items() if root.origin == "agent"}
+        told_of = set[str]()
+        for path in noticed:
+            entries = {
+                os.path.join(folder, path.removeprefix(below).partition(os.sep)[0])
+                for folder in of_agents
+                if path.startswith(below := real(folder) + os.sep)
+            }
+            if not (entries or path.endswith(TEMPORARY_SUFFIX)):
+                return False
+            told_of.update(entry for entry in entries if not entry.endswith(TEMPORARY_SUFFIX))
+
+        def spots(paths: set[str]) -> set[str]:
+            return {os.path.join(real(folder), name) for folder, name in map(os.path.split, paths)}
+
         were, are = self._look_at_links(saved or Injector(self._paths).links(), told_of)
-        ours = {os.path.join(real(folder), name) for folder, name in map(os.path.split, were | are)}
-        changed = parents_of(ours)
+        ours = spots(were | are)
+        changed, names = parents_of(ours), set(map(os.path.basename, ours))
         roots = [root for root, folder in folders.items() if real(folder) in changed]
+        copied = scanner.copied_files(roots, names)
         return (
-            all(path in ours or path.endswith(TEMPORARY_SUFFIX) for path in noticed)
-            # A folder needs a watch, be it our copy or somebody's in place of our link.
-            and all(os.path.islink(path) or not os.path.lexists(path) for path in noticed)
-            and polled <= {str(root.path) for root in roots}
-            and self._scanner.list_links_again(roots, were=were, are=are)
+            spots(told_of) <= ours
+            # Somebody's link may lead into a copy of ours.
+            and not scanner.has_read(copied)
+            and polled <= {folders[root] for root in roots}
+            and scanner.list_links_again(roots, were=were, are=are)
+            and self._watching.follow_copies(copied, scanner.copied_files(roots, names))
         )
 
     def _look_at_links(self, manifest: Manifest, told_of: set[str]) -> tuple[set[str], set[str]]:
@@ -316,10 +327,10 @@ class Cataloguing(Part):
         if notice.kind == "lost":
             self._troubles.report("events lost", _EVENTS_LOST)
         if notice.kind != "read":
-            if notice.kind == "changed":
-                self._noticed_at.add(notice.path)
-            else:
+            if notice.kind == "lost":
                 self._dirty = True
+            else:
+                self._noticed_at.add(notice.path)
             if not self._refresh_waiting:
                 self._refresh_waiting = True
                 self._tasks.spawn("catalog refresh", self._refresh_soon)

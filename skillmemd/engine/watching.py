@@ -14,7 +14,6 @@ class Watching:
     def __init__(self, scanner: Scanner, tell: Callable[[Notice], None]) -> None:
         self._scanner = scanner
         self._shared, self._projects = Watcher(tell), Watcher(tell)
-        self._shared_files: set[str] = set()
         self._shared_fault = self._projects_fault = ""
         self._reads = False
 
@@ -26,14 +25,18 @@ class Watching:
         return self._shared.healthy() and self._projects.healthy()
 
     def watch_shared(self, roots: Collection[Root], *, listed_at: float, reads: bool) -> None:
-        self._shared_files, self._reads = self._scanner.real_files(roots), reads
+        files, self._reads = self._scanner.real_files(roots), reads
         self._shared_fault = self._shared.watch(
-            _folders(roots), self._shared_files, listed_at=listed_at, reads=reads
+            _folders(roots), files, listed_at=listed_at, reads=reads
         )
+
+    def follow_copies(self, old: Collection[str], new: Collection[str]) -> bool:
+        """By their files. False if it takes `watch_shared`."""
+        return not (old or new) or self._shared.swap(old, new)
 
     def watch_projects(self, roots: Collection[Root], *, listed_at: float) -> None:
         # A project may link to a skill of the user's, whose reads must not be told twice.
-        files = self._scanner.real_files(roots) - self._shared_files
+        files = self._scanner.real_files(roots) - self._shared.files
         self._projects_fault = self._projects.watch(
             _folders(roots), files, listed_at=listed_at, reads=self._reads
         )

@@ -64,7 +64,7 @@ def set_placements(
     """Make `wanted`, by path, our only links and copies, or all that is left `among` these.
 
     `untouched` paths stay as they are. Gives the paths that the next pass must look at again:
-    those that are not as wanted, and copies, which can be edited without their folder showing it.
+    those that are not as wanted.
     """
     others = run.manifest.placements.copy()
     placed = dict(others if among is None else among)
@@ -127,7 +127,7 @@ def set_placements(
         for path in placing:
             del after[path]
     run.manifest.unfinished = False
-    return copies.union(
+    return set(plan.edited).union(
         (path for path in found if after.get(path) != wanted.get(path)),
         (p for p in placed.keys() & untouched if not is_intact(placed[p], found[p])),
     )

@@ -67,6 +67,10 @@ class TreeWatches(events.FileSystemEventHandler):
                 )
         return trouble and f"{trouble} Until then, changes show up later."
 
+    def swap(self, old: Collection[str], new: Collection[str]) -> bool:
+        """Skills directly below a root are covered by its watch."""
+        return True
+
     def close(self) -> None:
         if self._observer is not None:
             self._observer.stop()

@@ -90,6 +90,23 @@ class FolderWatches:
                 self._dispatch(events.DirModifiedEvent(folder))
         return trouble
 
+    def swap(self, old: Collection[str], new: Collection[str]) -> bool:
+        """Watch the folders of these skills' files in place of those. False if one cannot be."""
+        folders = set(map(os.path.dirname, (*old, *new)))
+        with self._lock:
+            stale = [watch for watch, folder in self._folders.items() if folder in folders]
+            for watch in stale:
+                del self._folders[watch]
+            if self._inotify is not None:
+                self._inotify.remove_callbacks([(watch, _OURS) for watch in stale])
+        wanted = _by_inode(list(map(os.path.dirname, new)))
+        try:
+            return all(self._add(inode, folder) for inode, folder in wanted.items())
+        except OSError:
+            return False
+        finally:
+            OWN_READS.forget(new)
+
     def close(self) -> None:
         if self._inotify is not None:
             self._inotify.stop()

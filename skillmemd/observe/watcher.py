@@ -33,7 +33,7 @@ class Watcher:
     def __init__(self, tell: Callable[[Notice], None]) -> None:
         self._tell = tell
         self._watches = Watches(self._dispatch)
-        self._files: Collection[str] = ()
+        self.files: set[str] = set()
         self._parents: Collection[str] = ()
 
     def healthy(self) -> bool:
@@ -47,9 +47,15 @@ class Watcher:
 
         `listed_at` is when the search for the files began, by the clock.
         """
-        self._files = files
+        self.files = set(files)
         self._parents = {*roots, *(os.path.dirname(os.path.dirname(file)) for file in files)}
         return self._watches.watch(roots, files, listed_at=listed_at, reads=reads)
+
+    def swap(self, old: Collection[str], new: Collection[str]) -> bool:
+        """For the files of skills directly below a root. False if it takes a new `watch`."""
+        self.files.update(new)
+        self.files.difference_update(file for file in old if file not in new)
+        return self._watches.swap(old, new)
 
     def close(self) -> None:
         self._watches.close()
@@ -58,13 +64,13 @@ class Watcher:
         now = time.monotonic()
         source = os.fsdecode(event.src_path)
         if isinstance(event, events.FileClosedNoWriteEvent):
-            if source in self._files and not OWN_READS.claim(source):
+            if source in self.files and not OWN_READS.claim(source):
                 self._tell(Notice("read", source, now))
         elif isinstance(event, events.EventsLostEvent):
             self._tell(Notice("lost", source, now))
         else:
             for path in filter(None, (source, os.fsdecode(event.dest_path))):
-                if path in self._files or path.lower().endswith("/skill.md"):
+                if path in self.files or path.lower().endswith("/skill.md"):
                     self._tell(Notice("wrote", path, now))
                 elif event.is_directory or self._may_be_a_skill(path):
                     self._tell(Notice("changed", path, now))
@@ -73,5 +79,5 @@ class Watcher:
         folder = os.path.dirname(file)
         # A link to a skill's folder is reported as a file, and a command is one Markdown file.
         return folder in self._parents or (
-            file.endswith(".md") and f"{folder}/SKILL.md" not in self._files
+            file.endswith(".md") and f"{folder}/SKILL.md" not in self.files
         )

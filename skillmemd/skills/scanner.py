@@ -116,6 +116,19 @@ class Scanner:
         listed = (self._findings[root] for root in roots if root in self._findings)
         return {found.real for all_ in listed for found in (*all_.skills, *all_.placed.values())}
 
+    def copied_files(self, roots: Iterable[Root], names: Collection[str]) -> set[str]:
+        """The files of our copies by these names. Those of our links lie elsewhere."""
+        files = set[str]()
+        for root in roots:
+            placed, below = self._findings[root].placed, os.path.realpath(root.path) + os.sep
+            found = ((name, placed[name].real) for name in names if name in placed)
+            files.update(real for name, real in found if os.path.dirname(real) == below + name)
+        return files
+
+    def has_read(self, files: Iterable[str]) -> bool:
+        """Whether the last catalog took a skill from one of these resolved paths."""
+        return any(file in self._shared.files or file in self._local.files for file in files)
+
     def awaited(self) -> list[str]:
         return [path for findings in self._findings.values() for path in findings.awaited]
 

@@ -36,6 +36,11 @@ def run():
         (home.path / ".config/opencode").mkdir(parents=True)
         _make_busy(home)
         yield from _with_every_skill_linked(home, used_in, "opencode")
+    with library_of(SKILLS, linked=range(SKILLS)) as (home, used_in):
+        (home.path / ".kiro").mkdir()
+        _make_busy(home)
+        yield _changing_copies(home, used_in)
+        yield from _with_every_skill_linked(home, used_in, "kiro")
     with library_of(SKILLS, linked=range(0, SKILLS, 10)) as (home, used_in):
         _make_busy(home)
         yield from _changing_links(home, used_in, "among 9,000 of Claude Code's own")
@@ -46,7 +51,26 @@ def run():
     with library_of(SKILLS) as (home, used_in):
         _share_claudes_folder(home)
         _make_busy(home)
+        yield _after_a_save(home)
         yield _writing_settings(home, used_in)
+
+
+def _changing_copies(home, used_in):
+    copied = set(os.listdir(home.path / ".kiro/skills"))
+    start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
+    assert copied != set(os.listdir(home.path / ".kiro/skills"))
+    return Row("claude: a start that changes links, and Kiro's copies", start, 10)
+
+
+def _after_a_save(home):
+    def saving():
+        for project in _projects(home, "saved", ROUNDS):
+            (home.path / ".claude/settings.json").touch()
+            yield project
+
+    start, _ = _ratios(home, "claude", saving())
+    # No bound: this is the pass that every save sets off, whether or not a session starts.
+    return Row("claude: a save of its settings, and a start right after it", start, None)
 
 
 def _writing_settings(home, used_in):
@@ -76,7 +100,7 @@ def _with_every_skill_linked(home, used_in, agent):
     assert len(load_manifest(home.paths).placements) >= SKILLS
     home.call("index", wait=True)
     start, _ = _ratios(home, "claude", _projects(home, f"beside-{agent}", ROUNDS))
-    yield Row(f"claude: start, while {agent} has a link to every skill", start, 10)
+    yield Row(f"claude: start, while {agent} has every skill", start, 10)
     start, _ = _ratios(home, "claude", list(islice(used_in, ROUNDS)))
     yield Row("claude: a start then that changes links", start, 10)
 

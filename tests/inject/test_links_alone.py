@@ -62,10 +62,11 @@ def test_only_the_skills_whose_links_change_are_looked_at(linking, scene, switch
     assert switching and scene.disabled() == set("yz")
 
 
-def test_a_folder_with_every_skill_linked_is_not_gone_through(linking, scene, monkeypatch):
-    scene.install(".codex")
+@pytest.mark.parametrize("agent", ["codex", "kiro"])
+def test_a_folder_with_every_skill_linked_is_not_gone_through(linking, scene, monkeypatch, agent):
+    scene.install(f".{agent}")
     live = linking()
-    live.home.call("inject", all=True, agent="codex")
+    live.home.call("inject", all=True, agent=agent)
     looked_at, look_at = set(), links.look_at
     monkeypatch.setattr(
         links, "look_at", lambda path, **k: looked_at.add(Path(path).name) or look_at(path, **k)
@@ -79,7 +80,18 @@ def test_a_folder_with_every_skill_linked_is_not_gone_through(linking, scene, mo
         return looked_at == set("abcd")
 
     wait_for(changes_links_quietly)
-    assert scene.listed(".codex/skills") == "a b c d e f"
+    assert scene.listed(f".{agent}/skills") == "a b c d e f"
+
+
+def test_an_edited_copy_outside_the_set_is_still_reported_after_links_change(linking, scene):
+    scene.install(".kiro")
+    live = linking()
+    live.home.call("inject", all=True, agent="kiro")
+    (live.home.path / ".kiro/skills/f/notes.txt").write_text("Mine.")
+    live.home.call("pin", skill="x")
+    for project in (live.two, live.one):
+        visit(live, project)
+        assert "skills/f has been edited" in str(live.home.call("status")["left_alone"])
 
 
 @pytest.mark.parametrize("loss", ["deleted", "replaced"])

@@ -1,7 +1,9 @@
 """Our own links are taken in without a scan of every skill, and hide nobody else's change."""
 
+import shutil
 import sys
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -47,13 +49,16 @@ def relinks_quietly(home, listed):
     listed.clear()
     for operation in ("pin", "unpin", "pin"):
         home.call(operation, skill="go-tests")
-        assert (home.path / ".claude/skills/go-tests").is_symlink() == (operation == "pin")
+        assert (home.path / ".claude/skills/go-tests").exists() == (operation == "pin")
         scanned_again(home)
     return not listed
 
 
 @only_inotify
-def test_a_link_that_comes_and_goes_has_no_other_skill_looked_at(home, listed):
+@pytest.mark.parametrize("mode", ["link", "copy"])
+def test_a_link_that_comes_and_goes_has_no_other_skill_looked_at(home, listed, mode):
+    home.configure({"agents.claude.mode": mode})
+    (home.paths.library / "go-tests/scripts").mkdir()
     home.setup()
     wait_for(lambda: relinks_quietly(home, listed))
     home.add_skill("theirs")
@@ -138,6 +143,41 @@ def test_a_folder_in_place_of_our_link_is_watched_until_it_has_its_skill(home):
     wait_for(lambda: f"ino:{link.stat().st_ino:x} " in watches_of(pid))
     home.add_skill("go-tests", "The installer's own.")
     wait_for(lambda: "differ" in str(home.call("skills", problems=True)))
+
+
+@only_inotify
+@pytest.mark.parametrize("mode", ["link", "copy"])
+def test_watches_come_and_go_with_our_copies_and_not_with_our_links(home, listed, mode):
+    home.configure({"agents.claude.mode": mode})
+    home.setup()
+    wait_for(lambda: relinks_quietly(home, listed))
+    folder = home.path / ".claude/skills/go-tests"
+    watch, pid = f"ino:{folder.stat().st_ino:x} ", home.pid()
+    wait_for(lambda: watch in watches_of(pid))
+    (folder / "SKILL.md").read_text()
+    (event,) = wait_for(lambda: [row for row in home.call("events") if row["kind"] == "access"])
+    assert event["skill_ref"] == "go-tests"
+    # With none in the trash, the copy is moved there, and the kernel would keep its watch.
+    shutil.rmtree(home.paths.data / "trash", ignore_errors=True)
+    home.call("block", skill="go-tests")
+    scanned_again(home)
+    assert not folder.exists()
+    wait_for(lambda: (watch in watches_of(pid)) == (mode == "link"))
+
+
+@only_inotify
+def test_a_users_link_into_our_copy_follows_its_edits(home):
+    home.configure({"agents.claude.mode": "copy"})
+    home.setup()
+    home.call("pin", skill="go-tests")
+    (home.path / ".claude/skills/alias").symlink_to(copy := home.path / ".claude/skills/go-tests")
+    home.stop()
+    assert "alias" in described(home.start())
+    home.call("pin", skill="alias")
+    # Unlike a command, a hook does not look at each file for edits.
+    starts = ({"session_id": f"s{number}", "cwd": home.path} for number in count())
+    (copy / "SKILL.md").write_text("---\nname: alias\ndescription: Edited.\n---\n")
+    wait_for(lambda: "- alias: Edited." in home.hook("claude", "SessionStart", next(starts)))
 
 
 def watches_of(pid):
