@@ -75,7 +75,7 @@ class Applying:
             run.outcome, wish = outcome, replace(order.wish, skipped=frozenset(views.current) - due)
             await run_sync(self._injector.switch, run, views.current, wish)
             await views.read(views.agents, views.skills, own, run.manifest, settings_alone=True)
-        self._switched = None if outcome.problems else switched | bases
+        self._switched = None if outcome.problems or run.overtaken else switched | bases
         return outcome, True
 
     async def all_of(self, run: Run, order: Order, own: Sequence[Skill], done: Outcome) -> Outcome:
@@ -94,7 +94,7 @@ class Applying:
             await views.relink(run.manifest, outcome)
         else:
             await views.read(views.agents, views.skills, own, run.manifest)
-        if not outcome.problems:
+        if not (outcome.problems or run.overtaken):
             self._switched = await run_sync(lambda: self._bases(wish, self._owed(wish)))
         deleted = list(dict.fromkeys([*done.deleted, *outcome.deleted]))
         return replace(outcome, changes=done.changes + outcome.changes, deleted=deleted)

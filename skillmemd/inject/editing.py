@@ -63,6 +63,7 @@ def set_entries(
             for _ in range(_ATTEMPTS):
                 if _edit(run, Path(file), purpose, by_file[file], skipped):
                     break
+                run.overtaken = True
             else:
                 raise SettingsError(f"Another program keeps rewriting {file}. Try again later.")
         except (OSError, SkillmemError) as error:

@@ -153,7 +153,7 @@ class Settled(Struct, frozen=True):
 
     #: All but the set that decides where links go.
     basis: object
-    #: The refs that were wished for, copied, or not placed as wanted. Any other's links are right.
+    #: The refs that were wished for, or not placed as wanted. Any other's links are right.
     apart_from: frozenset[str]
 
 
@@ -258,6 +258,8 @@ class Run:
         )
         self.outcome = Outcome()
         self.settled: Settled | None = None
+        #: Another program saved a settings file during the pass.
+        self.overtaken = False
         self._saved = saved or _encoded(self.manifest)
 
     def save(self) -> None:

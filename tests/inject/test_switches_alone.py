@@ -1,0 +1,105 @@
+"""A start that edits one agent's settings redoes no more than that, and misses nobody's save."""
+
+import random
+
+import pytest
+
+from skillmemd.engine.agent_views import AgentViews
+from skillmemd.inject import editing, ownership
+from skillmemd.inject.launch import launch_for
+from skillmemd.inject.manifest import load_manifest
+from skillmemd.inject.views import View, take_views
+from tests.inject.live import described_in
+from tests.inject.test_links_alone import FOLDERS, shown, visit
+
+pytestmark = pytest.mark.in_process
+
+
+@pytest.fixture
+def following(live, scene):
+    """Gemini CLI has the six, and turns off those outside the open projects' sets."""
+    scene.add("mine")
+    return live(".gemini/skills", agents__gemini__settings="follow")
+
+
+def once_before(monkeypatch, owner, name, act):
+    """Gives a list that is empty once `act` has run."""
+    due, work = [act], getattr(owner, name)
+
+    def acting(*arguments):
+        if due:
+            due.pop()()
+        return work(*arguments)
+
+    monkeypatch.setattr(owner, name, acting)
+    return due
+
+
+def test_only_the_skills_whose_switches_change_are_looked_at(following, scene, monkeypatch):
+    visit(following, following.one, "gemini")
+    asked, standing = set(), View.standing
+    monkeypatch.setattr(View, "standing", lambda *a: asked.add(a[1].ref) or standing(*a))
+    unsettled = once_before(monkeypatch, ownership, "follow_saves", lambda: None)
+    for project, members in ((following.two, set("cd")), (following.one, set("ab"))) * 2:
+        said = following.begin("s", project, "gemini")["additionalContext"]
+        assert described_in(said) == members
+        following.end("s", "gemini")
+        following.home.call("focus", dir=project)
+        assert scene.disabled() == set("abcdef") - members
+    assert asked == set("abcd") and unsettled
+    claims = load_manifest(following.home.paths).settings[str(scene.gemini)].claims
+    assert {claim.value for claim in claims if claim.purpose == "hiding"} == scene.disabled()
+
+
+def test_a_name_that_the_user_takes_out_as_a_session_starts_stays_out(
+    following, scene, monkeypatch
+):
+    def take_out():
+        scene.edit(lambda data: data["skills"]["disabled"].remove("f"), scene.gemini)
+
+    due = once_before(monkeypatch, AgentViews, "hold_settings", take_out)
+    visit(following, following.two, "gemini")
+    assert not due and scene.disabled() == set("abe")
+
+
+def test_after_a_save_that_overtook_ours_the_next_start_asks_whose_each_entry_is(
+    following, scene, monkeypatch
+):
+    def save():
+        scene.gemini.write_text(scene.gemini.read_text().replace("{", '{"theme": "dark",', 1))
+
+    due = once_before(monkeypatch, editing, "replace_if_unchanged", save)
+    unsettled = once_before(monkeypatch, ownership, "follow_saves", lambda: None)
+    for project in (following.two, following.one):
+        visit(following, project, "gemini")
+    assert not due and not unsettled
+    assert '"dark"' in scene.gemini.read_text() and scene.disabled() == set("cdef")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_view_with_other_switches_is_the_one_that_would_be_read(scene, seed):
+    rng, refs = random.Random(seed), [f"s{number}" for number in range(14)]
+    scene.install(*FOLDERS)
+    places = [".claude/skills", ".agents/skills", ".gemini/skills", ".copilot/skills"]
+    for ref in refs:
+        # Some share a name, and with it a switch.
+        name, into = rng.choice([ref, ref, ref.upper(), "twin"]), rng.choice(places)
+        extra = "disable-model-invocation: true\n" * (rng.random() < 0.15)
+        folder = scene.home.add_skill(name, "Words. " * rng.randint(1, 30), into=into, extra=extra)
+        folder.parent.rename(folder.parent.with_name(ref))
+    scene.wire()
+    views, seen, launch = scene.views(), set(), launch_for(scene.home.paths)
+    for _ in range(8):
+        before = {name: shown(view) for name, view in views.items()}
+        names = None if rng.random() < 0.15 else " ".join(rng.sample(refs, 4))
+        scene.show(names, blocked=" ".join(rng.sample(refs, rng.randint(0, 2))))
+        if rng.random() < 0.3:
+            theirs = {"permissions": {"deny": [f"Skill({rng.choice(['s1*', 's2'])})"]}}
+            scene.edit(lambda data, theirs=theirs: data.update(theirs))
+        (agents, skills), old = scene.survey(), views
+        views = take_views(agents, skills, scene.injector.begin(agents).manifest, launch, old)
+        for name, fresh in scene.views().items():
+            assert shown(views[name]) == shown(fresh)
+            assert shown(old[name]) == before[name]
+        seen.add(views["gemini"].off_keys)
+    assert len(seen) > 2
