@@ -67,7 +67,10 @@ class Applying:
         if outcome.problems:
             return outcome, False
         bases = await run_sync(self._bases, order.wish, order.wish.skipped)
-        if due := {name for name, basis in bases.items() if switched.get(name) != basis}:
+        programs = {name: views.agents[name].program for name in bases}
+        differing = {programs[name] for name in bases if switched.get(name) != bases[name]}
+        # Folders of one program may share a file, whose entries are the wishes of them all.
+        if due := {name for name in bases if programs[name] in differing}:
             # Whose each entry is was settled for these very files, and needs no second look.
             if not await run_sync(views.hold_settings):
                 return outcome, False

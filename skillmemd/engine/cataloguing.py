@@ -236,7 +236,7 @@ class Cataloguing(Part):
         return (
             spots(told_of) <= ours
             # Somebody's link may lead into a copy of ours.
-            and not scanner.has_read(copied)
+            and not scanner.has_read_below(parents_of(copied))
             and polled <= {folders[root] for root in roots}
             and scanner.list_links_again(roots, were=were, are=are)
             and self._watching.follow_copies(copied, scanner.copied_files(roots, names))

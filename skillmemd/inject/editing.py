@@ -63,7 +63,6 @@ def set_entries(
             for _ in range(_ATTEMPTS):
                 if _edit(run, Path(file), purpose, by_file[file], skipped):
                     break
-                run.overtaken = True
             else:
                 raise SettingsError(f"Another program keeps rewriting {file}. Try again later.")
         except (OSError, SkillmemError) as error:
@@ -97,7 +96,8 @@ def _edit(
             claims.append(claim)
         else:
             untouched.append(claim)
-    if purpose == "hiding" and not wanted:
+    others_hide = any(claim.purpose == "hiding" for claim in untouched)
+    if purpose == "hiding" and not (wanted or others_hide):
         # Showing every skill starts afresh.
         record = replace(record, waived=[])
     waived = set(map(identity, record.waived))
@@ -121,7 +121,7 @@ def _edit(
     after = replace(
         after,
         claims=sorted(plan.claims, key=lambda claim: (claim.purpose, claim.agent)),
-        writing=record.writing and any(claim.purpose == "hiding" for claim in untouched),
+        writing=record.writing and others_hide,
     )
     _keep(run, path, _remembering(after, claims) if purpose == "hiding" else after)
     run.outcome.changes += [_change("remove", path, claim) for claim in plan.remove]
@@ -160,6 +160,7 @@ def _write(
         _back_up(run.paths, path, None if during.created else old)
         run.make_folder(path.parent)
         written = replace_if_unchanged(path, old, new)
+        run.overtaken |= not written or read_bytes(path) != new
     finally:
         # Claiming what we never wrote would make the same value ours once the user set it.
         if not written:

@@ -92,20 +92,26 @@ class FolderWatches:
 
     def swap(self, old: Collection[str], new: Collection[str]) -> bool:
         """Watch the folders of these skills' files in place of those. False if one cannot be."""
-        folders = set(map(os.path.dirname, (*old, *new)))
+        wanted = _by_inode(list(map(os.path.dirname, new)))
         with self._lock:
-            stale = [watch for watch, folder in self._folders.items() if folder in folders]
+            # A watch that is made anew would lose the reads that are still on their way.
+            kept = {
+                self._watches[inode]: wanted.pop(inode)
+                for inode, folder in list(wanted.items())
+                if inode in self._watches and self._folders.get(self._watches[inode]) == folder
+            }
+            folders = set(map(os.path.dirname, (*old, *new)))
+            stale = {w for w, folder in self._folders.items() if folder in folders} - kept.keys()
             for watch in stale:
                 del self._folders[watch]
             if self._inotify is not None:
                 self._inotify.remove_callbacks([(watch, _OURS) for watch in stale])
-        wanted = _by_inode(list(map(os.path.dirname, new)))
         try:
             return all(self._add(inode, folder) for inode, folder in wanted.items())
         except OSError:
             return False
         finally:
-            OWN_READS.forget(new)
+            OWN_READS.forget(file for file in new if os.path.dirname(file) in wanted.values())
 
     def close(self) -> None:
         if self._inotify is not None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from skillmemd.denials import cure_for
 from skillmemd.model import Problem, Root
+from skillmemd.paths import directly_in
 from skillmemd.stamps import Stamp
 from skillmemd.text import readable
 
@@ -77,15 +78,19 @@ def with_links_anew(
     placed: Collection[str],
     touched: Collection[str],
 ) -> Findings | None:
-    """Of our links and copies, looks into only those whose names were `touched`.
+    """Of our links and copies, looks into only those at the paths that were `touched`.
 
-    None if any other of its `names` has come or gone.
+    None if one of those holds no skill of ours, or any other of its `names` has come or gone.
     """
     ours = Findings(placed=before.placed.copy())
-    for name in (ours.placed.keys() - names).union(touched):
-        ours.placed.pop(name, None)
-        if (folder := os.path.join(root.path, name)) in placed and os.path.isdir(folder):
+    for name in ours.placed.keys() - names:
+        del ours.placed[name]
+    for folder in directly_in(str(root.path), touched):
+        ours.placed.pop(name := os.path.basename(folder), None)
+        if folder in placed and os.path.isdir(folder):
             _take(folder, os.path.realpath(folder), False, root, placed, ours)
+        if name in names and name not in ours.placed:
+            return None
     if hash(names.difference(ours.placed)) != before.others:
         return None
     return replace(before, placed=ours.placed)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -97,9 +98,9 @@ class Scanner:
         self, roots: Iterable[Root], *, were: Collection[str] = (), are: Collection[str] = ()
     ) -> bool:
         """Take in the paths that `were` and `are` ours. Says whether nothing else came or went."""
-        self._placed -= _with_aliases(were, self.roots)
+        touched = _with_aliases((*were, *are), self.roots)
+        self._placed -= touched
         self._placed |= _with_aliases(are, self.roots)
-        touched = set(map(os.path.basename, (*were, *are)))
         listed = cache(names_in)
         for root in roots:
             try:
@@ -125,9 +126,11 @@ class Scanner:
             files.update(real for name, real in found if os.path.dirname(real) == below + name)
         return files
 
-    def has_read(self, files: Iterable[str]) -> bool:
-        """Whether the last catalog took a skill from one of these resolved paths."""
-        return any(file in self._shared.files or file in self._local.files for file in files)
+    def has_read_below(self, folders: Iterable[str]) -> bool:
+        """Whether the last catalog took a skill from within one of these resolved folders."""
+        below = tuple(folder + os.sep for folder in folders)
+        files = chain(self._shared.files, self._local.files) if below else ()
+        return any(file.startswith(below) for file in files)
 
     def awaited(self) -> list[str]:
         return [path for findings in self._findings.values() for path in findings.awaited]

@@ -397,3 +397,17 @@ def test_a_view_with_other_links_is_the_one_that_would_be_read(scene, seed):
             assert shown(old[name]) == before[name]
         seen.add(views["claude"].listed_keys)
     assert len(seen) > 2
+
+
+def test_a_view_follows_the_links_of_a_folder_that_its_agent_has_come_to_read(scene):
+    scene.install(".codex", ".agents")
+    scene.add("a", scene.library)
+    scene.show(None, asked=True)
+    (scene.home.path / ".codex/skills/a").unlink()
+    run = Run(scene.home.paths)
+    del run.manifest.placements[str(scene.home.path / ".codex/skills/a")]
+    run.save()
+    views = scene.views()
+    assert views["codex"].listed_keys == set()
+    (scene.home.path / ".agents/skills").symlink_to(scene.home.path / ".claude/skills")
+    assert relinked(views, run.manifest.placements)["codex"].listed_keys == {"a"}

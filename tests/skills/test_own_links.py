@@ -166,11 +166,14 @@ def test_watches_come_and_go_with_our_copies_and_not_with_our_links(home, listed
 
 
 @only_inotify
-def test_a_users_link_into_our_copy_follows_its_edits(home):
+@pytest.mark.parametrize("inner", ["", "parts/inner"])
+def test_a_users_link_into_our_copy_follows_its_edits(home, inner):
+    home.add_skill("inner", into=home.paths.library / "go-tests/parts")
     home.configure({"agents.claude.mode": "copy"})
     home.setup()
     home.call("pin", skill="go-tests")
-    (home.path / ".claude/skills/alias").symlink_to(copy := home.path / ".claude/skills/go-tests")
+    copy = home.path / ".claude/skills/go-tests" / inner
+    (home.path / ".claude/skills/alias").symlink_to(copy)
     home.stop()
     assert "alias" in described(home.start())
     home.call("pin", skill="alias")
@@ -178,6 +181,16 @@ def test_a_users_link_into_our_copy_follows_its_edits(home):
     starts = ({"session_id": f"s{number}", "cwd": home.path} for number in count())
     (copy / "SKILL.md").write_text("---\nname: alias\ndescription: Edited.\n---\n")
     wait_for(lambda: "- alias: Edited." in home.hook("claude", "SessionStart", next(starts)))
+
+
+def test_a_link_of_ours_that_held_no_skill_calls_for_a_search_once_it_is_replaced(home):
+    roots = [Root(home.path / ".claude/skills", "agent", ("claude",))]
+    link, lister = roots[0].path / "go-tests", scanner.Scanner()
+    link.symlink_to(home.path / "nowhere")
+    lister.find(roots, {str(link)})
+    link.unlink()
+    home.add_skill("go-tests", "The installer's own.")
+    assert not lister.list_links_again(roots, were={str(link)})
 
 
 def watches_of(pid):
