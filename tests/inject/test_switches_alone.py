@@ -1,5 +1,6 @@
 """A start that edits one agent's settings redoes no more than that, and misses nobody's save."""
 
+import json
 import random
 
 import pytest
@@ -89,7 +90,9 @@ def test_a_name_that_the_user_takes_out_just_after_our_write_stays_out(
     def write_and_be_edited(*arguments):
         done = write(*arguments)
         if due:
-            scene.edit(lambda data: data["skills"]["disabled"].remove(due.pop()), scene.gemini)
+            data = json.loads(scene.gemini.read_text())
+            data["skills"]["disabled"].remove(due.pop())
+            scene.gemini.write_text(json.dumps(data))
         return done
 
     monkeypatch.setattr(editing, "replace_if_unchanged", write_and_be_edited)
@@ -115,6 +118,9 @@ def one_file(live, scene):
 def test_a_switch_stays_while_one_of_the_folders_that_share_it_wants_it(one_file, scene):
     home = one_file.home
     (home.path / "work/.gemini/skills").symlink_to(home.path / ".gemini/skills")
+    # The link and the config then set off no pass of their own.
+    home.stop()
+    home.start().call("focus", dir=one_file.two)
     home.call("inject")
     outside = set("abcdef").difference(load_manifest(home.paths).steady.members)
     for project in (one_file.two, one_file.one) * 2:
