@@ -67,7 +67,7 @@ class AgentViews:
         return self.agents is agents and self.skills == skills and not self.changed_files()
 
     def hold_settings(self) -> bool:
-        """Have `reading_once` keep them. False if they are not what the views were taken from."""
+        """Read the settings into the open `reading_once`. False if the views are out of date."""
         for path in self._settings_files:
             with suppress(SkillmemError):
                 read_bytes(path)
@@ -82,7 +82,7 @@ class AgentViews:
         *,
         settings_alone: bool = False,
     ) -> None:
-        """`own` are the open projects' skills. `settings_alone` says what changed since last."""
+        """`own` are the open projects' skills. With `settings_alone`, all else is as last read."""
         launch, known = launch_for(self._paths), self.current if settings_alone else None
         saved = manifest_path(self._paths)
 
@@ -91,9 +91,7 @@ class AgentViews:
             stamps = self._stamp_links(agents, manifest) | {p: Stamp.of(p) for p in programs}
             if known:
                 # What somebody else did meanwhile to a folder must still show as a change.
-                stamps |= {
-                    p: self._stamps[p] for p in self._stamps.keys() & stamps.keys() - {saved}
-                }
+                stamps |= {p: self._stamps[p] for p in stamps if p != saved and p in self._stamps}
             with reading_once() as snapshot:
                 views = take_views(agents, skills, manifest, launch, known)
                 readable = _switches_readable(agents)
