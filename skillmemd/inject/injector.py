@@ -85,7 +85,7 @@ class Injector:
         return run.finish()
 
     def switch(self, run: Run, views: Mapping[str, View], wish: Wish) -> Outcome:
-        """The part of `apply` that `switches` stands for."""
+        """Bring only the agents' settings to `wish`, once its links are in place."""
         set_switches(run, views, wish)
         return run.finish()
 

@@ -153,7 +153,8 @@ class Settled(Struct, frozen=True):
 
     #: All but the set that decides where links go.
     basis: object
-    #: The refs that were wished for, or not placed as wanted. Any other's links are right.
+    #: The refs that were wished for, or not placed as wanted. Any other's links are right, and
+    #: its copies are compared with their source only in a pass over everything.
     apart_from: frozenset[str]
 
 
